@@ -1,0 +1,3 @@
+description: Every operator, in the common dtypes
+ops: "*"
+dtypes: common

@@ -1,0 +1,1 @@
+"""The vocabulary and the file formats. Imports nothing else of opcheck."""

@@ -1,0 +1,29 @@
+"""The one error that means "opcheck could not do the job"."""
+
+from __future__ import annotations
+
+import difflib
+from typing import Iterable
+
+
+class OpcheckError(Exception):
+    """Bad input, or a job that cannot be done. The command prints it and exits 2."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> OpcheckError:
+    """An error that names the nearest match, or the choices when they are few."""
+    by_lowercase = {choice.lower(): choice for choice in known}
+    nearest = difflib.get_close_matches(name.lower()[:100], by_lowercase, n=1, cutoff=0.55)
+    if nearest:
+        hint = f"; did you mean {by_lowercase[nearest[0]]!r}?"
+    else:
+        hint = f"; choose from {', '.join(by_lowercase.values())}" if 0 < len(by_lowercase) <= 24 else ""
+    return OpcheckError(f"unknown {kind} {name[:100]!r}{hint}")
+
+
+def faulty_file(path: object, faults: list[str]) -> OpcheckError:
+    """One error for all the faults of a file."""
+    faults = list(dict.fromkeys(line for fault in faults for line in fault.splitlines()))
+    if len(faults) == 1:
+        return OpcheckError(f"{path}: {faults[0]}")
+    return OpcheckError("\n  - ".join([f"{path} has {len(faults)} faults:", *faults]))

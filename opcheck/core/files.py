@@ -1,0 +1,115 @@
+"""Reading within limits, and writing without harm to the file that was there."""
+
+import json
+import os
+import shutil
+from collections import Counter
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from opcheck.core.errors import OpcheckError
+
+MIB = 2**20
+MAX_JSON_BYTES = 128 * MIB
+_PACKAGE = Path(__file__).resolve().parents[1]
+T = TypeVar("T")
+
+
+def shipped(folder: str) -> Path:
+    """A data folder: inside the package when installed from a wheel, beside it in a checkout."""
+    return _PACKAGE / folder if (_PACKAGE / folder).is_dir() else _PACKAGE.parent / folder
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise OpcheckError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > limit:
+        raise OpcheckError(f"{path} is larger than the limit of {limit // MIB} MiB")
+    return data
+
+
+def read_versioned_json(path: Path, schema: type[T], kind: str, newest: int) -> T:
+    """A report or a trace. It is only ever parsed as data."""
+    try:
+        content = json.loads(read_bytes(path, MAX_JSON_BYTES), object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        cut_short = error.pos >= len(error.doc.rstrip()) or "Unterminated" in error.msg
+        cause = "is empty" if not error.doc.strip() else "is cut short" if cut_short else "is not valid JSON"
+        raise OpcheckError(f"{path} {cause}: {error.msg} at line {error.lineno}, column {error.colno}") from None
+    except RecursionError:
+        raise OpcheckError(f"{path} is nested too deeply to be a {kind}") from None
+    except ValueError as error:
+        raise OpcheckError(f"{path} is not a valid {kind}: {error}") from None
+    if not isinstance(content, dict) or "format" not in content:
+        raise OpcheckError(f'{path} is not an opcheck {kind}: it has no "format"')
+    check_format(path, content["format"], newest)
+    try:
+        return msgspec.convert(content, schema)
+    except (msgspec.ValidationError, UnicodeError, RecursionError) as error:
+        raise OpcheckError(f"{path} is not a valid {kind}: {error}") from None
+
+
+def check_format(path: Path, version: object, newest: int) -> None:
+    if type(version) is not int or version < 1:
+        raise OpcheckError(f'{path}: "format" must be a whole number from 1, not {version!r:.40}')
+    if version > newest:
+        raise OpcheckError(f"{path} has format {version}, newer than this opcheck reads ({newest}); upgrade opcheck")
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} is repeated")
+    return mapping
+
+
+def to_json(content: object, depth: int) -> str:
+    """JSON with one line for each value `depth` levels down, so that a changed cell is a changed line in git."""
+
+    def lines(value: Any, level: int) -> str:
+        if level == depth or not value or not isinstance(value, dict | list | tuple):
+            return json.dumps(value)
+        pad = "\n" + " " * (level + 1)
+        if isinstance(value, dict):
+            items = [f"{json.dumps(key)}: {lines(item, level + 1)}" for key, item in value.items()]
+            return "{" + pad + f",{pad}".join(items) + pad[:-1] + "}"
+        return "[" + pad + f",{pad}".join(lines(item, level + 1) for item in value) + pad[:-1] + "]"
+
+    return lines(msgspec.to_builtins(content), 0) + "\n"
+
+
+def check_writable(path: Path) -> None:
+    """Refuse before a long run, not after it."""
+    if path.is_dir():
+        raise OpcheckError(f"cannot write {path}: it is a folder")
+    if not path.parent.is_dir():
+        raise OpcheckError(f"cannot write {path}: there is no folder {path.parent}")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise OpcheckError(f"cannot write {path}: permission denied")
+
+
+def write_atomically(path: Path, text: str) -> None:
+    data = text.encode(errors="backslashreplace")
+    real = Path(os.path.realpath(path))
+    draft = real.with_name(f".{real.name}.{os.getpid()}.tmp")
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
+            path.write_bytes(data)
+            return
+        try:
+            with draft.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            if real.exists():
+                shutil.copymode(real, draft)
+            draft.replace(real)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise OpcheckError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,160 @@
+"""The catalogue of operators, and the ways that people, ATen and the vendor's tables spell them."""
+
+import fnmatch
+import functools
+import json
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from opcheck.core.dtypes import DTYPES
+from opcheck.core.errors import OpcheckError, unknown_name
+
+DATA = Path(__file__).with_name("data")
+CASTS = tuple(f"to.{dtype}" for dtype in DTYPES)
+_DECLARED_ONLY = ("range", "rand", "tensor", "from_numpy", "numpy")
+_NAMESPACES = ("nn.functional", "linalg", "special", "fft")
+_PREFIX = re.compile(r"(torch\.ops\.aten\.|aten::|aten\.|torch\.tensor\.|tensor\.|torch\.)", re.IGNORECASE)
+
+
+@functools.cache
+def _spellings() -> dict[str, dict[str, str]]:
+    tables: dict[str, dict[str, str]] = json.loads((DATA / "spellings.json").read_bytes())
+    return tables
+
+
+def is_glob(pattern: str) -> bool:
+    return any(character in pattern for character in "*?[")
+
+
+def in_place_name(name: str, base: str) -> str:
+    """`abs` gives `abs_`, and `div.floor_rounding` gives `div_.floor_rounding`."""
+    return f"{base}_{name[len(base) :]}"
+
+
+class Catalogue:
+    """Operators by name. `entries` is OpInfo as a worker lists it; `others` are rows from anywhere else."""
+
+    def __init__(self, entries: Mapping[str, Mapping[str, Any]], others: Iterable[str] = ()) -> None:
+        self.entries = entries
+        self.base: dict[str, str] = {}
+        self.out_of_place: dict[str, str] = {}
+        self._aliases = dict(_spellings()["aliases"])
+        for name, entry in entries.items():
+            base = self.base[name] = entry.get("base", name)
+            if entry.get("in_place") and not base.endswith("_"):
+                self.base[in_place_name(name, base)] = f"{base}_"
+                self.out_of_place[in_place_name(name, base)] = name
+            for alias in entry.get("aliases", ()):
+                self._aliases.setdefault(alias.removeprefix("torch."), base)
+        self.base.update(dict.fromkeys(CASTS, "to"))
+        for name in (*_DECLARED_ONLY, *others):
+            self.base.setdefault(name, name)
+        self.variants: dict[str, list[str]] = {}
+        for name in sorted(self.base):
+            self.variants.setdefault(self.base[name], []).append(name)
+        self._by_lowercase = {name.lower(): name for name in (*self._aliases, *self.variants, *self.base)}
+
+    def with_rows(self, names: Iterable[str]) -> "Catalogue":
+        new = [name for name in names if name not in self.base]
+        return Catalogue(self.entries, [*self.base, *new]) if new else self
+
+    def canonical(self, spelling: str) -> str | None:
+        """The operator or base name that one spelling stands for."""
+        name = spelling.strip().removesuffix("()")
+        if name in self.base:
+            return name
+        prefix = _PREFIX.match(name)
+        name = re.sub(r"^(f|functional)\.", "nn.functional.", name[prefix.end() :] if prefix else name, flags=re.I)
+        if re.fullmatch(r"nn\.\w+", name, re.IGNORECASE):
+            return self._exact(name) or self._module(name[3:].lower())
+        found = self._function(name)
+        if not found and prefix and "aten" in prefix[0].lower():
+            return self._function(name.partition(".")[0])  # without the overload
+        return found
+
+    def _exact(self, name: str) -> str | None:
+        if name not in self.base and name not in self.variants:
+            name = self._by_lowercase.get(name.lower(), name)
+        return name if name in self.base or name in self.variants else self._aliases.get(name)
+
+    def _function(self, name: str) -> str | None:
+        candidates = (
+            name,
+            re.sub(r"^(linalg|special|fft)_", r"\1.", name),
+            *(f"{namespace}.{name}" for namespace in _NAMESPACES),
+            name.removeprefix("nn.functional."),
+        )
+        found = next(filter(None, map(self._exact, candidates)), None)
+        if not found and re.fullmatch(r".*[^_]_", name) and (plain := self._function(name[:-1])):
+            return self._exact(in_place_name(plain, self.base.get(plain, plain)))
+        return found
+
+    def _module(self, name: str) -> str | None:
+        """`nn.LayerNorm` is `layer_norm`; some modules add a rank or the word Loss to their function's name."""
+        rankless = re.sub(r"[123]d$", "", name)
+        for candidate in (name, rankless, name.removesuffix("loss")):
+            if found := _spellings()["modules"].get(candidate) or self._functionals.get(candidate):
+                return found
+        return None
+
+    @functools.cached_property
+    def _functionals(self) -> dict[str, str]:
+        names = (name for name in (*self._aliases, *self.variants) if re.fullmatch(r"nn\.functional\.\w*[^_]", name))
+        return {name.rpartition(".")[2].replace("_", ""): self._exact(name) or name for name in names}
+
+    def rows(self, pattern: str) -> list[str]:
+        """The operators that one name or glob selects; none if it is unknown."""
+        if not is_glob(pattern):
+            name = self.canonical(pattern) or ""
+            return self.variants.get(name) or ([name] if name in self.base else [])
+        glob = re.sub(r"^f\.", "nn.functional.", _PREFIX.sub("", pattern.strip(), count=1).lower())
+        matches = re.compile(fnmatch.translate(glob), re.IGNORECASE).match
+        return [
+            name
+            for name, base in sorted(self.base.items())
+            if (name not in self.out_of_place or glob.endswith("_"))  # in-place forms are probed when named
+            and (matches(name) or matches(base) or matches(name.removeprefix("nn.functional.")))
+        ]
+
+    def select(self, patterns: Iterable[str]) -> list[str]:
+        """The operators that these names and globs select, in the order given."""
+        rows = {pattern: self.rows(pattern) for pattern in patterns}
+        if faults := [self._unknown(pattern) for pattern, found in rows.items() if not found]:
+            raise OpcheckError("\n".join(faults))
+        return list(dict.fromkeys(name for found in rows.values() for name in found))
+
+    def _unknown(self, pattern: str) -> str:
+        if is_glob(pattern):
+            return f"no operator matches {pattern!r}"
+        short = [name.removeprefix("nn.functional.") for name in self.variants]
+        return str(unknown_name("operator", pattern, [*short, *self.variants, *self.base]))
+
+
+@functools.cache
+def bundled_catalogue() -> Catalogue:
+    """The names of a recent torch, so that reading a report or naming a basic operator needs no OpInfo."""
+    return Catalogue(json.loads((DATA / "opinfo.json").read_bytes()))
+
+
+@functools.cache
+def aten_names() -> frozenset[str]:
+    return frozenset(json.loads((DATA / "aten.json").read_bytes()))
+
+
+_CALLABLE = re.compile(
+    r"(Tensor|torch(?:\.nn\.functional|\.linalg|\.fft|\.special|\.ops\.aten)?)\.(\w+)(\.[A-Za-z]\w*)?", re.ASCII
+)
+# ATen holds a few things that are not arithmetic: they touch files, the process or raw memory.
+_NOT_OPERATORS = re.compile(
+    r"from_file|save|_print|warn|set_?|set_data|_?backward|manual_seed|seed|_(test|foobar|cufft).*"
+)
+
+
+def is_replayable(name: str) -> bool:
+    """Whether a trace may name this callable: only what the catalogue or ATen knows as an operator."""
+    parts = _CALLABLE.fullmatch(name)
+    if not parts or _NOT_OPERATORS.fullmatch(parts[2]) or (parts[3] and parts[1] != "torch.ops.aten"):
+        return False
+    return parts[2] in aten_names() or bundled_catalogue().canonical(name) is not None

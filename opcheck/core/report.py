@@ -1,0 +1,164 @@
+"""Reports: the cells of one or more targets, and their JSON file."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from opcheck.core.dtypes import DTYPES, in_table_order, parse_dtypes
+from opcheck.core.errors import OpcheckError, unknown_name
+from opcheck.core.files import read_versioned_json, to_json, write_atomically
+from opcheck.core.names import bundled_catalogue
+from opcheck.core.status import Status
+
+FORMAT = 1
+Count = Annotated[int, Meta(ge=0)]
+Environment = dict[str, str | int | float | bool | None]
+
+
+class Cell(Struct, frozen=True, omit_defaults=True):
+    """What is known of one operator in one dtype on one target."""
+
+    status: Status
+    detail: str = ""
+    cases: Count = 0  # valid cases tried
+    refused: Count = 0
+    compared: Count = 0
+    error: float | None = None  # relative to the reference, for a wrong result
+    call: str = ""
+    repro: str = ""
+    source: str = ""  # a link, where it is not the operator's own in Target.sources
+    argument: str = ""  # the argument that a documented dtype list is for
+    limits: bool = False  # the source names further limits
+    backward: "Cell | None" = None
+
+
+NOT_COVERED = Cell(Status.UNKNOWN, "this target has no entry for it")
+Cells = dict[str, dict[str, Cell]]
+
+
+class Kernels(Struct, frozen=True):
+    """What a backend's kernel list says of ATen."""
+
+    source: str
+    missing: tuple[str, ...]  # overloads that fall back to the CPU
+    overridden: tuple[str, ...]  # operators with a kernel of their own, so what the CPU runs inside them says nothing
+
+
+class Shard(Struct, frozen=True):
+    index: Annotated[int, Meta(ge=1)]
+    count: Annotated[int, Meta(ge=1, le=10_000)]
+    grid: str = ""  # a digest: shards of different grids do not join
+
+
+class Target(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """A device in one environment, and its cells by operator and dtype."""
+
+    name: str
+    device: str
+    evidence: Literal["measured", "documented"]
+    origin: Literal["probed", "bundled"]
+    environment: Environment
+    absent: str = ""  # why the device could not be probed
+    shard: Shard | None = None
+    missing_shards: tuple[int, ...] = ()
+    credits: tuple[str, ...] = ()
+    ops: Cells
+    sources: dict[str, str] = {}
+    kernels: Kernels | None = None
+
+    def __post_init__(self) -> None:
+        for op, row in self.ops.items():
+            for dtype in row.keys() - DTYPES.keys():
+                raise ValueError(f"{op}: {unknown_name('dtype', dtype, DTYPES)}")
+
+    def cell(self, op: str, dtype: str) -> Cell:
+        """The cell for any spelling of an operator and a dtype. It is `unknown` if the target has none."""
+        if op not in self.ops:
+            rows = bundled_catalogue().rows(op) or bundled_catalogue().with_rows(self.ops).select([op])
+            if len(rows) > 1 and (op := bundled_catalogue().canonical(op) or op) not in rows:
+                raise OpcheckError(f"{op!r} stands for several operators; name one of {', '.join(rows[:8])}")
+            op = op if op in rows else rows[0]
+        dtypes = parse_dtypes([dtype])
+        if len(dtypes) > 1:
+            raise OpcheckError(f"{dtype!r} stands for several dtypes; name one")
+        return self.stored(op, dtypes[0])
+
+    def stored(self, op: str, dtype: str) -> Cell:
+        return self.ops.get(op, {}).get(dtype, NOT_COVERED)
+
+    def source_of(self, op: str, cell: Cell) -> str:
+        return cell.source or self.sources.get(op, "")
+
+    @property
+    def how_known(self) -> str:
+        return "not probed" if self.absent and self.origin == "probed" else f"{self.evidence}, {self.origin}"
+
+    @property
+    def release(self) -> str:
+        package = "torch_npu" if "torch_npu" in self.environment else "torch"
+        return f"{package} {self.environment[package]}" if package in self.environment else ""
+
+    def narrowed(self, ops: Iterable[str], dtypes: Collection[str]) -> "Target":
+        """This target on exactly that grid, `unknown` where it has no entry."""
+        cells = {op: {dtype: self.stored(op, dtype) for dtype in dtypes} for op in ops}
+        return replace(self, ops=cells, sources={op: self.sources[op] for op in cells if op in self.sources})
+
+    def counts(self, backward: bool = False) -> Counter[Status]:
+        cells = (cell.backward if backward else cell for row in self.ops.values() for cell in row.values())
+        return Counter(cell.status for cell in cells if cell)
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """Targets side by side."""
+
+    format: int = FORMAT
+    targets: Annotated[tuple[Target, ...], Meta(min_length=1)]
+
+    @property
+    def ops(self) -> list[str]:
+        return sorted({op for target in self.targets for op in target.ops})
+
+    @property
+    def dtypes(self) -> list[str]:
+        return in_table_order(dtype for target in self.targets for row in target.ops.values() for dtype in row)
+
+    def target(self, name: str) -> Target:
+        """The target with this name, or the only one of this device type."""
+        found = [t for t in self.targets if t.name == name] or [t for t in self.targets if t.device == name]
+        if len(found) != 1:
+            raise unknown_name("target", name, [target.name for target in self.targets])
+        return found[0]
+
+    def to_json(self) -> str:
+        ordered = tuple(replace(target, ops=_in_order(target.ops)) for target in self.targets)
+        return to_json(Report(targets=ordered), depth=6)
+
+    def save(self, path: str | Path) -> None:
+        write_atomically(Path(path), self.to_json())
+
+
+def _in_order(cells: Cells) -> Cells:
+    return {op: {dtype: cells[op][dtype] for dtype in in_table_order(cells[op])} for op in sorted(cells)}
+
+
+def read_report(path: Path) -> Report:
+    return read_versioned_json(path, Report, "report", FORMAT)
+
+
+def with_distinct_names(targets: Sequence[Target]) -> tuple[Target, ...]:
+    """Tell targets of one name apart by their release, or failing that by number."""
+    names = [target.name for target in targets]
+    names = [
+        f"{target.name}@{target.release.split()[-1]}"
+        if len({other.release for other in targets if other.name == target.name}) > 1 and target.release
+        else target.name
+        for target in targets
+    ]
+    return tuple(
+        replace(target, name=f"{name}#{names[: index + 1].count(name)}" if names.count(name) > 1 else name)
+        for index, (target, name) in enumerate(zip(targets, names, strict=True))
+    )

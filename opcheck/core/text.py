@@ -1,0 +1,33 @@
+"""Small helpers for text that people type and text that opcheck prints."""
+
+import re
+from collections.abc import Iterable
+
+# Control characters, line separators, lone surrogates and the marks that reorder text.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: object) -> str:
+    """One line that no terminal or CI runner acts on: control characters are spelled out."""
+    line = re.sub(r"\s*[\r\n\t]\s*", " ", str(text))
+    line = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], line)
+    # Runners read `##[command]` anywhere in a line, and `::command::` at the start of one, which wrapping can make.
+    return re.sub(r"(?<!\S)::", ": :", line).replace("##[", "## [").replace("##vso[", "## vso[")
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(printable(line) for line in text.split("\n"))
+
+
+def split_commas(values: Iterable[str] | None) -> list[str]:
+    """List options repeat or take commas."""
+    return [part.strip() for value in values or () for part in value.split(",") if part.strip()]
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def some_of(names: Iterable[str], limit: int) -> str:
+    listed = list(names)
+    return ", ".join(listed[:limit]) + (f" and {len(listed) - limit:,} more" if len(listed) > limit else "")

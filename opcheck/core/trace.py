@@ -1,0 +1,94 @@
+"""Traces: the distinct calls that a program makes, and their JSON file."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from opcheck.core.cases import Case, argument_faults
+from opcheck.core.files import read_versioned_json, to_json, write_atomically
+from opcheck.core.names import is_replayable
+
+FORMAT = 1
+NARROWER = {"float64": "float32", "complex128": "complex64"}
+Name = Annotated[str, Meta(pattern=r"^[\w.:-]{1,200}\Z")]
+
+
+class Line(Struct, frozen=True, order=True):
+    file: str
+    line: Annotated[int, Meta(ge=0)]
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
+
+
+class Call(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """All the times that one line called one operator in one dtype."""
+
+    op: Name
+    dtype: Name
+    phase: Literal["forward", "backward"]
+    count: Annotated[int, Meta(ge=1)]
+    user: Line
+    library: Line | None = None
+    gradient: bool = False  # it is the operator's own backward, not a call made while gradients are computed
+    view: bool = False  # it computes nothing
+    also: tuple[Name, ...] = ()  # other dtypes that it computes in
+    holds: tuple[Name, ...] = ()  # other dtypes that it only reads or writes
+    widened: bool = False  # its float64 comes from a cast on the device, which an NPU turns into float32
+    origins: dict[str, Line] = {}  # where each of its dtypes first arose
+    kernels: tuple[tuple[Name, Name], ...] = ()  # the ATen overloads that it ran, each with its dtype
+    cases: tuple[Case, ...] = ()
+
+    def __post_init__(self) -> None:
+        for case in self.cases:
+            if not is_replayable(case.call):
+                raise ValueError(f"{case.call!r:.80} is not an operator, and a trace can name only operators")
+            for fault in argument_faults(case):
+                raise ValueError(fault)
+
+    def narrowed(self) -> "Call":
+        """The same call on a device whose cast to float64 gave float32."""
+        return replace(
+            self,
+            dtype=NARROWER.get(self.dtype, self.dtype),
+            also=tuple(dtype for dtype in self.also if dtype not in NARROWER),
+            holds=tuple(dtype for dtype in self.holds if dtype not in NARROWER),
+            kernels=tuple((kernel, NARROWER.get(dtype, dtype)) for kernel, dtype in self.kernels),
+            cases=tuple(replace(case, args=_narrow(case.args), kwargs=_narrow(case.kwargs)) for case in self.cases),
+        )
+
+
+def _narrow(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_narrow(item) for item in value]
+    if isinstance(value, dict):
+        return {
+            key: NARROWER.get(item, item) if key == "dtype" and isinstance(item, str) else _narrow(item)
+            for key, item in value.items()
+        }
+    return value
+
+
+class Trace(Struct, frozen=True, kw_only=True):
+    """A program's calls, with shapes and integer ranges but no weights or data."""
+
+    format: int = FORMAT
+    program: str = ""
+    environment: dict[str, str] = {}
+    device: str = ""  # what the program asked for; empty if it never used one, so that all its calls count
+    emulated: bool = False  # that device was played by the CPU
+    failure: str = ""  # how the program failed, if it did
+    notes: tuple[str, ...] = ()  # what was not traced
+    calls: tuple[Call, ...]
+
+    def to_json(self) -> str:
+        return to_json(self, depth=2)
+
+    def save(self, path: str | Path) -> None:
+        write_atomically(Path(path), self.to_json())
+
+
+def read_trace(path: Path) -> Trace:
+    return read_versioned_json(path, Trace, "trace", FORMAT)

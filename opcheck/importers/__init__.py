@@ -1,0 +1,1 @@
+"""Builds documented targets, one module a source."""

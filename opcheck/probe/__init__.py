@@ -1,0 +1,1 @@
+"""Plans cells and supervises the workers that probe them."""

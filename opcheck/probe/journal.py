@@ -1,0 +1,90 @@
+"""Finished cells, on disk as they come, so that `--resume` can take up an interrupted run."""
+
+import contextlib
+import hashlib
+import os
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+from msgspec import Struct
+
+from opcheck.core.errors import OpcheckError
+from opcheck.core.report import Cell, Environment, Shard
+
+Key = tuple[int, str, str]  # the site's position, the operator and the dtype
+
+
+class Header(Struct, frozen=True):
+    grid: str
+    sites: list[tuple[str, Environment]]
+    format: int = 1
+
+
+class Journal:
+    """Beside the output, or without one in the user's cache, where each folder, shard and grid has its own."""
+
+    def __init__(self, output: Path | None, shard: Shard | None, resume: bool) -> None:
+        self._output, self._resume = output, resume
+        self._prefix = _digest((os.getcwd(), shard and (shard.index, shard.count)))
+        self._file: BinaryIO | None = None
+        self.path: Path | None = None
+
+    def open(self, header: Header) -> dict[Key, Cell]:
+        """The cells that are done already."""
+        if self._output:
+            self.path = earlier = self._output.with_name(f"{self._output.name}.resume")
+        else:
+            cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "opcheck"
+            self.path = cache / f"{self._prefix}-{_digest((header.grid, [name for name, _ in header.sites]))}.resume"
+            earlier = self.path if self.path.exists() else next(cache.glob(f"{self._prefix}-*.resume"), self.path)
+        done = _read(earlier, header) if self._resume and earlier.exists() else {}
+        with contextlib.suppress(OSError):  # a read-only home costs the means to resume, not the run
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = self.path.open("ab" if done else "wb", buffering=0)
+            # The newline ends a line that a kill cut short.
+            self._file.write(b"\n" if done else msgspec.json.encode(header) + b"\n")
+        return done
+
+    @property
+    def is_open(self) -> bool:
+        return self._file is not None
+
+    def add(self, key: Key, cell: Cell) -> None:
+        if self._file:
+            with contextlib.suppress(OSError):
+                self._file.write(msgspec.json.encode((key, cell)) + b"\n")
+
+    def discard(self) -> None:
+        """Only once the report is safely written."""
+        if self._file and self.path:
+            self._file.close()
+            self._file = None
+            self.path.unlink(missing_ok=True)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
+
+
+def _read(path: Path, header: Header) -> dict[Key, Cell]:
+    first, _, rest = path.read_bytes().partition(b"\n")
+    if not rest.strip():
+        return {}
+    refusal = f"cannot resume from {path}: {{}}. Leave out --resume to start again"
+    try:
+        earlier = msgspec.json.decode(first, type=Header)
+    except msgspec.DecodeError as error:
+        raise OpcheckError(refusal.format(f"it is damaged ({error})")) from None
+    if earlier.grid != header.grid or [name for name, _ in earlier.sites] != [name for name, _ in header.sites]:
+        raise OpcheckError(refusal.format("the grid or the options have changed"))
+    for (name, old), (_, new) in zip(earlier.sites, header.sites, strict=True):
+        if changes := [f"{key} {old.get(key)} to {new.get(key)}" for key in old | new if old.get(key) != new.get(key)]:
+            raise OpcheckError(refusal.format(f"the environment of {name} has changed ({', '.join(changes)})"))
+    done = {}
+    decoder = msgspec.json.Decoder(tuple[Key, Cell])
+    for line in rest.splitlines():
+        with contextlib.suppress(msgspec.DecodeError, UnicodeError):  # cut short by the kill: that cell is done again
+            key, cell = decoder.decode(line)
+            done[key] = cell
+    return done

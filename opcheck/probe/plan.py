@@ -1,0 +1,101 @@
+"""Turns a matrix or a trace into jobs: one operator, in some dtypes, from one source of cases."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from opcheck.core.cases import MAX_ELEMENTS, Case, elements
+from opcheck.core.dtypes import COMMON
+from opcheck.core.matrix import Matrix, built_in_cases
+from opcheck.core.names import Catalogue, bundled_catalogue, is_glob
+from opcheck.core.report import Shard
+from opcheck.core.trace import Trace
+
+HOST_TIMEOUT = 120.0
+NPU_TIMEOUT = 900.0  # a first call can compile for minutes
+# Started first, so that no worker is left alone with one of them at the end.
+_SLOW = re.compile(r"grid_sampler_3d|pool|attention|linear_cross_entropy|lowrank|unique|logspace|masked\.")
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    backward: bool = False
+    compare: bool = True
+    every_sample: bool = False
+    timeout: float | None = None
+    jobs: int | None = None
+    pythons: tuple[str, ...] = ()
+    shard: Shard | None = None
+    measured_only: bool = False
+
+    def timeout_on(self, device: str) -> float:
+        return self.timeout or (HOST_TIMEOUT if device in ("cpu", "cuda") else NPU_TIMEOUT)
+
+
+class Job(Struct, frozen=True):
+    op: str
+    dtypes: tuple[str, ...]
+    cases: tuple[Case, ...] = ()
+    use_opinfo: bool = False
+    backward: bool = False
+    replayed: bool = False
+    path: tuple[str, ...] = ()  # where the user's own modules are
+
+
+def needs_live_catalogue(matrix: Matrix) -> bool:
+    """Only the installed torch knows what a glob selects, or whether a name that is new to us exists."""
+    known = bundled_catalogue().with_rows(matrix.declared)
+    return any((is_glob(op) and not op.startswith("to.")) or not known.rows(op) for op in matrix.ops)
+
+
+def matrix_jobs(matrix: Matrix, catalogue: Catalogue, options: Options) -> list[Job]:
+    declared = built_in_cases() | matrix.declared
+    folders = (str(Path(matrix.path).resolve().parent), os.getcwd()) if matrix.declared else ()
+    return _slow_first(
+        Job(
+            op,
+            matrix.dtypes or COMMON,
+            tuple(declared.get(op, ())),
+            op not in declared or (options.every_sample and op in catalogue.entries and op not in matrix.declared),
+            options.backward,
+            path=folders,
+        )
+        for op in matrix.select(catalogue)
+    )
+
+
+def replay_jobs(trace: Trace, options: Options) -> list[Job]:
+    """A job for each (operator, dtype) that the gate will look up."""
+    cases: dict[tuple[str, str], dict[bytes, Case]] = {}
+    with_gradient = set()
+    for traced in trace.calls:
+        for call in (traced, traced.narrowed()) if traced.widened else (traced,):
+            for dtype in (call.dtype, *call.also):
+                known = cases.setdefault((call.op, dtype), {})
+                known.update({msgspec.json.encode(case): case for case in call.cases if elements(case) <= MAX_ELEMENTS})
+                if call.gradient:
+                    with_gradient.add((call.op, dtype))
+    return _slow_first(
+        Job(
+            op,
+            (dtype,),
+            tuple(found.values()),
+            backward=options.backward or (op, dtype) in with_gradient,
+            replayed=True,
+        )
+        for (op, dtype), found in sorted(cases.items())
+    )
+
+
+def _slow_first(jobs: Iterable[Job]) -> list[Job]:
+    return sorted(jobs, key=lambda job: not _SLOW.search(job.op))
+
+
+def grid_digest(jobs: list[Job], options: Options) -> str:
+    """Equal for runs that ask the same questions."""
+    grid = sorted((job.op, sorted(job.dtypes), msgspec.json.encode(job.cases), job.backward) for job in jobs)
+    return hashlib.sha256(repr((grid, options.compare, options.every_sample)).encode()).hexdigest()[:16]

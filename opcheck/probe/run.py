@@ -1,0 +1,165 @@
+"""Probes a grid: finds the devices, sweeps those that are here, and fills in those that are not."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from opcheck.core.bundled import find_bundled
+from opcheck.core.devices import DEFAULT_DEVICES, device_type
+from opcheck.core.matrix import Matrix
+from opcheck.core.names import Catalogue, bundled_catalogue
+from opcheck.core.report import Cell, Cells, Report, Target, with_distinct_names
+from opcheck.core.shards import in_shard
+from opcheck.core.status import Status
+from opcheck.core.text import plural
+from opcheck.core.trace import Trace
+from opcheck.probe.journal import Header, Journal
+from opcheck.probe.plan import Job, Options, grid_digest, matrix_jobs, needs_live_catalogue, replay_jobs
+from opcheck.probe.sites import Site, find_python, find_sites
+from opcheck.probe.sweep import sweep, worker_count
+from opcheck.probe.worker import Worker, WorkerLost, Workers
+
+
+class Observer:
+    """Hears of a run as it goes. This one stays silent."""
+
+    def note(self, message: str) -> None:
+        pass
+
+    def advance(self, target: str, done: int, total: int) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class Outcome:
+    report: Report
+    unprobed: tuple[str, ...]  # devices that no environment could probe
+
+
+def probe(
+    matrix: Matrix,
+    options: Options,
+    trace: Trace | None = None,
+    journal: Journal | None = None,
+    observer: Observer | None = None,
+) -> Outcome:
+    """The matrix's grid or, given a trace, that program's own calls on the matrix's devices."""
+    observer = observer or Observer()
+    devices = matrix.devices or DEFAULT_DEVICES
+    pythons = list(dict.fromkeys(map(find_python, options.pythons))) or [sys.executable]
+    live = trace is None and needs_live_catalogue(matrix)
+    with Workers() as workers:
+        first = workers.start(pythons[0], devices[0])
+        spares = _head_start(workers, first, matrix, devices, options) if live else []
+        jobs = (
+            replay_jobs(trace, options) if trace else [] if live else matrix_jobs(matrix, bundled_catalogue(), options)
+        )
+        sites = [
+            site
+            for python in pythons
+            for site in find_sites(workers, python, devices, first if python == pythons[0] else None)
+        ]
+        if live:
+            jobs = matrix_jobs(matrix, _live_catalogue(sites), options)
+        sites[0].ready += spares
+        grid = grid_digest(jobs, options)
+        shard = options.shard and replace(options.shard, grid=grid)
+        jobs = [job for job in jobs if not shard or in_shard(job.op, shard)]
+        header = Header(f"{grid} {options.shard}", [(site.name, site.environment) for site in sites])
+        done = journal.open(header) if journal else {}
+        if done:
+            observer.note(f"resuming, with {plural(len(done), 'cell')} done already")
+
+        total = sum(len(job.dtypes) for job in jobs)
+        targets, unprobed = [], []
+        for position, site in enumerate(sites):
+            if site.absent:
+                target = _for_absent(site, sites, jobs, options, observer)
+                if target:
+                    targets.append(target)
+                    unprobed.append(site.cards[0])
+                continue
+            cells: Cells = {}
+            left = [
+                replace(job, dtypes=tuple(d for d in job.dtypes if (position, job.op, d) not in done)) for job in jobs
+            ]
+            for (at, op, dtype), cell in done.items():
+                if at == position:
+                    cells.setdefault(op, {})[dtype] = cell
+            count = sum(map(len, cells.values()))
+            for op, dtype, cell in sweep(workers, site, [job for job in left if job.dtypes], options):
+                cells.setdefault(op, {})[dtype] = cell
+                if journal:
+                    journal.add((position, op, dtype), cell)
+                count += 1
+                observer.advance(site.name, count, total)
+            targets.append(_probed(site, cells))
+    targets = [replace(target, shard=shard) for target in with_distinct_names(targets)]
+    return Outcome(Report(targets=tuple(targets)), tuple(dict.fromkeys(unprobed)))
+
+
+def _head_start(
+    workers: Workers, first: Worker, matrix: Matrix, devices: Sequence[str], options: Options
+) -> list[Worker]:
+    """A large sweep's other workers import beside the first, not after it."""
+    kind = device_type(first.device)
+    if sum(device_type(device) == kind for device in devices) > 1:
+        return []
+    ops = len({op for pattern in matrix.ops for op in bundled_catalogue().rows(pattern)})
+    count = worker_count(kind, 1, ops // (options.shard.count if options.shard else 1), options)
+    return [workers.start(first.python, first.device, preload=True) for _ in range(count - 1)]
+
+
+def _live_catalogue(sites: list[Site]) -> Catalogue:
+    """What OpInfo holds in any of the environments; the bundled names if it loads in none."""
+    entries: dict[str, Any] = {}
+    for worker in {site.python: site.ready[0] for site in reversed(sites) if site.ready}.values():
+        try:
+            entries |= worker.ask("catalogue").get("entries", {})
+        except WorkerLost:
+            continue
+    return Catalogue(entries) if entries else bundled_catalogue()
+
+
+def _probed(site: Site, cells: Cells) -> Target:
+    return Target(
+        name=site.name,
+        device=site.device,
+        evidence="measured",
+        origin="probed",
+        environment=site.environment,
+        absent=site.absent,
+        ops=cells,
+    )
+
+
+def _for_absent(site: Site, sites: list[Site], jobs: list[Job], options: Options, observer: Observer) -> Target | None:
+    """Nothing, if another environment measures the device or an earlier one stands for it."""
+    where = f" in {site.python}" if len({other.python for other in sites}) > 1 else ""
+    same_card = [other for other in sites if site.cards[0] in other.cards]
+    if any(not other.absent for other in same_card) or same_card[0] is not site:
+        observer.note(f"{site.name} was not measured{where}: {site.absent}")
+        return None
+    measured_anyway = any(other.device == site.device and not other.absent for other in sites)
+    target = absent_target(site, jobs, fill=not (options.measured_only or measured_anyway))
+    instead = f"; showing the bundled {target.evidence} target instead" if target.origin == "bundled" else ""
+    observer.note(f"{site.name} was not measured{where}: {site.absent}{instead}")
+    return target
+
+
+def absent_target(site: Site, jobs: list[Job], fill: bool) -> Target:
+    """The device's bundled target on this grid, or `unknown` cells with the reason."""
+    bundled = find_bundled(site.device) if fill else None
+    unknown = Cell(Status.UNKNOWN, f"not probed: {site.absent}")
+    cells: Cells = {}
+    for job in jobs:
+        for dtype in job.dtypes:
+            cell = bundled.stored(job.op, dtype) if bundled else unknown
+            cells.setdefault(job.op, {})[dtype] = cell if job.backward else replace(cell, backward=None)
+    if not bundled:
+        return _probed(site, cells)
+    sources = {op: bundled.sources[op] for op in cells if op in bundled.sources}
+    return replace(bundled, name=site.name, absent=site.absent, ops=cells, sources=sources)

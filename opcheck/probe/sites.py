@@ -1,0 +1,89 @@
+"""Finds which of the devices that were asked for can be probed, and where."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from opcheck.core.bundled import chip_family
+from opcheck.core.devices import device_type
+from opcheck.core.errors import OpcheckError
+from opcheck.core.report import Environment
+from opcheck.probe.worker import Worker, WorkerLost, Workers
+
+
+@dataclass
+class Site:
+    """Where one target is measured: an interpreter, and one or more cards that are alike."""
+
+    python: str
+    cards: list[str]
+    environment: Environment = field(default_factory=dict)
+    absent: str = ""
+    ready: list[Worker] = field(default_factory=list)
+
+    @property
+    def device(self) -> str:
+        return device_type(self.cards[0])
+
+    @property
+    def name(self) -> str:
+        return self.cards[0] if self.absent else self.device
+
+
+def find_python(path: str) -> str:
+    """An interpreter, or the environment's folder. Links are kept: following one would leave the venv."""
+    path = os.path.expanduser(path)
+    for candidate in (path, os.path.join(path, "bin", "python"), os.path.join(path, "Scripts", "python.exe")):
+        if found := shutil.which(candidate):
+            return os.path.abspath(found)
+    raise OpcheckError(f"--python {path}: there is no Python interpreter there")
+
+
+def find_sites(workers: Workers, python: str, devices: Sequence[str], first: Worker | None = None) -> list[Site]:
+    """The first device's worker rules out what it can, since starting a worker for nothing costs an `import torch`."""
+    scout = first or workers.start(python, devices[0])
+    started: dict[str, Worker | str] = {devices[0]: scout}
+    for device in devices[1:]:
+        started[device] = _ruled_out(scout, device) or workers.start(python, device)
+    sites: list[Site] = []
+    for device, worker in started.items():
+        if isinstance(worker, str) or "absent" in worker.greeting():
+            sites.append(
+                Site(python, [device], absent=worker if isinstance(worker, str) else worker.greeting()["absent"])
+            )
+            continue
+        environment = worker.greeting()["environment"]
+        if device_type(device) == "npu" and (family := chip_family(environment.get("chip", ""))):
+            environment = {**environment, "family": family}
+        alike = [site for site in sites if (site.device, site.environment) == (device_type(device), environment)]
+        if alike:
+            alike[0].cards.append(device)
+            alike[0].ready.append(worker)
+        else:
+            sites.append(Site(python, [device], environment, ready=[worker]))
+    return sites
+
+
+def _ruled_out(scout: Worker, device: str) -> str | None:
+    try:
+        reason: str | None = scout.ask("absent", device=device)["reason"]
+    except WorkerLost:
+        return None
+    return reason
+
+
+def advice(site: Site) -> str:
+    """What to do about an absent device."""
+    remedies = {
+        "torch is not installed": "Install torch in that environment.",
+        "built without CUDA": "On a machine with an NVIDIA card, install a CUDA build of torch.",
+        "finds no CUDA device": "Check nvidia-smi, the driver's version and CUDA_VISIBLE_DEVICES.",
+        "torch_npu is not installed": "On an Ascend machine, install CANN and the torch_npu that matches your torch.",
+        "Two accelerators": "torch_npu needs a CPU build of torch: give it its own environment, and use --python.",
+        "visible": "Card numbers count within CUDA_VISIBLE_DEVICES or ASCEND_RT_VISIBLE_DEVICES.",
+    }
+    general = f"Check that this torch has a {site.device} backend, and that its driver is installed."
+    if site.device == "npu":
+        general = "Source CANN's set_env.sh, then check npu-smi info and ASCEND_RT_VISIBLE_DEVICES."
+    return next((remedy for sign, remedy in remedies.items() if sign in site.absent), general)

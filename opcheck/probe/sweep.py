@@ -1,0 +1,157 @@
+"""Runs jobs on one site, in several workers at once. A lost worker costs one cell."""
+
+import os
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from opcheck.core.report import Cell
+from opcheck.core.status import RAN, Status
+from opcheck.probe.plan import Job, Options
+from opcheck.probe.sites import Site
+from opcheck.probe.worker import Reply, Worker, WorkerLost, Workers
+
+MAX_DEFAULT_JOBS = 8
+WORKERS_A_CARD = 2
+OPS_A_WORKER = 24  # below this, starting another worker costs more than it saves
+
+
+def worker_count(device: str, cards: int, ops: int, options: Options) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    usual = min(cores, MAX_DEFAULT_JOBS if device == "cpu" else WORKERS_A_CARD * cards, 1 + ops // OPS_A_WORKER)
+    return max(1, min(options.jobs or max(usual, cards), ops))
+
+
+def sweep(workers: Workers, site: Site, jobs: Sequence[Job], options: Options) -> Iterator[tuple[str, str, Cell]]:
+    """Each (operator, dtype, cell), as it is finished."""
+    waiting = deque(jobs)
+    finished: queue.SimpleQueue[tuple[str, str, Cell] | Exception | None] = queue.SimpleQueue()
+    count = worker_count(site.device, len(site.cards), len(jobs), options) if jobs else 0
+
+    def work(seat: _Seat) -> None:
+        try:
+            while not workers.closed:
+                try:
+                    job = waiting.popleft()
+                except IndexError:
+                    break
+                seat.run(job, finished.put)
+            finished.put(None)
+        except Exception as error:
+            finished.put(error)
+        finally:
+            seat.dismiss()
+
+    ready, site.ready = site.ready, []
+    for index in range(count):
+        worker = ready.pop(0) if ready else None
+        card = worker.device if worker else site.cards[index % len(site.cards)]
+        threading.Thread(target=work, args=(_Seat(workers, site, card, options, worker),), daemon=True).start()
+    for spare in ready:
+        spare.stop()
+    while count:
+        result = finished.get()
+        if isinstance(result, Exception):
+            raise result
+        if result is None:
+            count -= 1
+        else:
+            yield result
+
+
+class _Seat:
+    """One worker at a time on one card, replaced whenever it is lost or can no longer be trusted."""
+
+    def __init__(self, workers: Workers, site: Site, card: str, options: Options, worker: Worker | None) -> None:
+        self._start = lambda: workers.start(site.python, card)
+        self._options, self._timeout = options, options.timeout_on(site.device)
+        self._worker = worker
+        self._loaded: Job | None = None
+        self._spent = False
+        self._failed_starts = 0
+        self._why_no_start = ""
+
+    def run(self, job: Job, deliver: Callable[[tuple[str, str, Cell]], None]) -> None:
+        if self._spent:  # it has used up a warning that this operator might need
+            self.dismiss()
+        for dtype in job.dtypes:
+            cell = self._probe(job, dtype, backward=False)
+            assert cell
+            if job.backward and cell.status in RAN:
+                cell = replace(cell, backward=self._probe(job, dtype, backward=True))
+            deliver((job.op, dtype, cell))
+
+    def _probe(self, job: Job, dtype: str, backward: bool) -> Cell | None:
+        if not job.cases and not job.use_opinfo:
+            return Cell(
+                Status.UNKNOWN, "no valid case: the trace holds none that is within the size limit and replayable"
+            )
+        try:
+            reply = self._ask(job, "probe", dtype=dtype, backward=backward)
+            if reply.get("ask_again"):
+                reply = self._ask(job, "probe", dtype=dtype, backward=backward)
+        except WorkerLost as lost:
+            if lost.case is None and not lost.timed_out:
+                return Cell(Status.UNKNOWN, f"while the CPU built or checked its cases, {lost}")
+            cell = Cell(Status.TIMEOUT if lost.timed_out else Status.CRASH, str(lost))
+            return cell if lost.case is None else self._with_call(cell, job, dtype, backward, lost.case)
+        if "unknown" in reply:
+            return Cell(Status.UNKNOWN, reply["unknown"])
+        found: Cell | None = msgspec.convert(reply["cell"], Cell | None)  # type: ignore[arg-type]
+        return found
+
+    def _with_call(self, cell: Cell, job: Job, dtype: str, backward: bool, index: int) -> Cell:
+        try:
+            reply = self._ask(job, "describe", dtype=dtype, backward=backward, index=index)
+        except WorkerLost:
+            return cell
+        return replace(cell, call=reply.get("call", ""), repro=reply.get("repro", ""))
+
+    def _ask(self, job: Job, action: str, **details: object) -> Reply:
+        if self._failed_starts > 2:  # the device is gone, and each try costs an import
+            return {"unknown": self._why_no_start}
+        self._worker = worker = self._worker or self._start()
+        if absent := worker.greeting().get("absent"):
+            self.dismiss()
+            self._failed_starts += 1
+            self._why_no_start = f"the device could not be opened again: {absent}"
+            return {"unknown": self._why_no_start}
+        self._failed_starts = 0
+        if self._loaded is not job and "unknown" in (reply := self._load(worker, job)):
+            return reply
+        try:
+            reply = worker.ask(action, self._timeout, **details)
+        except WorkerLost:
+            self.dismiss()
+            raise
+        self._spent = bool(reply.get("spent", self._spent))
+        if reply.get("retire"):
+            self.dismiss()
+        return reply
+
+    def _load(self, worker: Worker, job: Job) -> Reply:
+        try:
+            reply = worker.ask(
+                "load",
+                op=job.op,
+                cases=msgspec.to_builtins(job.cases),
+                use_opinfo=job.use_opinfo,
+                replayed=job.replayed,
+                compare=self._options.compare,
+                every_sample=self._options.every_sample,
+                path=job.path,
+            )
+        except WorkerLost as lost:
+            self.dismiss()
+            return {"unknown": f"while loading the operator, {lost}"}
+        self._loaded = None if "unknown" in reply else job
+        return reply
+
+    def dismiss(self) -> None:
+        if self._worker:
+            self._worker.stop()
+        self._worker, self._loaded, self._spent = None, None, False

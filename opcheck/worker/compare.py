@@ -1,0 +1,226 @@
+"""Compares a case's outputs with the CPU's: shapes, dtypes and values.
+
+Floats are compared with a float64 reference made from the same rounded inputs. A cell is wrong if its median case is
+off by more than the tolerance, or if any one case is, beyond what rounding its inputs could explain.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+import statistics
+from typing import Any, NamedTuple
+
+import torch
+
+from opcheck.core.dtypes import DTYPES
+from opcheck.worker.runner import Result, run
+from opcheck.worker.samples.base import Sample
+from opcheck.worker.tensors import Copier, cast, dtype_name, is_inexact
+
+_TOLERANCES = {"float16": 0.01, "complex32": 0.01, "bfloat16": 0.02, "float64": 1e-6, "complex128": 1e-6}
+_WIDER = {
+    getattr(torch, name): torch.complex128 if facts.kind == "complex" else torch.float64
+    for name, facts in DTYPES.items()
+    if facts.kind in ("floating", "complex") and name not in ("float64", "complex128") and hasattr(torch, name)
+}
+_NUDGES = 6
+_WORST_CASE_MARGIN = 4
+
+# Uninitialised, read from outside the view, not unique, or undefined for some of OpInfo's values.
+_NO_VALUES = re.compile(
+    r"(new_)?empty\w*|resize_(as_)?|as_strided_?\.partial_views|\w+_lowrank|linalg\.eig(vals)?|linalg\.ldl_factor\w*|geqrf|byte"
+)
+# Only these outputs are the same on every backend.
+_UNIQUE_OUTPUT = {
+    "svd": 1,
+    "linalg.svd": 1,
+    "linalg.eigh": 0,
+    "linalg.lstsq": 0,
+    "native_batch_norm": 0,
+    "_native_batch_norm_legit": 0,
+    "_batch_norm_with_update": 0,
+}
+_UP_TO_SIGN = ("qr", "linalg.qr")
+# Among equal values, any index is right.
+_TIES = re.compile(
+    r"(arg)?sort|topk|mode|kthvalue|(masked\.|nan)?median|(max|min)\.reduction_with_dim|cumm(ax|in)|.*max_pool.*"
+)
+# Defined by the dtype's own precision, so a wider one gives another answer.
+_OWN_PRECISION = re.compile(
+    r"nextafter_?|nan_to_num_?|hash_tensor|linalg\.matrix_rank.*|linalg\.pinv\.singular|hist(c|ogram|ogramdd)"
+)
+
+
+class Difference(NamedTuple):
+    sample: Sample
+    error: float
+    tolerance: float
+    explained: float  # how far the reference moves when the inputs are nudged by their rounding error
+    what: str = ""
+
+
+def tolerance_of(dtype: torch.dtype) -> float:
+    if not is_inexact(dtype):
+        return 0.0
+    return 0.3 if dtype_name(dtype).startswith("float8") else _TOLERANCES.get(dtype_name(dtype), 0.001)
+
+
+class Comparison:
+    """Collects the cases of one cell."""
+
+    def __init__(self, op: str, dtype: torch.dtype, backward: bool, on_host: bool, values: bool) -> None:
+        self._op, self._dtype, self._backward, self._on_host = op, dtype, backward, on_host
+        self._values = values and not _NO_VALUES.fullmatch(op)
+        self._widen = dtype in _WIDER and not _OWN_PRECISION.fullmatch(op)
+        if backward and (op in _UNIQUE_OUTPUT or op in _UP_TO_SIGN) and "norm" not in op:
+            self._values = False  # the gradient follows whichever vectors were chosen
+        self._differences: list[Difference] = []
+        self.compared = 0
+        self.downcast: tuple[Sample, str] | None = None
+
+    def add(self, sample: Sample, result: Result) -> None:
+        compare = self._values and sample.compare and not result.random
+        same = None if self._on_host else self._try(sample)
+        wide = self._try(sample.cast(_WIDER)) if self._widen and (compare or not (same or self._on_host)) else None
+        reference = wide or same
+        narrowed = result.narrowed_input or (self._narrowed(result, same, wide) if not self._on_host else "")
+        if narrowed:
+            self.downcast = self.downcast or (sample, narrowed)
+        if reference is None or narrowed:
+            return
+        outputs, expected = self._comparable(sample, result), self._comparable(sample, reference)
+        mismatch = _mismatch(outputs, expected)
+        if mismatch:
+            self._differences.append(Difference(sample, math.inf, 0, 0, mismatch))
+        elif compare and not reference.random:
+            self.compared += 1
+            self._add_values(sample, outputs, expected, widened=wide is not None)
+
+    def _try(self, sample: Sample) -> Result | None:
+        try:
+            return run(sample, self._backward)
+        except Exception:
+            return None
+
+    def _comparable(self, sample: Sample, result: Result) -> list[torch.Tensor]:
+        outputs = [_dense(output) for output in result.outputs]
+        if _TIES.fullmatch(self._op) and sample.tensors:
+            values = _dense(sample.tensors[0].detach())
+            if not values.is_complex() and len(cast(values, torch.float64).unique()) < values.numel():
+                return [] if self._backward or self._op == "argsort" else outputs[:1]
+        if self._backward:
+            return outputs
+        if self._op in _UNIQUE_OUTPUT:
+            return outputs[_UNIQUE_OUTPUT[self._op] :][:1]
+        return [output.abs() for output in outputs] if self._op in _UP_TO_SIGN else outputs
+
+    def _narrowed(self, result: Result, same: Result | None, wide: Result | None) -> str:
+        for output, expected in zip(result.outputs, (same or wide or result).outputs):
+            if not (isinstance(output, torch.Tensor) and isinstance(expected, torch.Tensor)):
+                continue
+            wanted = expected.dtype if same or expected.dtype != _WIDER.get(self._dtype) else self._dtype
+            got, asked = DTYPES.get(dtype_name(output.dtype)), DTYPES.get(dtype_name(wanted))
+            # Indices in int32 are a backend's own choice, and lose nothing that was asked for.
+            matters = wanted == self._dtype or self._op.startswith("to.") or (same and is_inexact(wanted))
+            if got and asked and matters and got.kind == asked.kind and got.size < asked.size:
+                return f"the result is {got.name}, where the CPU gives {asked.name}"
+        return ""
+
+    def _add_values(
+        self, sample: Sample, outputs: list[torch.Tensor], expected: list[torch.Tensor], widened: bool
+    ) -> None:
+        measured = []
+        for index, (output, reference) in enumerate(zip(outputs, expected)):
+            error = _error(output, reference)
+            if error is not None:
+                tolerance = (
+                    max(tolerance_of(output.dtype), tolerance_of(self._dtype)) if is_inexact(output.dtype) else 0
+                )
+                measured.append((error - tolerance, error, tolerance, index))
+        if not measured:
+            return
+        _, error, tolerance, index = max(measured)
+        explained = (
+            self._sensitivity(sample, outputs[index], expected[index], index, widened) if error > tolerance else 0
+        )
+        self._differences.append(Difference(sample, error, tolerance, explained))
+
+    def _sensitivity(
+        self, sample: Sample, output: torch.Tensor, expected: torch.Tensor, index: int, widened: bool
+    ) -> float:
+        if not is_inexact(self._dtype):
+            return 0.0
+        rounding = torch.finfo(self._dtype).eps / 2
+        generator = torch.Generator().manual_seed(0)
+
+        def nudge(tensor: torch.Tensor) -> torch.Tensor:
+            signs = torch.randint(2, tensor.shape, generator=generator, dtype=torch.float64) * 2 - 1
+            return (tensor * (1 + 2 * rounding * signs)).to(tensor.dtype) if tensor.layout == torch.strided else tensor
+
+        moved = 0.0
+        for _ in range(_NUDGES):
+            copier = Copier(nudge)
+            nudged = (sample.cast(_WIDER) if widened else sample).converted(
+                lambda x, copier=copier: copier(x) if isinstance(x, torch.Tensor) and is_inexact(x.dtype) else x  # type: ignore[misc]
+            )
+            result = self._try(nudged)
+            others = self._comparable(sample, result) if result else []
+            if len(others) > index:
+                same_shape = others[index].shape == expected.shape
+                moved = max(
+                    moved, (_error(cast(others[index], output.dtype), expected) or 0) if same_shape else math.inf
+                )
+        return moved / 2
+
+    def wrong(self) -> Difference | None:
+        """The worst case, if the cell is wrong."""
+        found = self._differences
+        beyond = [d for d in found if d.error > d.tolerance + _WORST_CASE_MARGIN * d.explained]
+        if not beyond and found and statistics.median(float(d.error > d.tolerance + d.explained) for d in found) > 0.5:
+            beyond = [d for d in found if d.error > d.tolerance + d.explained]
+        return max(beyond, key=lambda d: d.error, default=None)
+
+
+def _dense(output: Any) -> torch.Tensor:
+    if not isinstance(output, torch.Tensor):
+        kinds = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
+        return torch.tensor(output % 2**63 if type(output) is int else output, dtype=kinds[type(output)])
+    if output.is_quantized:
+        return output.dequantize()
+    return output if output.layout == torch.strided else output.to_dense()
+
+
+def _mismatch(outputs: list[torch.Tensor], expected: list[torch.Tensor]) -> str:
+    if len(outputs) != len(expected):
+        return f"it gives {len(outputs)} outputs, and the CPU {len(expected)}"
+    for output, reference in zip(outputs, expected):
+        if output.shape != reference.shape:
+            return f"the result has shape {list(output.shape)}, and the CPU's {list(reference.shape)}"
+        kinds = [(t.is_complex(), t.is_floating_point(), t.dtype == torch.bool) for t in (output, reference)]
+        if kinds[0] != kinds[1] and output.numel():
+            return f"the result is {dtype_name(output.dtype)}, and the CPU's {dtype_name(reference.dtype)}"
+    return ""
+
+
+def _error(output: torch.Tensor, reference: torch.Tensor) -> float | None:
+    """The largest difference over the largest reference value. None if the values say nothing."""
+    if output.numel() == 0:
+        return None
+    if not is_inexact(output.dtype):
+        differing = int((output.long() != reference.long()).sum())
+        return differing / output.numel()
+    wide = torch.complex128 if output.is_complex() else torch.float64
+    # Rounding first makes an overflow or underflow that the dtype forces agree with the reference.
+    found, wanted = output.to(wide), reference.to(output.dtype).to(wide)
+    distance, scale = (found - wanted).abs().max().item(), wanted.abs().max().item()
+    if not math.isfinite(distance):
+        finite = wanted.isfinite()
+        if not torch.equal(finite, found.isfinite()):
+            return math.inf
+        if not output.is_complex() and not torch.equal(found[~finite].nan_to_num(), wanted[~finite].nan_to_num()):
+            return math.inf
+        return _error(found[finite].to(output.dtype), wanted[finite])
+    if scale == 0:  # nothing to be relative to, and cancellation rarely gives an exact zero
+        return distance or None
+    return float(distance / max(scale, torch.finfo(output.dtype).tiny))

@@ -1,0 +1,171 @@
+"""Turns the cases of one cell into a verdict."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Callable
+
+import torch
+
+from opcheck.core.status import Status
+from opcheck.worker.backends.base import Backend
+from opcheck.worker.compare import Comparison
+from opcheck.worker.describe import call_text, reproduction
+from opcheck.worker.messages import Meaning, error_text, meaning_of, poisons, tidy
+from opcheck.worker.notices import Watch
+from opcheck.worker.runner import ForwardFailed, NoGradient, Result, run
+from opcheck.worker.samples.base import Sample
+
+_CONTROL_DTYPES = (torch.float32, torch.float64, torch.int64, torch.complex64)
+
+
+class Judge:
+    """One cell's forward or backward pass. `mark(index)` says which case is on the device, in case it never returns."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        watch: Watch | None,
+        op: str,
+        dtype: torch.dtype,
+        backward: bool,
+        compare: bool,
+        mark: Callable[[int | None], None],
+    ) -> None:
+        self._backend, self._watch, self._mark = backend, watch, mark
+        self._op, self._dtype, self._backward = op, dtype, backward
+        self._comparison = Comparison(op, dtype, backward, backend.is_host, compare)
+        self._real: list[Sample] = []
+        self._degenerate: list[Sample] = []
+        self._refused: list[tuple[Sample, str]] = []
+        self._invalid: list[tuple[Sample, str]] = []
+        self._untried: list[tuple[Sample, str]] = []  # out of memory, or a broken install
+        self._noticed: dict[Meaning, tuple[Sample, str]] = {}
+        self.poisoned = False
+
+    def verdict(self, samples: list[Sample]) -> dict[str, Any] | None:
+        """None if no case has a gradient to judge."""
+        for index, sample in enumerate(samples):
+            self._mark(index)
+            result, message = self._run(sample)
+            unhealthy = None if self._backend.is_host else self._backend.why_unhealthy()
+            self.poisoned = bool(unhealthy) or (not self._backend.is_host and poisons(message))
+            if self.poisoned and meaning_of(message) not in (Meaning.DTYPE, Meaning.MEMORY, Meaning.BROKEN):
+                return self._cell(Status.CRASH, sample, f"the device was poisoned: {message or unhealthy}")
+            if message:
+                self._failed(sample, message)
+            self._mark(None)
+            if result:
+                self._passed(sample, result)
+            if self.poisoned:
+                break
+        return self._decide()
+
+    def _run(self, sample: Sample) -> tuple[Result | None, str]:
+        try:
+            if self._watch is None:
+                return run(sample, self._backward), ""
+            return run(sample, self._backward, self._backend.device, self._backend.synchronize, self._watch.judged), ""
+        except NoGradient:
+            return None, ""
+        except ForwardFailed as failure:
+            self._invalid.append((sample, error_text(failure.__cause__ or failure)))
+            return None, ""
+        except Exception as error:
+            return None, error_text(error)
+
+    def _passed(self, sample: Sample, result: Result) -> None:
+        if sample.replayed and not self._backend.is_host and not self._passes(sample):
+            self._invalid.append((sample, "the replayed call fails on the CPU"))
+            return
+        sizes = [output.numel() for output in result.outputs if isinstance(output, torch.Tensor)] or [1]
+        degenerate = sample.degenerate or max(sizes) == 0 or (not sample.tensors and max(sizes) == 1)
+        (self._degenerate if degenerate and not sample.replayed else self._real).append(sample)
+        for meaning, warning in self._watch.found.items() if self._watch else ():
+            self._noticed.setdefault(meaning, (sample, warning))
+        self._comparison.add(sample, result)
+
+    def _failed(self, sample: Sample, message: str) -> None:
+        meaning = meaning_of(message)
+        if meaning is Meaning.DTYPE_OR_BROKEN:
+            control = sample.cast({self._dtype: torch.float32})
+            meaning = Meaning.DTYPE if self._passes(control, self._backend.device) else Meaning.BROKEN
+        self._mark(None)
+        if meaning in (Meaning.MEMORY, Meaning.BROKEN):
+            self._untried.append((sample, f"{meaning.value}: {message}"))
+        elif meaning is Meaning.FALLBACK:  # the user has made fallbacks errors
+            self._noticed.setdefault(meaning, (sample, message))
+            self._real.append(sample)
+        else:
+            (self._refused if self._is_refusal(sample, meaning) else self._invalid).append((sample, message))
+
+    def _is_refusal(self, sample: Sample, meaning: Meaning) -> bool:
+        """A control tells a refusal from a bad case better than any pattern does."""
+        if meaning in (Meaning.DTYPE, Meaning.MISSING) and not sample.replayed:
+            return True
+        if not self._backend.is_host and self._passes(sample):
+            return True
+        if meaning is Meaning.BAD_VALUES or sample.replayed:
+            return False
+        mixed = self._dtype in (torch.int64, torch.int32, torch.bool) and len(sample.tensors) > 1  # indices, masks
+        return any(
+            self._passes(sample, casts={self._dtype: control}, first_only=first_only)
+            for control in _CONTROL_DTYPES
+            if control != self._dtype
+            for first_only in (False, True)[: 1 + mixed]
+        )
+
+    def _passes(self, sample: Sample, device: str = "cpu", casts: Any = None, first_only: bool = False) -> bool:
+        try:
+            run(sample.cast(casts, first_only) if casts else sample, self._backward, device, self._backend.synchronize)
+        except Exception:
+            return False
+        return True
+
+    def _decide(self) -> dict[str, Any] | None:
+        refused = min(self._refused, key=lambda pair: pair[0].degenerate, default=None)
+        if refused and not self._real:
+            return self._cell(Status.UNSUPPORTED, *refused)
+        wrong = self._comparison.wrong()
+        downcast = self._comparison.downcast or self._noticed.get(Meaning.DOWNCAST)
+        if wrong and not (downcast and wrong.error < 0.001):
+            cell = self._cell(Status.WRONG, wrong.sample, wrong.what or _size_of(wrong.error, wrong.tolerance))
+            return {**cell, "error": float(f"{wrong.error:.2g}")} if math.isfinite(wrong.error) else cell
+        if downcast:
+            return self._cell(Status.DOWNCAST, *downcast)
+        if Meaning.FALLBACK in self._noticed:
+            return self._cell(Status.FALLBACK, *self._noticed[Meaning.FALLBACK])
+        if refused:
+            return self._cell(Status.PARTIAL, *refused)
+        if self._untried:
+            return self._cell(Status.UNKNOWN, *self._untried[0])
+        real_invalid = [pair for pair in self._invalid if not pair[0].degenerate]
+        if self._real or (self._degenerate and not real_invalid):
+            return self._cell(Status.SUPPORTED)
+        if self._invalid:
+            sample, message = (real_invalid or self._invalid)[0]
+            return self._cell(Status.UNKNOWN, sample, f"no valid case: {message}")
+        return None
+
+    def _cell(self, status: Status, sample: Sample | None = None, detail: str = "") -> dict[str, Any]:
+        cell = {
+            "status": status.value,
+            "detail": tidy(detail),
+            "cases": len(self._real) + len(self._degenerate) + len(self._refused),
+            "refused": len(self._refused),
+            "compared": self._comparison.compared,
+        }
+        return {**cell, **failing_call(self._op, sample, self._backend.device, self._backward)} if sample else cell
+
+
+def failing_call(op: str, sample: Sample, device: str, backward: bool) -> dict[str, str]:
+    return {"call": call_text(op, sample, device), "repro": reproduction(sample, device, backward)}
+
+
+def _size_of(error: float, tolerance: float) -> str:
+    if not math.isfinite(error):
+        return "NaN or inf where the CPU reference has none, or the other way round"
+    if tolerance == 0:
+        return f"{100 * error:.3g}% of the elements differ from the CPU reference"
+    size = f"{100 * error:.2g}%" if error < 0.995 else f"{error:.2g} times its size"
+    return f"off the CPU reference by {size} (tolerance {100 * tolerance:g}%)"

@@ -1,0 +1,1 @@
+"""Where cases come from: OpInfo and declarations, behind one interface."""

@@ -1,0 +1,81 @@
+"""A case with its tensors built, on the host."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Callable, Iterator, Mapping, Protocol
+
+import torch
+
+from opcheck.worker.tensors import Copier, cast, map_leaves, tensors_in
+
+
+class _Device:
+    """Stands for the cell's device in a sample's arguments."""
+
+
+DEVICE = _Device()
+
+
+@dataclass
+class OnHost:
+    """An argument that stays on the host wherever the call runs."""
+
+    tensor: torch.Tensor
+
+
+@dataclass
+class Sample:
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    code: str  # Python for `function`, once `setup` has run
+    setup: tuple[str, ...] = ()
+    compare: bool = True
+    mutates: bool = False
+    replayed: bool = False  # from a trace: valid only if the CPU takes it
+    tensors: list[torch.Tensor] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.tensors = tensors_in((self.args, self.kwargs))
+
+    @property
+    def degenerate(self) -> bool:
+        """Empty or one-element inputs often return before any kernel is chosen."""
+        sizes = [tensor.numel() for tensor in self.tensors]
+        return bool(sizes) and (min(sizes) == 0 or max(sizes) == 1)
+
+    def arguments(self, device: str, copy: bool = False) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Built on the host and moved: building on the device would test `uniform_`, not the operator."""
+        copy = copy or self.mutates or device != "cpu"
+        move = Copier(lambda tensor: tensor.clone() if device == "cpu" else tensor.to(device))
+
+        def place(value: Any) -> Any:
+            if isinstance(value, torch.Tensor):
+                return move(value) if copy else value
+            return device if value is DEVICE else value.tensor if isinstance(value, OnHost) else value
+
+        return map_leaves(place, self.args), map_leaves(place, self.kwargs)
+
+    def converted(self, change: Callable[[Any], Any]) -> Sample:
+        return replace(self, args=map_leaves(change, self.args), kwargs=map_leaves(change, self.kwargs))
+
+    def cast(self, dtypes: Mapping[torch.dtype, torch.dtype], first_only: bool = False) -> Sample:
+        """The same case with other dtypes, in its tensors and its dtype arguments."""
+        copier = Copier(lambda tensor: cast(tensor, dtypes[tensor.dtype]))
+
+        def change(value: Any) -> Any:
+            if isinstance(value, torch.Tensor) and value.dtype in dtypes:
+                return copier(value) if not first_only or value is self.tensors[0] else value
+            return dtypes.get(value, value) if isinstance(value, torch.dtype) else value
+
+        return self.converted(change)
+
+
+class NoCases(Exception):
+    """The operator has nothing to try here; the message says why."""
+
+
+class Source(Protocol):
+    def samples(self, dtype: torch.dtype, gradients: bool) -> Iterator[Sample]:
+        """Cases that hold the dtype. With `gradients`, the differentiable inputs require them."""

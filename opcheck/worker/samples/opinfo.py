@@ -1,0 +1,148 @@
+"""The one module that touches torch.testing._internal: OpInfo, torch's own sample database, has no public API."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import importlib
+import operator
+import re
+from typing import Any, Iterator
+
+import torch
+
+from opcheck.worker.messages import root_cause
+from opcheck.worker.samples.base import DEVICE, NoCases, OnHost, Sample
+from opcheck.worker.tensors import dtype_name, is_inexact
+
+# Their cell's dtype is their output's, so a sample whose `dtype=` says otherwise belongs to another cell.
+_FACTORIES = re.compile(r"new_\w+|\w+_like|linspace|logspace")
+_HOST_ARGUMENT = {"tensor_split": 1}
+_NATIVELY_SAMPLED = re.compile(r"bool|uint8|int\d+|b?float(16|32|64)|complex\d+")
+
+
+def internal(module: str) -> Any:
+    try:
+        return importlib.import_module(f"torch.testing._internal.{module}")
+    except ModuleNotFoundError as error:
+        raise NoCases(f"OpInfo needs the package {error.name}, which this environment lacks") from None
+    except Exception as error:
+        raise NoCases(f"OpInfo does not load in this environment: {root_cause(error)}") from None
+
+
+@functools.lru_cache(maxsize=None)
+def database() -> dict[str, Any]:
+    gc.disable()  # the import makes millions of objects that all stay
+    try:
+        module = internal("common_methods_invocations")
+    finally:
+        gc.freeze()
+        gc.enable()
+    # Its wrapper restores the generator, which would hide from us that a result is random. It is also slow.
+    module.wrapper_set_seed = lambda op, *args, **kwargs: op(*args, **kwargs)
+    return {f"{op.name}.{op.variant_test_name}".rstrip("."): op for op in module.op_db}
+
+
+def entries() -> dict[str, dict[str, Any]]:
+    """The catalogue's view of OpInfo."""
+    facts = {
+        name: {
+            "base": op.name if op.name != name else None,
+            "in_place": op.inplace_variant is not None,
+            "aliases": [alias.name for alias in op.aliases],
+        }
+        for name, op in sorted(database().items())
+    }
+    return {name: {key: value for key, value in entry.items() if value} for name, entry in facts.items()}
+
+
+def _find(name: str) -> tuple[str, bool]:
+    if name in database():
+        return name, False
+    plain = re.sub(r"_(\.[^.]+)?$", r"\1", name)
+    if plain not in database() or database()[plain].inplace_variant is None:
+        raise NoCases(f"the OpInfo database of torch {torch.__version__} has no entry for it")
+    return plain, True
+
+
+class OpInfoSource:
+    def __init__(self, name: str) -> None:
+        plain, self._in_place = _find(name)
+        self._op = op = database()[plain]
+        self._function = op.inplace_variant if self._in_place else op.op
+        self._mutates = self._in_place or op.name.endswith("_") or "norm" in op.name
+        self._code, self._setup = self._public_name(), ()  # type: tuple[str, tuple[str, ...]]
+        if not self._code:
+            self._code = "op.inplace_variant" if self._in_place else "op"
+            self._setup = (
+                "from torch.testing._internal.common_methods_invocations import op_db",
+                f"op = next(op for op in op_db if (op.name, op.variant_test_name) == {(op.name, op.variant_test_name)})",
+            )
+
+    def _public_name(self) -> str:
+        for path in (self._op.name, f"Tensor.{self._op.name}", f"Tensor.{self._op.name}_"):
+            try:
+                if operator.attrgetter(path)(torch) is self._function:
+                    return f"torch.{path}"
+            except AttributeError:
+                continue
+        return ""
+
+    def samples(self, dtype: torch.dtype, gradients: bool) -> Iterator[Sample]:
+        if gradients and not self._op.supports_autograd:
+            return
+        made = 0
+        if _NATIVELY_SAMPLED.fullmatch(dtype_name(dtype)):
+            try:
+                for sample in self._generate(dtype, gradients):
+                    made += 1
+                    yield sample
+            except Exception:
+                pass  # generators fail for their own reasons, some midway; the float32 ones go on from there
+            else:
+                if made:
+                    return
+        # Only as a last resort: cast samples differ from native ones, and that changes verdicts.
+        base = torch.complex64 if dtype.is_complex else torch.float32
+        for wide in dict.fromkeys((base, torch.float32, torch.int64)):
+            count = 0
+            try:
+                for count, sample in enumerate(self._generate(wide, gradients and is_inexact(wide)), 1):
+                    if count > made:
+                        yield sample.cast({wide: dtype}, first_only=wide == torch.int64 and not self._is_binary)
+            except Exception:
+                pass
+            if count:
+                return
+
+    @property
+    def _is_binary(self) -> bool:
+        return type(self._op).__name__ == "BinaryUfuncInfo"
+
+    def _generate(self, dtype: torch.dtype, gradients: bool) -> Iterator[Sample]:
+        is_factory = _FACTORIES.fullmatch(self._op.name) is not None
+        # Not op.sample_inputs(), which reseeds for each sample and is three times slower.
+        for given in self._op.sample_inputs_func(self._op, "cpu", dtype, gradients):
+            if self._in_place and given.broadcasts_input:
+                continue
+            sample = self._sample([given.input, *given.args], dict(given.kwargs))
+            asked = sample.kwargs.get("dtype")
+            main = sample.tensors[0].dtype if sample.tensors and not (is_factory and asked) else asked
+            if main == dtype:
+                yield sample
+        if self._op.name.startswith("fft."):
+            # OpInfo keeps half-precision sizes to powers of two, and CUDA refuses all others.
+            awkward = torch.rand(3, 6, 7, dtype=torch.complex64 if dtype.is_complex else torch.float32) * 9
+            yield self._sample([awkward.to(dtype).requires_grad_(gradients)], {})
+
+    def _sample(self, args: list[Any], kwargs: dict[str, Any]) -> Sample:
+        host = _HOST_ARGUMENT.get(self._op.name)
+        if host is not None and isinstance(args[host], torch.Tensor):
+            args[host] = OnHost(args[host])
+        if self._op.name == "to":
+            args = [DEVICE if isinstance(value, (str, torch.device)) else value for value in args]
+        compare = not getattr(self._op, "has_nondeterministic_output", False)
+        sample = Sample(self._function, tuple(args), kwargs, self._code, self._setup, compare, self._mutates)
+        if "device" in kwargs or ("dtype" in kwargs and not sample.tensors):
+            kwargs["device"] = DEVICE
+        return sample

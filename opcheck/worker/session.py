@@ -1,0 +1,97 @@
+"""What a worker can be asked, once its device is open."""
+
+from __future__ import annotations
+
+import random
+import sys
+import zlib
+from typing import Any, Callable
+
+import torch
+
+from opcheck.core.dtypes import DTYPES
+from opcheck.core.status import Status
+from opcheck.worker.backends.base import Backend
+from opcheck.worker.judge import Judge, failing_call
+
+from opcheck.worker.notices import Watch
+from opcheck.worker.samples import opinfo
+from opcheck.worker.samples.base import NoCases, Sample, Source
+from opcheck.worker.samples.choose import choose
+from opcheck.worker.samples.declared import DeclaredSource, torch_dtype
+from opcheck.worker.tensors import cast
+
+
+class Session:
+    def __init__(self, backend: Backend, log: str, mark: Callable[[int | None], None]) -> None:
+        self._backend, self._mark = backend, mark
+        self._watch = None if backend.is_host else Watch(log)
+        self._sources: list[Source] = []
+        self._op, self._compare, self._every_sample = "", True, False
+
+    def catalogue(self) -> dict[str, Any]:
+        return {"entries": opinfo.entries()}
+
+    def load(
+        self,
+        op: str,
+        cases: list[Any],
+        use_opinfo: bool,
+        replayed: bool,
+        compare: bool,
+        every_sample: bool,
+        path: list[str],
+    ) -> dict[str, Any]:
+        """Make one operator the subject of `probe`. Imports happen here, outside any cell's timeout."""
+        sys.path += [folder for folder in path if folder not in sys.path]
+        self._op, self._compare, self._every_sample = op, compare, every_sample
+        self._sources = [DeclaredSource(cases, replayed)] if cases else []
+        if use_opinfo:
+            self._sources.append(opinfo.OpInfoSource(op))
+        return {}
+
+    def probe(self, dtype: str, backward: bool) -> dict[str, Any]:
+        if self._watch:
+            self._watch.begin("backward" if backward else "forward")
+        samples = self._samples(dtype, backward)
+        if not samples and not backward:
+            raise NoCases("no valid case: none of its cases holds this dtype")
+        judge = Judge(self._backend, self._watch, self._op, torch_dtype(dtype), backward, self._compare, self._mark)
+        cell = judge.verdict(samples)
+        if not self._watch:
+            return {"cell": cell}
+        self._watch.end()
+        ran = cell is not None and cell["status"] in (Status.SUPPORTED.value, Status.PARTIAL.value)
+        if ran and self._watch.in_doubt:
+            return {"ask_again": True, "retire": True}
+        return {"cell": cell, "retire": judge.poisoned or self._watch.must_retire, "spent": self._watch.spent}
+
+    def describe(self, dtype: str, backward: bool, index: int) -> dict[str, Any]:
+        """The case that another worker died in, without running it."""
+        return failing_call(self._op, self._samples(dtype, backward)[index], self._backend.device, backward)
+
+    def holds(self, dtype: str) -> dict[str, Any]:
+        """Whether a tensor of this dtype goes to the device and comes back unchanged in kind."""
+        try:
+            wanted = torch_dtype(dtype)
+            moved = cast(torch.ones(4), wanted).to(self._backend.device)
+            self._backend.synchronize()
+            return {"holds": moved.dtype == wanted and moved.cpu().dtype == wanted}
+        except Exception:
+            return {"holds": False}
+
+    def _samples(self, name: str, backward: bool) -> list[Sample]:
+        dtype = torch_dtype(name)
+        if backward and DTYPES[name].kind not in ("floating", "complex"):
+            return []
+        # By the cell alone, so that every device, shard and run gets the same cases.
+        seed = zlib.crc32(f"{self._op} {name}".encode())
+        torch.default_generator.manual_seed(seed)
+        random.seed(seed)
+        if "numpy.random" in sys.modules:
+            sys.modules["numpy.random"].seed(seed)
+        samples: list[Sample] = []
+        for source in self._sources:
+            every = self._every_sample or isinstance(source, DeclaredSource)
+            samples += source.samples(dtype, backward) if every else choose(source.samples(dtype, backward))
+        return samples
