@@ -1,1 +1,46 @@
-"""opcheck."""
+"""Does this PyTorch operator, in this dtype, work on this device?
+
+Workers import this package in interpreters that have only torch, so the API loads on first use.
+"""
+
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+__all__ = [
+    "Cell",
+    "Finding",
+    "OpcheckError",
+    "Report",
+    "Status",
+    "Target",
+    "Trace",
+    "Verdict",
+    "check",
+    "load",
+    "run",
+    "tracing",
+]
+
+if TYPE_CHECKING:
+    from opcheck.api import (
+        Cell,
+        Finding,
+        OpcheckError,
+        Report,
+        Status,
+        Target,
+        Trace,
+        Verdict,
+        check,
+        load,
+        run,
+        tracing,
+    )
+else:
+
+    def __getattr__(name: str) -> object:
+        import importlib
+
+        if name not in __all__:
+            raise AttributeError(f"module 'opcheck' has no attribute {name!r}")
+        return getattr(importlib.import_module("opcheck.api"), name)

@@ -30,12 +30,22 @@ def chip_family(chip: str) -> str | None:
     return next((family for pattern, family in _FAMILIES if re.fullmatch(pattern, model)), None)
 
 
+def bundled_name(spelling: str) -> str:
+    name = chip_family(spelling) or re.sub(r"[ _]", "-", spelling)
+    return _NICKNAMES.get(name, name)
+
+
 def bundled_files() -> dict[str, list[Path]]:
     """Each bundled name's files, `NAME@RELEASE[.measured].json`: measured ones first, then the newest release."""
     files: dict[str, list[Path]] = {}
     for path in sorted(shipped("reports/targets").glob("*@*.json"), key=_preference, reverse=True):
         files.setdefault(path.name.partition("@")[0], []).append(path)
     return dict(sorted(files.items()))
+
+
+def file_name(target: Target) -> str:
+    release = target.release.rpartition(" ")[2].partition("+")[0]
+    return f"{target.name}@{release}{'.measured' if target.evidence == 'measured' else ''}.json"
 
 
 def _preference(path: Path) -> tuple[bool, list[int]]:
@@ -48,8 +58,7 @@ def _release(path: Path) -> str:
 
 def find_bundled(spelling: str) -> Target | None:
     name, _, release = spelling.strip().lower().partition("@")
-    name = chip_family(name) or re.sub(r"[ _]", "-", name)
-    name = _NICKNAMES.get(name, name)
+    name = bundled_name(name)
     files = bundled_files().get(name)
     if not files:
         return None

@@ -33,6 +33,8 @@ class Cell(Struct, frozen=True, omit_defaults=True):
     source: str = ""  # a link, where it is not the operator's own in Target.sources
     argument: str = ""  # the argument that a documented dtype list is for
     limits: bool = False  # the source names further limits
+    when: tuple[str, ...] = ()  # it falls back only in calls that reach one of these ATen overloads
+    otherwise: "Cell | None" = None  # what holds for the other calls
     backward: "Cell | None" = None
 
 

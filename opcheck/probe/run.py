@@ -16,6 +16,7 @@ from opcheck.core.shards import in_shard
 from opcheck.core.status import Status
 from opcheck.core.text import plural
 from opcheck.core.trace import Trace
+from opcheck.probe.catalogue import live_catalogue
 from opcheck.probe.journal import Header, Journal
 from opcheck.probe.plan import Job, Options, grid_digest, matrix_jobs, needs_live_catalogue, replay_jobs
 from opcheck.probe.sites import Site, find_python, find_sites
@@ -63,7 +64,8 @@ def probe(
             for site in find_sites(workers, python, devices, first if python == pythons[0] else None)
         ]
         if live:
-            jobs = matrix_jobs(matrix, _live_catalogue(sites), options)
+            one_each = {site.python: site.ready[0] for site in reversed(sites) if site.ready}
+            jobs = matrix_jobs(matrix, live_catalogue(one_each.values()), options)
         sites[0].ready += spares
         grid = grid_digest(jobs, options)
         shard = options.shard and replace(options.shard, grid=grid)
@@ -113,17 +115,6 @@ def _head_start(
     return [workers.start(first.python, first.device, preload=True) for _ in range(count - 1)]
 
 
-def _live_catalogue(sites: list[Site]) -> Catalogue:
-    """What OpInfo holds in any of the environments; the bundled names if it loads in none."""
-    entries: dict[str, Any] = {}
-    for worker in {site.python: site.ready[0] for site in reversed(sites) if site.ready}.values():
-        try:
-            entries |= worker.ask("catalogue").get("entries", {})
-        except WorkerLost:
-            continue
-    return Catalogue(entries) if entries else bundled_catalogue()
-
-
 def _probed(site: Site, cells: Cells) -> Target:
     return Target(
         name=site.name,
@@ -144,15 +135,15 @@ def _for_absent(site: Site, sites: list[Site], jobs: list[Job], options: Options
         observer.note(f"{site.name} was not measured{where}: {site.absent}")
         return None
     measured_anyway = any(other.device == site.device and not other.absent for other in sites)
-    target = absent_target(site, jobs, fill=not (options.measured_only or measured_anyway))
-    instead = f"; showing the bundled {target.evidence} target instead" if target.origin == "bundled" else ""
+    return absent_target(site, jobs, not (options.measured_only or measured_anyway), observer, where)
+
+
+def absent_target(site: Site, jobs: list[Job], fill: bool, observer: Observer, where: str = "") -> Target:
+    """An absent device's bundled target on this grid, or `unknown` cells with the reason."""
+    # A CPU that cannot be probed is a broken environment, and another machine's says nothing of it.
+    bundled = find_bundled(site.device) if fill and site.device != "cpu" else None
+    instead = f"; showing the {bundled.evidence} target {bundled.name}" if bundled else ""
     observer.note(f"{site.name} was not measured{where}: {site.absent}{instead}")
-    return target
-
-
-def absent_target(site: Site, jobs: list[Job], fill: bool) -> Target:
-    """The device's bundled target on this grid, or `unknown` cells with the reason."""
-    bundled = find_bundled(site.device) if fill else None
     unknown = Cell(Status.UNKNOWN, f"not probed: {site.absent}")
     cells: Cells = {}
     for job in jobs:

@@ -58,6 +58,7 @@ class Difference(NamedTuple):
     tolerance: float
     explained: float  # how far the reference moves when the inputs are nudged by their rounding error
     what: str = ""
+    reference: torch.Tensor | None = None
 
 
 def tolerance_of(dtype: torch.dtype) -> float:
@@ -144,7 +145,7 @@ class Comparison:
         explained = (
             self._sensitivity(sample, outputs[index], expected[index], index, widened) if error > tolerance else 0
         )
-        self._differences.append(Difference(sample, error, tolerance, explained))
+        self._differences.append(Difference(sample, error, tolerance, explained, reference=expected[index]))
 
     def _sensitivity(
         self, sample: Sample, output: torch.Tensor, expected: torch.Tensor, index: int, widened: bool
@@ -177,9 +178,19 @@ class Comparison:
         """The worst case, if the cell is wrong."""
         found = self._differences
         beyond = [d for d in found if d.error > d.tolerance + _WORST_CASE_MARGIN * d.explained]
+        if beyond and is_inexact(self._dtype):
+            # A result near zero that comes from cancellation is only as exact as the operator's usual results.
+            rounding = torch.finfo(self._dtype).eps * statistics.median(_size(d.reference) for d in found)
+            beyond = [d for d in beyond if not d.error * (_size(d.reference) or 1) <= _WORST_CASE_MARGIN * rounding]
         if not beyond and found and statistics.median(float(d.error > d.tolerance + d.explained) for d in found) > 0.5:
             beyond = [d for d in found if d.error > d.tolerance + d.explained]
         return max(beyond, key=lambda d: d.error, default=None)
+
+
+def _size(reference: torch.Tensor | None) -> float:
+    if reference is None or not is_inexact(reference.dtype):
+        return 0.0
+    return float(reference.to(torch.complex128).abs().nan_to_num(0, 0).max())
 
 
 def _dense(output: Any) -> torch.Tensor:

@@ -48,7 +48,10 @@ _PATTERNS = (
         Meaning.DTYPE,
         r"not implemented for (DT_|'|complex)|dtype or format is not supported|data type DT_\w+ of .* is not supported"
         r"|is not surpported|has not been supported|cuFFT (only supports|doesn't support)|doesn't support float64"
-        r"|Required aspect fp\d+|MPS does not support",
+        r"|Required aspect fp\d+|MPS does not support"
+        # torch's own checks, for operators where no other dtype gives a control that passes
+        r"|Expected a floating point or complex tensor|Low precision dtypes not supported|requires a complex-valued input"
+        r"|not supported on quantized tensors",
     ),
     (Meaning.POISON, _POISON),
     (Meaning.DTYPE_OR_BROKEN, r"error code is 561103"),
@@ -64,7 +67,7 @@ _PATTERNS = (
 _COMPILED = [(meaning, re.compile(pattern)) for meaning, pattern in _PATTERNS]
 _VOLATILE = re.compile(
     r"\[(ERROR|W)[^\]]*\]\s*|\(PID: ?\d+[^)]*\)\s*|\[PID: ?\d+\]\s*|\d{4}-\d\d-\d\d[-T ]\d\d:\d\d:\d\d[.\d]*\s*"
-    r"|(?<![\w.])(/[\w.+-]+)+/(?=[\w.+-]+)|(?<= at )0x[0-9a-f]{6,}"
+    r"|(?<![\w.:/])(/[\w.+-]+)+/(?=[\w.+-]+)|(?<= at )0x[0-9a-f]{6,}"
 )
 _BOILERPLATE = re.compile(r"\s*(This could be because the operator|Exception raised from|\(function [^ ]+\)$).*", re.S)
 MAX_LENGTH = 600

@@ -8,7 +8,7 @@ from typing import Any, Callable, ContextManager, NamedTuple
 import torch
 
 from opcheck.worker.samples.base import Sample
-from opcheck.worker.tensors import map_leaves, tensors_in
+from opcheck.worker.tensors import dtype_name, map_leaves, tensors_in
 
 
 class NoGradient(Exception):
@@ -49,7 +49,8 @@ def run(
 
 def _narrowed(sample: Sample, moved: Any) -> str:
     pairs = zip(sample.tensors, [tensor for tensor in tensors_in(moved) if tensor.device.type != "cpu"])
-    return next((f"{a.dtype} became {b.dtype} on the way to the device" for a, b in pairs if a.dtype != b.dtype), "")
+    changed = [(dtype_name(a.dtype), dtype_name(b.dtype)) for a, b in pairs if a.dtype != b.dtype]
+    return "{} became {} on the way to the device".format(*changed[0]) if changed else ""
 
 
 def _gradients(

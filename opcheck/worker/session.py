@@ -78,7 +78,7 @@ class Session:
             self._backend.synchronize()
             return {"holds": moved.dtype == wanted and moved.cpu().dtype == wanted}
         except Exception:
-            return {"holds": False}
+            return {"holds": False, "retire": bool(self._backend.why_unhealthy())}
 
     def _samples(self, name: str, backward: bool) -> list[Sample]:
         dtype = torch_dtype(name)

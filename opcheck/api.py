@@ -1,0 +1,103 @@
+"""The Python API. Only `tracing` imports torch into the caller's process."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from opcheck.core.bundled import load_targets
+from opcheck.core.errors import OpcheckError
+from opcheck.core.matrix import Matrix, load_matrix
+from opcheck.core.report import Cell, Report, Target, with_distinct_names
+from opcheck.core.status import BLOCKING, Status, parse_statuses
+from opcheck.core.text import split_commas
+from opcheck.core.trace import Trace, read_trace
+from opcheck.gate import findings
+from opcheck.gate.findings import Finding, Verdict
+from opcheck.gate.records import assemble
+from opcheck.gate.waivers import read_waivers
+from opcheck.probe.plan import Options
+from opcheck.probe.run import probe
+
+__all__ = ["Cell", "Finding", "OpcheckError", "Report", "Status", "Target", "Trace", "Verdict"]
+TargetLike = str | Path | Target | Report
+
+
+def run(
+    ops: str | Iterable[str] = (),
+    *,
+    dtypes: str | Iterable[str] = (),
+    devices: str | Iterable[str] = (),
+    matrix: str | Path | None = None,
+    backward: bool = False,
+    compare: bool = True,
+    measured_only: bool = False,
+    timeout: float | None = None,
+    jobs: int | None = None,
+) -> Report:
+    """Probe a grid in worker processes, as `opcheck run` does.
+
+    An absent device is filled from its bundled target, so look at `Target.origin`; with `measured_only` its cells are
+    `unknown`.
+    """
+    grid = (load_matrix(matrix) if matrix else Matrix()).overridden(*map(_names, (ops, dtypes, devices)))
+    if not grid.ops:
+        raise OpcheckError("name some operators or a matrix")
+    options = Options(backward=backward, compare=compare, measured_only=measured_only, timeout=timeout, jobs=jobs)
+    return probe(grid, options).report
+
+
+def load(*sources: str | Path) -> Report:
+    """Report files and bundled targets, side by side."""
+    return load_targets(sources)
+
+
+class Recording:
+    """What `tracing` yields."""
+
+    _trace: Trace | None = None
+
+    @property
+    def trace(self) -> Trace:
+        if self._trace is None:
+            raise OpcheckError("the trace is ready once the with block has ended")
+        return self._trace
+
+
+@contextmanager
+def tracing() -> Iterator[Recording]:
+    """Record the torch calls of a block, and of the threads that it starts. Without a card, the CPU plays one."""
+    from opcheck.tracer.session import recorded
+
+    recording, records = Recording(), []  # type: Recording, list[dict[str, object]]
+    failure = "the block raised an exception"
+    try:
+        with recorded(records.append):
+            yield recording
+        failure = ""
+    finally:
+        recording._trace = assemble(records, "a block of code", failure)
+
+
+def check(
+    trace: Trace | str | Path,
+    target: TargetLike | Iterable[TargetLike],
+    *,
+    fail_on: str | Iterable[str] = BLOCKING,
+    waivers: str | Path | None = None,
+) -> Verdict:
+    """Gate a trace, as `opcheck gate` does. It passed if `Verdict.exit_code` is 0."""
+    given = [target] if isinstance(target, str | Path | Target | Report) else list(target)
+    named = [source for source in given if isinstance(source, str | Path)]
+    targets = [source for source in given if isinstance(source, Target)]
+    targets += [one for source in given if isinstance(source, Report) for one in source.targets]
+    targets += load_targets(named).targets if named or not targets else ()
+    return findings.check(
+        trace if isinstance(trace, Trace) else read_trace(Path(trace)),
+        with_distinct_names(targets),
+        parse_statuses(_names(fail_on)),
+        read_waivers(Path(waivers)) if waivers else (),
+    )
+
+
+def _names(value: str | Iterable[str]) -> list[str]:
+    return split_commas([value] if isinstance(value, str) else value)

@@ -1,0 +1,66 @@
+"""The `opcheck` command. Each command imports what it needs when it runs, so that the others start quickly."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from opcheck import __version__
+from opcheck.cli import diff, gate, imports, listings, render, run, trace
+from opcheck.cli.settings import apply_settings
+from opcheck.core.errors import OpcheckError
+from opcheck.core.text import printable
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (run.run, render.render, diff.diff, trace.trace, gate.gate):
+    app.command()(command)
+for listing in (listings.devices, listings.ops, listings.dtypes):
+    app.command()(listing)
+app.add_typer(imports.app, name="import")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"opcheck {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    context: typer.Context,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Does this PyTorch operator, in this dtype, work on this device?
+
+    \b
+      opcheck run --op arange               probe an operator
+      opcheck gate train.py --target npu    find the lines that an NPU would refuse
+
+    Exit codes: 0 nothing blocks; 1 a check found something; 2 the job could not be done.
+    """
+    if not context.resilient_parsing:
+        apply_settings(context)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that workers are cleaned up
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="opcheck")
+    except OpcheckError as error:
+        for index, line in enumerate(str(error).split("\n")):
+            print(printable(line if index and line.startswith(" ") else f"error: {line}"), file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(printable(f"error: {error}"), file=sys.stderr, flush=True)
+        os._exit(2)  # a full disk would fail the last flush as well

@@ -1,0 +1,89 @@
+"""The three commands that list things."""
+
+from typing import Annotated, Any
+
+import typer
+
+from opcheck.cli.options import Devices, Outputs, Pythons, format_option
+from opcheck.cli.output import Output, paths_or_names
+from opcheck.core.bundled import bundled_files
+from opcheck.core.devices import DEFAULT_DEVICES, parse_devices
+from opcheck.core.dtypes import DTYPES
+from opcheck.core.text import split_commas
+from opcheck.probe.catalogue import search
+from opcheck.probe.inventory import inventory
+from opcheck.probe.sites import advice
+
+FORMATS = ("table", "markdown", "json", "csv")
+Format = Annotated[str | None, format_option(FORMATS)]
+
+
+def devices(device: Devices = None, python: Pythons = None, format: Format = None, output: Outputs = None) -> None:
+    """Show which devices can be probed here."""
+    out = Output(FORMATS, format, output)
+    found = inventory(parse_devices(split_commas(device)) or DEFAULT_DEVICES, paths_or_names(python))
+    rows: list[dict[str, Any]] = [
+        {
+            "device": ", ".join(site.cards),
+            **({"python": site.python} if python else {}),
+            "found": not site.absent,
+            "environment": site.environment,
+            "reason": site.absent,
+            "advice": advice(site) if site.absent else "",
+        }
+        for site, _ in found
+    ]
+    shown = [
+        {key: row[key] for key in ("device", "python", "found") if key in row}
+        | {"details": row["environment"] or f"{row['reason']}. {row['advice']}"}
+        for row in rows
+    ]
+    _write(out, "devices", rows, shown, f"Bundled targets, which need no hardware: {', '.join(bundled_files())}.")
+
+
+def ops(
+    pattern: Annotated[str, typer.Argument(metavar="[PATTERN]", help="Part of a name, any spelling, or a glob.")] = "",
+    format: Format = None,
+    output: Outputs = None,
+) -> None:
+    """Search the catalogue of operators."""
+    out = Output(FORMATS, format, output)
+    rows = search(pattern)
+    _write(out, "ops", rows, rows, f"{len(rows):,} found. An in-place form is probed when it is named.")
+
+
+def dtypes(device: Devices = None, python: Pythons = None, format: Format = None, output: Outputs = None) -> None:
+    """List the dtypes, and which devices here hold them."""
+    out = Output(FORMATS, format, output)
+    found = inventory(parse_devices(split_commas(device)) or DEFAULT_DEVICES, paths_or_names(python), dtypes=True)
+    rows: list[dict[str, Any]] = [
+        {
+            "dtype": dtype.name,
+            "aliases": [*dtype.aliases, dtype.short],
+            "legacy": dtype.legacy and f"torch.{dtype.legacy}",
+            "bytes": dtype.size,
+            "min": dtype.low,
+            "max": dtype.high,
+            "held": {site.name + (f" in {site.python}" if python else ""): holds[dtype.name] for site, holds in found},
+        }
+        for dtype in DTYPES.values()
+    ]
+    shown = [
+        {
+            **{key: row[key] for key in ("dtype", "aliases")},
+            "legacy class": row["legacy"].removeprefix("torch."),
+            "bytes": row["bytes"],
+            "range": f"±{row['max']:.5g}" if row["min"] == -row["max"] else f"{row['min']:.5g}..{row['max']:.5g}",
+            "held by": [name for name, held in row["held"].items() if held],
+        }
+        for row in rows
+    ]
+    absent = ", ".join(dict.fromkeys(site.name for site, _ in found if site.absent))
+    remark = "Holding was measured here" + (f"; it is unknown for what is absent: {absent}." if absent else ".")
+    _write(out, "dtypes", rows, shown, remark)
+
+
+def _write(out: Output, name: str, rows: list[dict[str, Any]], shown: list[dict[str, Any]], remark: str) -> None:
+    from opcheck.render.listing import render
+
+    out.write(lambda kind, width: render(kind, width, name, rows if kind in ("json", "csv") else shown, remark))

@@ -1,0 +1,61 @@
+"""Options that several commands share, and their shell completion."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+from opcheck.core.bundled import bundled_files
+from opcheck.core.devices import DEVICE_TYPES
+from opcheck.core.dtypes import DTYPES, GROUPS
+from opcheck.core.names import bundled_catalogue
+from opcheck.core.status import Status
+
+
+def completing(names: Callable[[], Iterable[str]]) -> Callable[[str], list[str]]:
+    def complete(incomplete: str) -> list[str]:
+        return [name for name in names() if name.startswith(incomplete)]
+
+    return complete
+
+
+def option(flag: str, metavar: str, text: str, names: Callable[[], Iterable[str]] | None = None, **more: Any) -> Any:
+    completion = completing(names) if names else None
+    return typer.Option(*flag.split(), metavar=metavar, help=text, autocompletion=completion, **more)
+
+
+def format_option(formats: Sequence[str]) -> Any:
+    return option("--format -f", "FORMAT", f"{', '.join(formats)}. Default: {formats[0]}.", lambda: formats)
+
+
+def statuses() -> list[str]:
+    return [status.value for status in Status]
+
+
+def target_names() -> list[str]:
+    return [*bundled_files(), "npu"]
+
+
+def _matrices() -> Iterable[str]:
+    from opcheck.core.matrix import shipped_matrices
+
+    return shipped_matrices()
+
+
+Names = list[str] | None
+Ops = Annotated[Names, option("--op", "NAME", "An operator or a glob.", lambda: sorted(bundled_catalogue().base))]
+Dtypes = Annotated[Names, option("--dtype", "D", "A dtype, or a group such as floating.", lambda: [*DTYPES, *GROUPS])]
+Devices = Annotated[
+    Names, option("--device", "D", "cuda, npu:1, npu:0-3, ... Default: cpu, cuda and npu.", lambda: DEVICE_TYPES)
+]
+MatrixName = Annotated[
+    str | None, option("--matrix", "NAME_OR_FILE", "A YAML file, or arange, basics, casts, all, ...", _matrices)
+]
+Pythons = Annotated[Names, option("--python", "PATH", "Probe this environment in place of the current one.")]
+Outputs = Annotated[Names, option("--output -o", "FILE", "Also write this file, in the format of its extension.")]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show every detail.")]
+Module = Annotated[str | None, option("-m", "MODULE", "Run a module in place of a script, as python -m does.")]
+MaxCalls = Annotated[int | None, option("--max-calls", "N", "Stop the program after this many calls.", min=1)]
+MaxSeconds = Annotated[
+    float | None, option("--max-seconds", "S", "Stop the program this long after its first call.", min=0.001)
+]

@@ -1,0 +1,93 @@
+"""Results go to standard output and to files. Everything else goes to standard error."""
+
+import io
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from opcheck.core.errors import OpcheckError, unknown_name
+from opcheck.core.files import check_writable, write_atomically
+from opcheck.core.report import Report
+from opcheck.core.text import printable, split_commas
+
+REPORT_FORMATS = ("table", "markdown", "json", "csv", "html")
+FILE_WIDTH = 120
+_BY_EXTENSION = {
+    **{f".{name}": name for name in ("markdown", "json", "csv", "html", "sarif", "junit")},
+    **{".txt": "table", ".md": "markdown", ".htm": "html", ".xml": "junit"},
+}
+# Given a format and a width: its text, or for the table something that rich can print.
+Renderer = Callable[[str, int], Any]
+
+
+def note(message: str) -> None:
+    print(printable(f"note: {message}"), file=sys.stderr, flush=True)
+
+
+def paths_or_names(values: Sequence[str] | None) -> list[str]:
+    """A list option takes commas, and so may the name of a file."""
+    return [part for value in values or () for part in ([value] if Path(value).exists() else split_commas([value]))]
+
+
+class Output:
+    """Checks the formats and the files before the work, and writes them after it."""
+
+    def __init__(
+        self, formats: Sequence[str], chosen: str | None, files: Sequence[str] | None, inputs: Sequence[Any] = ()
+    ) -> None:
+        self.format = _BY_EXTENSION.get(f".{chosen.lower()}", chosen.lower()) if chosen else formats[0]
+        if self.format not in formats:
+            raise unknown_name("format", self.format, formats)
+        self.files: dict[Path, str] = {}
+        self._printed = self.format
+        for path in map(Path, (part for value in files or () for part in _several(value))):
+            check_writable(path)
+            if path.exists() and any(Path(given).exists() and path.samefile(given) for given in inputs if given):
+                raise OpcheckError(f"--output {path} would overwrite an input")
+            kind = "sarif" if path.name.lower().endswith(".sarif.json") else _BY_EXTENSION.get(path.suffix.lower())
+            if chosen and kind in (None, "table"):  # such as $GITHUB_STEP_SUMMARY, which has no extension
+                kind, self._printed = self.format, formats[0]
+            if kind not in formats:
+                extensions = ", ".join(extension for extension, name in _BY_EXTENSION.items() if name in formats)
+                raise OpcheckError(f"cannot tell a format for {path}: end it in one of {extensions}, or add --format")
+            self.files[path] = kind
+
+    def write(self, render: Renderer, quiet: bool = False) -> None:
+        """The files come first: a closed pipe must not cost them."""
+        for path, kind in self.files.items():
+            text = io.StringIO()
+            _print(render(kind, FILE_WIDTH), text, FILE_WIDTH, colour=False)
+            write_atomically(path, text.getvalue())
+        if not quiet:
+            width = max(shutil.get_terminal_size().columns, 40)
+            _print(render(self._printed, width), sys.stdout, width, colour=True)
+        sys.stdout.flush()
+
+
+def _several(value: str) -> list[str]:
+    parts = split_commas([value])
+    return parts if parts and all(Path(part).suffix.lower() in _BY_EXTENSION for part in parts) else [value]
+
+
+def _print(result: Any, file: Any, width: int, colour: bool) -> None:
+    if isinstance(result, str):
+        file.write(result)
+    else:
+        from rich.console import Console
+
+        Console(file=file, width=width, color_system="auto" if colour else None).print(result, crop=False)
+
+
+def report_renderer(report: Report, verbose: bool) -> Renderer:
+    def render(kind: str, width: int) -> Any:
+        if kind == "json":
+            return report.to_json()
+        from importlib import import_module
+
+        if kind == "table":
+            return import_module("opcheck.render.terminal").render(report, width, verbose)
+        return import_module(f"opcheck.render.{kind}").render(report)
+
+    return render

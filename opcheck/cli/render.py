@@ -1,0 +1,71 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from opcheck.cli.options import Dtypes, MatrixName, Names, Ops, Outputs, Verbose, format_option, option, statuses
+from opcheck.cli.output import REPORT_FORMATS, Output, note, paths_or_names, report_renderer
+from opcheck.core.bundled import load_targets
+from opcheck.core.dtypes import COMMON
+from opcheck.core.errors import OpcheckError
+from opcheck.core.files import write_atomically
+from opcheck.core.matrix import Matrix, load_matrix
+from opcheck.core.report import Report
+from opcheck.core.selection import Selection, line_up
+from opcheck.core.status import parse_statuses
+from opcheck.core.text import some_of, split_commas
+
+
+def render(
+    sources: Annotated[
+        list[str], typer.Argument(metavar="REPORT_OR_TARGET...", help="Report files, or names such as atlas-a2.")
+    ],
+    op: Ops = None,
+    dtype: Dtypes = None,
+    matrix: MatrixName = None,
+    status: Annotated[Names, option("--status", "STATUS", "Only cells that some target gives it.", statuses)] = None,
+    backward: Annotated[bool, typer.Option("--backward", help="Show bundled targets' gradients too.")] = False,
+    format: Annotated[str | None, format_option(REPORT_FORMATS)] = None,
+    output: Outputs = None,
+    inject: Annotated[
+        Path | None, option("--inject", "FILE", "Rewrite the Markdown between this file's markers.")
+    ] = None,
+    section: Annotated[str, option("--section", "NAME", "Which markers, in a file with several pairs.")] = "",
+    check: Annotated[bool, typer.Option("--check", help="With --inject: write nothing, and exit 1 if stale.")] = False,
+    verbose: Verbose = False,
+) -> None:
+    """Show reports and bundled targets side by side.
+
+    Shards of one target are joined. Markers for --inject are a line <!-- opcheck:start --> and a line
+    <!-- opcheck:end -->.
+    """
+    if (check or section) and not inject:
+        raise OpcheckError("--check and --section need --inject FILE")
+    names = paths_or_names(sources)
+    out = Output(REPORT_FORMATS, format, output, inputs=names)
+    grid = (load_matrix(matrix) if matrix else Matrix()).overridden(split_commas(op), split_commas(dtype))
+    dtypes = grid.dtypes or (COMMON if matrix else ())
+    selection = Selection(grid.ops, dtypes, parse_statuses(split_commas(status)), backward)
+    report = line_up(load_targets(names).targets, selection)
+    for target in report.targets:
+        if target.shard and target.missing_shards:
+            lacking = some_of((f"{index}/{target.shard.count}" for index in target.missing_shards), 20)
+            note(f"{target.name} is incomplete; missing shards: {lacking}")
+    if inject:
+        _inject(report, inject, section, check)
+    out.write(report_renderer(report, verbose), quiet=bool(inject and not format))
+
+
+def _inject(report: Report, path: Path, section: str, check: bool) -> None:
+    from opcheck.render import markdown
+    from opcheck.render.inject import injected
+
+    old, new = injected(path, markdown.render(report), section)
+    if old == new:
+        note(f"{path} is current")
+    elif check:
+        note(f"{path} is stale; run the same command without --check")
+        raise typer.Exit(1)
+    else:
+        write_atomically(path, new)
+        note(f"{path} was updated")

@@ -1,0 +1,80 @@
+"""Defaults from `[tool.opcheck]` in the nearest pyproject.toml."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import typer
+
+from opcheck.core.errors import OpcheckError, faulty_file, unknown_name
+from opcheck.core.files import MIB, read_bytes
+
+_COMMANDS = ("gate", "run", "render", "diff", "trace")
+_FLAT = ("gate", "run")  # a key outside a command's table goes to the first of these that has the option
+_ALWAYS_PATHS = ("waivers", "output", "inject", "trace")
+_SOMETIMES_PATHS = ("target", "matrix", "python")
+
+
+def apply_settings(context: typer.Context) -> None:
+    folders = (Path.cwd(), *Path.cwd().parents)
+    path = next((folder / "pyproject.toml" for folder in folders if (folder / "pyproject.toml").is_file()), None)
+    if not path or context.invoked_subcommand not in _COMMANDS:
+        return
+    data = read_bytes(path, 8 * MIB)
+    if b"opcheck" not in data.lower():  # a fault in someone else's settings is not ours to report
+        return
+    try:
+        tools = msgspec.toml.decode(data.decode("utf-8-sig")).get("tool", {})
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise OpcheckError(f"{path} is not valid TOML in UTF-8: {error}") from None
+    section = next((value for key, value in tools.items() if key.lower() == "opcheck"), {})
+    if not isinstance(section, dict):
+        raise OpcheckError(f"{path}: tool.opcheck must be a table")
+    group: Any = context.command
+    options = {name: _options(group.get_command(context, name)) for name in _COMMANDS}
+    flat = [(_FLAT, key, value) for key, value in section.items() if not isinstance(value, dict)]
+    faults, tables = [], []
+    for name, table in section.items():
+        if isinstance(table, dict) and name.lower() not in _COMMANDS:
+            faults.append(f"tool.opcheck: {unknown_name('command', name, _COMMANDS)}")
+        elif isinstance(table, dict):
+            tables += [((name.lower(),), key, value) for key, value in table.items()]
+    defaults: dict[str, dict[str, object]] = {name: {} for name in _COMMANDS}
+    for commands, key, value in (*flat, *tables):
+        try:
+            command, flag = _find(key, {name: options[name] for name in commands})
+            defaults[command][options[command][flag].name] = _value(flag, options[command][flag], value, path.parent)
+        except (OpcheckError, msgspec.ValidationError) as error:
+            faults.append(f"tool.opcheck{'' if commands is _FLAT else '.' + commands[0]}.{key}: {error}")
+    if faults:
+        raise faulty_file(path, faults)
+    context.default_map = defaults
+
+
+def _options(command: Any) -> dict[str, Any]:
+    return {flag[2:]: option for option in command.params for flag in option.opts if flag.startswith("--")}
+
+
+def _find(key: str, options: dict[str, dict[str, Any]]) -> tuple[str, str]:
+    typed = key.lower().replace("_", "-")
+    for command, flags in options.items():
+        for flag in (typed, typed.removesuffix("s"), f"{typed}s"):
+            if flag in flags:
+                return command, flag
+    raise unknown_name("setting", key, [flag for flags in options.values() for flag in flags])
+
+
+def _value(flag: str, option: Any, value: object, folder: Path) -> object:
+    if option.is_flag:
+        return msgspec.convert(value, bool)
+    if option.multiple:
+        listed = msgspec.convert(value if isinstance(value, list) else [value], list[str])
+        return [_anchored(flag, item, folder) for item in listed]
+    return _anchored(flag, str(msgspec.convert(value, str | int | float)), folder)  # type: ignore[call-overload]
+
+
+def _anchored(flag: str, value: str, folder: Path) -> str:
+    """Paths count from the file that they stand in."""
+    is_path = flag in _ALWAYS_PATHS or (flag in _SOMETIMES_PATHS and (folder / value).exists())
+    return os.path.relpath(folder / value) if is_path else value

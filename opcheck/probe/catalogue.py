@@ -1,0 +1,47 @@
+"""The operators of the installed torch."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from opcheck.core.matrix import built_in_cases
+from opcheck.core.names import Catalogue, bundled_catalogue, in_place_name, is_glob
+from opcheck.probe.worker import Worker, WorkerLost, Workers
+
+
+def live_catalogue(workers: Iterable[Worker]) -> Catalogue:
+    """What OpInfo holds in any of these workers; the bundled names if it loads in none."""
+    entries: dict[str, Any] = {}
+    for worker in workers:
+        try:
+            entries |= worker.ask("catalogue").get("entries", {})
+        except WorkerLost:
+            continue
+    return Catalogue(entries) if entries else bundled_catalogue()
+
+
+def search(pattern: str) -> list[dict[str, Any]]:
+    """What the pattern selects, and then what contains it."""
+    with Workers() as workers:
+        catalogue = live_catalogue([workers.start(sys.executable, "cpu")])
+
+    def aliases(name: str) -> list[str]:
+        return list(catalogue.entries.get(name, {}).get("aliases", ()))
+
+    def in_place(name: str) -> str:
+        form = in_place_name(name, catalogue.base[name])
+        return form if form in catalogue.out_of_place else ""
+
+    names = catalogue.rows(pattern or "*")
+    if not is_glob(pattern):
+        text = pattern.strip().lower()
+        names += [name for name in catalogue.rows("*") if any(text in n.lower() for n in (name, *aliases(name)))]
+    return [
+        {
+            "operator": name,
+            "cases": "declared" if name in built_in_cases() else "OpInfo",
+            "in place": in_place(name),
+            "aliases": aliases(name),
+        }
+        for name in dict.fromkeys(names or catalogue.select([pattern]))
+    ]

@@ -1,0 +1,1 @@
+"""Turns reports, diffs and verdicts into text: one file a format."""

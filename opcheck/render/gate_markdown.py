@@ -1,0 +1,46 @@
+"""The gate's verdict in Markdown, for a step summary or a pull request."""
+
+from opcheck.core.text import plural
+from opcheck.gate.findings import Finding, Verdict
+from opcheck.render import verdict as wording
+from opcheck.render import words
+from opcheck.render.markup import code, document, escape, folded, link, table
+
+MAX_CHARACTERS = 60_000  # GitHub takes 65,536 in a comment
+
+
+def render(verdict: Verdict, list_unknown: bool = False) -> str:
+    head = [f"### opcheck gate\n\n**{wording.last_line(verdict)}**"]
+    head += [f"**Error:** {escape(error)}" for error in verdict.errors]
+    facts = [f"**{escape(t.name)}** ({t.how_known}): {escape(words.environment(t))}" for t in verdict.targets]
+    head.append("\n".join(f"- {line}" for line in (*facts, *map(escape, wording.notes(verdict)[:50]))))
+    room = MAX_CHARACTERS - sum(map(len, head))
+    causes = wording.causes(wording.shown(verdict, list_unknown))
+    blocks: list[str] = []
+    for cause in causes:
+        block = _cause(cause)
+        if (room := room - len(block)) < 0:
+            blocks.append(f"... and {plural(len(causes) - len(blocks), 'more cause')}; the JSON output has them all.")
+            break
+        blocks.append(block)
+    return document([*head, *blocks])
+
+
+def _cause(cause: wording.Cause) -> str:
+    first = cause.findings[0]
+    level = wording.level(first)
+    rows = table(["line", "call", "calls", "why"], map(_row, cause.findings[:30]))
+    more = f"... and {len(cause.findings) - 30:,} more lines." if len(cause.findings) > 30 else ""
+    remark = wording.origin(first) if first.waived is None else f"Reason: {first.waived}"
+    body = document([escape(remark), rows, more]).rstrip()
+    title = f"**{level}:** {escape(cause.title)}"
+    return f"{title}\n\n{body if level in ('error', 'warning') else folded('Lines', body)}"
+
+
+def _row(finding: Finding) -> list[str]:
+    return [
+        code(wording.place(finding)) + (f" through {code(finding.library)}" if finding.library else ""),
+        f"{escape(wording.call_name(finding))}, {finding.phase}",
+        f"{finding.count:,}",
+        escape("; ".join(wording.advice(finding))) + link("source", finding.source),
+    ]

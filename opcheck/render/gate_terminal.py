@@ -1,0 +1,55 @@
+"""The gate's verdict for the terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import Group
+from rich.text import Text
+
+from opcheck.core.text import plural
+from opcheck.gate.findings import Verdict
+from opcheck.render import verdict as wording
+from opcheck.render import words
+from opcheck.render.console import BLANK, paragraph
+
+MAX_PLACES = 4
+_STYLES = {"error": "bold red", "warning": "yellow", "note": "bold", "waived": "dim"}
+
+
+def render(verdict: Verdict, width: int, list_unknown: bool = False) -> Group:
+    parts: list[Text] = []
+    for cause in wording.causes(wording.shown(verdict, list_unknown)):
+        parts += [*_cause(cause, width), BLANK]
+    parts += [paragraph(f"note: {note}", width) for note in wording.notes(verdict)]
+    if len(wording.shown(verdict, list_unknown)) < len(verdict.findings):
+        parts.append(paragraph("note: an unknown call is not a pass; --list-unknown lists them", width))
+    parts += [paragraph(f"error: {error}", width, style="bold red") for error in verdict.errors]
+    for target in verdict.targets:
+        parts.append(paragraph(f"{target.name} ({target.how_known}): {words.environment(target)}", width, style="dim"))
+    style = "bold red" if verdict.exit_code else "bold"
+    return Group(*parts, Text(wording.last_line(verdict), style, no_wrap=True, overflow="ignore"))
+
+
+def _cause(cause: wording.Cause, width: int) -> Iterator[Text]:
+    first = cause.findings[0]
+    level = wording.level(first)
+    yield paragraph(f"{level}: {cause.title}", width, style=_STYLES[level])
+    if first.waived is not None:
+        yield paragraph(first.waived, width, indent=2, style="dim")
+        return
+    if first.arose:
+        yield paragraph(wording.origin(first), width, indent=2, style="bold")
+    operators = cause.by_operator()
+    indent = 2 if len(operators) == 1 else 4
+    for name, findings in operators.items():
+        if len(operators) > 1:
+            yield paragraph(name, width, indent=2)
+        for finding in findings[:MAX_PLACES]:
+            calls = f"{finding.phase}, {plural(finding.count, 'call')}"
+            yield paragraph(f"at {wording.place(finding)} ({calls})", width, indent, style="cyan")
+            if finding.library:
+                yield paragraph(f"through {finding.library}", width, indent + 3, style="dim")
+        if len(findings) > MAX_PLACES:
+            yield paragraph(f"and {len(findings) - MAX_PLACES:,} more; --format json lists every line", width, indent)
+        yield from (paragraph(line, width, indent) for line in wording.advice(findings[0]))
+        if findings[0].source:
+            yield paragraph(findings[0].source, width, indent, style="dim")

@@ -1,0 +1,47 @@
+"""Keeps the text between two markers of a Markdown file current."""
+
+import re
+from pathlib import Path
+
+from opcheck.core.errors import OpcheckError
+from opcheck.core.files import MIB, read_bytes
+
+MAX_BYTES = 32 * MIB
+_MARKER = re.compile(r"\ufeff?\s*<!--\s*opcheck:\s*(start|end)\s*([\w.-]*)\s*-->\s*", re.IGNORECASE)
+_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})([^`]*)")
+
+
+def injected(path: Path, markdown: str, section: str = "") -> tuple[str, str]:
+    """The file's text as it is, and as it should be. Only what lies between the markers differs."""
+    try:
+        old = read_bytes(path, MAX_BYTES).decode()
+    except UnicodeError:
+        raise OpcheckError(f"{path} is not UTF-8 text") from None
+    lines = re.findall(r"[^\n]*\n|[^\n]+", old)
+    markers = _markers(lines)
+    starts = [at for at, (_, kind, name) in enumerate(markers) if (kind, name) == ("start", section.lower())]
+    label = f"opcheck:start {section}".strip()
+    if len(starts) != 1:
+        others = [name for _, kind, name in markers if kind == "start" and name]
+        hint = f" Choose a --section from {', '.join(others)}." if others and not starts else ""
+        raise OpcheckError(
+            f"{path} needs one line <!-- {label} --> and then a line <!-- opcheck:end -->, and has {len(starts)}"
+            f" such starts.{hint}"
+        )
+    pair = markers[starts[0] : starts[0] + 2]
+    if len(pair) < 2 or pair[1][1] != "end":
+        raise OpcheckError(f"{path}: line {pair[0][0] + 1}: <!-- {label} --> has no <!-- opcheck:end --> after it")
+    first, last = pair[0][0], pair[1][0]
+    body = f"\n{markdown}\n".replace("\n", "\r\n" if lines[first].endswith("\r\n") else "\n")
+    return old, "".join([*lines[: first + 1], body, *lines[last:]])
+
+
+def _markers(lines: list[str]) -> list[tuple[int, str, str]]:
+    """Not those in code blocks, where a manual shows how to write them."""
+    found, fence = [], ""
+    for index, line in enumerate(lines):
+        if edge := _FENCE.fullmatch(line.rstrip()):
+            fence = edge[1] if not fence else "" if edge[1].startswith(fence) and not edge[2] else fence
+        elif not fence and (marker := _MARKER.fullmatch(line)):
+            found.append((index, marker[1].lower(), marker[2].lower()))
+    return found

@@ -1,0 +1,31 @@
+"""A plain list of rows, in each format."""
+
+from typing import Any
+
+from rich.console import Group
+
+from opcheck.core.files import to_json
+from opcheck.render import console, csv, markup
+
+FORMAT = 1
+
+
+def render(kind: str, width: int, name: str, rows: list[dict[str, Any]], remark: str) -> str | Group:
+    if kind == "json":
+        return to_json({"format": FORMAT, name: rows}, depth=2)
+    columns = list(rows[0])
+    if kind == "csv":
+        return csv.rows(columns, ([v if type(v) in (int, float) else _text(v) for v in row.values()] for row in rows))
+    texts = [[_text(value) for value in row.values()] for row in rows]
+    if kind == "markdown":
+        table = markup.table(columns, ([markup.escape(text) for text in row] for row in texts))
+        return markup.document([table, markup.escape(remark)])
+    return Group(console.table(columns, texts), console.BLANK, console.paragraph(remark, width))
+
+
+def _text(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_text(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return " ".join(value)
+    return "unknown" if value is None else ("no", "yes")[value] if isinstance(value, bool) else str(value)

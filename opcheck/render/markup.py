@@ -1,0 +1,37 @@
+"""Pieces of Markdown in which users' text stays text."""
+
+import html
+import re
+from collections.abc import Iterable, Sequence
+
+from opcheck.core.text import printable
+from opcheck.render.words import safe_link
+
+
+def escape(text: object) -> str:
+    line = html.escape(printable(text), quote=False)
+    # The last three would make a bare address, a mention or an emoji of the text.
+    return re.sub(r"[\\`*_\[\]|~$#]|^[+=-]|(?<=www)\.|@|:(?=\S)", r"\\\g<0>", line)
+
+
+def code(text: object) -> str:
+    line = printable(text)
+    return f"`{line}`" if re.fullmatch(r"[^`|<>&\\\[\]]+", line) else escape(line)
+
+
+def link(label: str, address: str) -> str:
+    """A space and the link, or nothing if the address is not a plain one."""
+    return f" ([{label}]({address}))" if safe_link(address) else ""
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], centred_from: int | None = None) -> str:
+    rule = [":-:" if centred_from is not None and i >= centred_from else "---" for i in range(len(headings))]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, rule, *rows))
+
+
+def folded(summary: str, body: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
+
+
+def document(blocks: Iterable[str]) -> str:
+    return "\n\n".join(block for block in blocks if block) + "\n"

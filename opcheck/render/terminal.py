@@ -1,0 +1,147 @@
+"""A report for the terminal: it reads in 80 columns and without colour."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from opcheck.core.dtypes import DTYPES
+from opcheck.core.report import Cell, Report, Target
+from opcheck.core.text import plural, printable
+from opcheck.render import words
+from opcheck.render.console import BLANK, STYLES, paragraph, table
+
+MAX_REASONS = 12
+ROWS_A_HEADING = 48
+TARGET_WIDTH = 22
+
+
+def render(report: Report, width: int, verbose: bool = False) -> Group:
+    if not report.ops:
+        parts: list[RenderableType] = [Text("No cell matches."), BLANK]
+    elif len(report.ops) == 1:
+        parts = [*_one_operator(report, width), *_legend(report, width, symbols=False)]
+    else:
+        grid = _Grid(report, width)
+        parts = [*grid.blocks(), *_legend(report, width, symbols=not grid.in_words)]
+    parts += _reasons(report, width, verbose)
+    for target in report.targets:
+        parts.append(paragraph(f"{target.name} ({target.how_known}): {words.environment(target)}", width))
+        parts.append(paragraph(words.summary(target), width, indent=2, style="bold"))
+    return Group(*parts)
+
+
+def _one_operator(report: Report, width: int) -> Iterator[RenderableType]:
+    (op,) = report.ops
+    side_by_side = max(1, (width - 11) // TARGET_WIDTH)
+    for start in range(0, len(report.targets), side_by_side):
+        targets = report.targets[start : start + side_by_side]
+        headings = ["\n".join(map(printable, words.heading(target))) for target in targets]
+        height = max(heading.count("\n") for heading in headings)
+        yield table(
+            [text + "\n" * (height - text.count("\n")) for text in (printable(op), *headings)],
+            ([dtype, *(_in_words(target.stored(op, dtype)) for target in targets)] for dtype in report.dtypes),
+        )
+        yield BLANK
+
+
+def _in_words(cell: Cell) -> Text:
+    text = Text(words.cell_text(cell), STYLES[cell.status])
+    return text.append(f"\n  backward {cell.backward.status}", STYLES[cell.backward.status]) if cell.backward else text
+
+
+class _Grid:
+    """Operators by dtypes, laid out by hand: a rich table of ten thousand cells takes seconds."""
+
+    def __init__(self, report: Report, width: int) -> None:
+        self._report, self._width, self._ops, self._dtypes = report, width, report.ops, report.dtypes
+        self._single = len(report.targets) == 1
+        name_width = max(len(printable(target.name)) for target in report.targets)
+        self._labels = [f"  {printable(t.name):{name_width}} {words.evidence(t)}" for t in report.targets]
+        self._margin = max(map(len, self._ops if self._single else self._labels)) + 1
+        gradients = words.has_gradients(report)
+        word = max(len(status) for status in words.statuses_in(report)) * (1 + gradients) + gradients
+        in_words = {dtype: max(word, len(dtype)) + 2 for dtype in self._dtypes}
+        self.in_words = self._margin + sum(in_words.values()) <= width
+        in_symbols = {dtype: max(len(DTYPES[dtype].short), 1 + 2 * gradients) + 1 for dtype in self._dtypes}
+        self._widths = in_words if self.in_words else in_symbols
+        if self._single and not self.in_words:
+            self._margin = min(self._margin, max(24, width - sum(in_symbols.values())))
+
+    def blocks(self) -> Iterator[Text]:
+        """As many dtypes side by side as fit, then the rest."""
+        for target in self._report.targets:
+            name, *facts = words.heading(target)
+            yield paragraph(f"{name}: {', '.join(facts)}", self._width, style="bold")
+        block: list[str] = []
+        for dtype in self._dtypes:
+            if block and self._margin + sum(self._widths[d] for d in (*block, dtype)) > self._width:
+                yield self._block(block)
+                block = []
+            block.append(dtype)
+        yield self._block(block)
+
+    def _block(self, dtypes: list[str]) -> Text:
+        text = Text(no_wrap=True, overflow="ignore")
+        names = (self._padded(dtype if self.in_words else DTYPES[dtype].short, dtype) for dtype in dtypes)
+        heading = ("\n" + " " * self._margin + "".join(names)).rstrip() + "\n"
+        every = max(1, ROWS_A_HEADING // (1 if self._single else 1 + len(self._labels)))
+        for index, op in enumerate(self._ops):
+            if index % every == 0:
+                text.append(heading, "bold")
+            name = printable(op)
+            if not self._single or len(name) >= self._margin:
+                text.append(name + "\n")
+                name = ""
+            for target, label in zip(self._report.targets, self._labels, strict=True):
+                text.append((name if self._single else label).ljust(self._margin))
+                self._add_row(text, target, op, dtypes)
+        return text
+
+    def _add_row(self, text: Text, target: Target, op: str, dtypes: list[str]) -> None:
+        for dtype in dtypes:
+            cell = target.ops.get(op, {}).get(dtype)
+            statuses = [part.status for part in (cell, cell and cell.backward) if part]
+            shown = self._padded("/".join(s if self.in_words else words.SYMBOLS[s] for s in statuses), dtype)
+            style = STYLES[max(statuses, key=lambda status: status.severity)] if statuses else ""
+            text.append(shown.rstrip() if dtype == dtypes[-1] else shown, style)
+        text.append("\n")
+
+    def _padded(self, value: str, dtype: str) -> str:
+        return f"  {value}".ljust(self._widths[dtype]) if self.in_words else value.rjust(self._widths[dtype])
+
+
+def _legend(report: Report, width: int, symbols: bool) -> list[Text]:
+    entries = [
+        f"{words.SYMBOLS[status]} {status}" if symbols else f"{status}: {words.MEANINGS[status]}"
+        for status in words.statuses_in(report)
+    ]
+    if len(report.ops) > 1 and words.has_gradients(report):
+        entries.append("a/b is forward/backward")
+    lines = [""]
+    for entry in entries:
+        if lines[-1] and len(lines[-1]) + len(entry) + 3 > width:
+            lines.append("")
+        lines[-1] += f"   {entry}" if lines[-1] else entry
+    return [Text("\n".join(lines), "dim"), BLANK]
+
+
+def _reasons(report: Report, width: int, verbose: bool) -> Iterator[Text]:
+    reasons = words.reasons(report)
+    several = len(report.ops) > 1
+    for reason in reasons if verbose else reasons[:MAX_REASONS]:
+        where = reason.where(1000 if verbose else 4, several)
+        yield paragraph(f"{reason.target.name}, {reason.verdict}: {where}", width, style=STYLES[reason.status])
+        yield paragraph(reason.text, width, indent=4, hang=0)
+        example = reason.cells[0][2]
+        if verbose and example.repro:
+            code = (" " * 8 + printable(line) for line in example.repro.splitlines())
+            yield Text("\n".join(code), "cyan", no_wrap=True, overflow="ignore")
+        elif example.call and not several:
+            yield paragraph(f"in {example.call}", width, indent=4, style="dim")
+        if verbose and reason.source:
+            yield paragraph(reason.source, width, indent=4, style="dim")
+    if len(reasons) > MAX_REASONS and not verbose:
+        yield Text(f"... and {plural(len(reasons) - MAX_REASONS, 'more reason')}; --verbose shows them all.")
+    if reasons:
+        yield BLANK

@@ -1,0 +1,142 @@
+"""The wording that every format of a report shares."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from opcheck.core.dtypes import DTYPES
+from opcheck.core.report import Cell, Report, Target
+from opcheck.core.status import Status
+from opcheck.core.text import plural, some_of
+
+SYMBOLS = {
+    Status.SUPPORTED: "+",
+    Status.PARTIAL: "~",
+    Status.FALLBACK: "F",
+    Status.DOWNCAST: "D",
+    Status.WRONG: "W",
+    Status.UNSUPPORTED: "x",
+    Status.CRASH: "C",
+    Status.TIMEOUT: "T",
+    Status.UNKNOWN: "?",
+}
+MEANINGS = {
+    Status.SUPPORTED: "it works",
+    Status.PARTIAL: "some cases are refused",
+    Status.FALLBACK: "it runs on the host CPU",
+    Status.DOWNCAST: "it runs in a narrower dtype",
+    Status.WRONG: "it differs from the CPU reference",
+    Status.UNSUPPORTED: "the backend refuses it",
+    Status.CRASH: "it killed its worker",
+    Status.TIMEOUT: "it gave no answer in time",
+    Status.UNKNOWN: "no evidence either way",
+}
+# How backends' messages spell a dtype.
+_DTYPE_IN_MESSAGE = re.compile(
+    r"\b(torch\.(?:b?float|u?int|complex|qu?int|bool)\w*|DT_[A-Z0-9]+|Bool|Byte|Char|Short|Int|Long|Half|BFloat16|Float"
+    r"|Double|Complex(?:Half|Float|Double)|UInt\d+|Float8_\w+|QU?Int\w+)\b"
+)
+
+
+class Reason(NamedTuple):
+    """Cells of one target that say the same, but for the name of their dtype."""
+
+    target: Target
+    status: Status
+    phase: str
+    text: str
+    cells: list[tuple[str, str, Cell]]
+
+    def where(self, limit: int, name_ops: bool = True) -> str:
+        dtypes: dict[str, list[str]] = {}
+        for op, dtype, _ in self.cells:
+            dtypes.setdefault(op, []).append(dtype)
+        if not name_ops:
+            return some_of(next(iter(dtypes.values())), limit)
+        return some_of((f"{op} ({' '.join(DTYPES[d].short for d in names)})" for op, names in dtypes.items()), limit)
+
+    @property
+    def source(self) -> str:
+        """Its link, if all its cells have the same."""
+        links = {self.target.source_of(op, cell) for op, _, cell in self.cells}
+        return links.pop() if len(links) == 1 else ""
+
+    @property
+    def verdict(self) -> str:
+        return f"{self.status}" + (" backward" if self.phase == "backward" else "")
+
+
+def reasons(report: Report) -> list[Reason]:
+    """Each distinct reason once, the gravest first."""
+    found = []
+    for target in report.targets:
+        groups: dict[tuple[Status, str, str], list[tuple[str, str, Cell]]] = {}
+        for op in sorted(target.ops):
+            for dtype, whole in target.ops[op].items():
+                for phase, cell in (("forward", whole), ("backward", whole.backward)):
+                    if cell and cell.detail:
+                        key = (cell.status, phase, _DTYPE_IN_MESSAGE.sub("<dtype>", cell.detail, count=1))
+                        groups.setdefault(key, []).append((op, dtype, cell))
+        for (status, phase, general), cells in groups.items():
+            alike = len({cell.detail for _, _, cell in cells}) == 1
+            found.append(Reason(target, status, phase, cells[0][2].detail if alike else general, cells))
+    return sorted(found, key=lambda reason: -reason.status.severity)
+
+
+def cell_text(cell: Cell) -> str:
+    """The status with the counts behind it."""
+    if cell.status is Status.PARTIAL and cell.cases:
+        return f"partial ({cell.cases - cell.refused} of {cell.cases} ran)"
+    if cell.status is Status.SUPPORTED and cell.cases:
+        return f"supported ({plural(cell.cases, 'case')})"
+    return f"{cell.status} (with limits)" if cell.limits and cell.status is Status.SUPPORTED else str(cell.status)
+
+
+def statuses_in(report: Report) -> list[Status]:
+    present = {status for target in report.targets for both in (False, True) for status in target.counts(both)}
+    return [status for status in SYMBOLS if status in present]
+
+
+def has_gradients(report: Report) -> bool:
+    return any(target.counts(backward=True) for target in report.targets)
+
+
+def evidence(target: Target) -> str:
+    return "not probed" if target.how_known == "not probed" else target.evidence
+
+
+def heading(target: Target) -> list[str]:
+    """What stands over a target's column. A bundled one is not this machine's, so it names its chip and release."""
+    chip = [str(target.environment.get("chip") or ""), target.release] if target.origin == "bundled" else []
+    return [target.name, target.how_known, *filter(None, chip)]
+
+
+def environment(target: Target) -> str:
+    facts = [f"{key} {value}" for key, value in target.environment.items()]
+    if target.shard:
+        lacking = f"missing shards {some_of(map(str, target.missing_shards), 12)}"
+        facts.append(f"{lacking if target.missing_shards else f'shard {target.shard.index}'} of {target.shard.count}")
+    return ", ".join(facts) or target.absent
+
+
+def summary(target: Target) -> str:
+    """`unknown` is neither a pass nor a failure, so it stands outside the share."""
+    gradients = target.counts(backward=True)
+    return _tally(target.counts()) + (f". Backward: {_tally(gradients)}" if gradients else "")
+
+
+def _tally(counts: Counter[Status]) -> str:
+    known = counts.total() - counts[Status.UNKNOWN]
+    others = [status for status in SYMBOLS if counts[status] and status not in (Status.SUPPORTED, Status.UNKNOWN)]
+    answers = [f"{counts[Status.SUPPORTED]:,} of {known:,} known cells supported" if known else "no known cells"]
+    return ", ".join(answers + [f"{counts[s]:,} {s}" for s in others]) + f"; {counts[Status.UNKNOWN]:,} unknown"
+
+
+def credits(targets: Iterable[Target]) -> list[str]:
+    return list(dict.fromkeys(credit for target in targets for credit in target.credits))
+
+
+def safe_link(link: str) -> str:
+    """A report is not trusted: only a plain https address becomes a link."""
+    return link if re.fullmatch(r"https://[\w./#?=&%+~@:-]+", link, re.ASCII) else ""
