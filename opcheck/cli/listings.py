@@ -1,5 +1,6 @@
 """The three commands that list things."""
 
+import math
 from typing import Annotated, Any
 
 import typer
@@ -73,7 +74,7 @@ def dtypes(device: Devices = None, python: Pythons = None, format: Format = None
             **{key: row[key] for key in ("dtype", "aliases")},
             "legacy class": row["legacy"].removeprefix("torch."),
             "bytes": row["bytes"],
-            "range": f"±{row['max']:.5g}" if row["min"] == -row["max"] else f"{row['min']:.5g}..{row['max']:.5g}",
+            "range": _range(row["min"], row["max"]),
             "held by": [name for name, held in row["held"].items() if held],
         }
         for row in rows
@@ -81,6 +82,15 @@ def dtypes(device: Devices = None, python: Pythons = None, format: Format = None
     absent = ", ".join(dict.fromkeys(site.name for site, _ in found if site.absent))
     remark = "Holding was measured here" + (f"; it is unknown for what is absent: {absent}." if absent else ".")
     _write(out, "dtypes", rows, shown, remark)
+
+
+def _range(low: float, high: float) -> str:
+    if low == -high:
+        return f"±{high:.5g}"
+    if high > 2**16:
+        bottom = f"{'-' * (low < 0)}2^{math.log2(abs(low)):.0f}" if low else "0"
+        return f"{bottom}..2^{math.log2(high):.0f}{'-1' * isinstance(high, int)}"
+    return f"{low}..{high}"
 
 
 def _write(out: Output, name: str, rows: list[dict[str, Any]], shown: list[dict[str, Any]], remark: str) -> None:

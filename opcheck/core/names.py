@@ -139,6 +139,12 @@ def bundled_catalogue() -> Catalogue:
 
 
 @functools.cache
+def operator_name(api: str) -> str:
+    """The catalogue's name for a function, a method or a module, or else its own without `torch.` or `Tensor.`."""
+    return bundled_catalogue().canonical(api) or _PREFIX.sub("", api, count=1)
+
+
+@functools.cache
 def aten_names() -> frozenset[str]:
     return frozenset(json.loads((DATA / "aten.json").read_bytes()))
 

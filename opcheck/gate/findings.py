@@ -98,7 +98,11 @@ def check(
 def _as_run_on(target: Target, calls: Iterable[Call]) -> list[Call]:
     """Where a cast to float64 gives float32, that cast is the finding, and what follows runs in float32."""
     narrows = any(cell.status is Status.DOWNCAST for cell in target.ops.get("to.float64", {}).values())
-    return [call.narrowed() if narrows and call.widened else call for call in calls]
+    if not narrows:
+        return list(calls)
+    return [
+        call.narrowed() if call.widened else call for call in calls if (call.op, call.gradient) != ("to.float64", True)
+    ]
 
 
 def _finding(
@@ -107,9 +111,8 @@ def _finding(
     cells = {dtype: target.stored(found.row, dtype) for dtype in COMMON}
     if call.gradient:
         cells = {dtype: gradient_of(target, cell) for dtype, cell in cells.items()}
-    works_in = [
-        d for d, cell in cells.items() if cell.status is Status.SUPPORTED and d not in (call.dtype, found.dtype)
-    ]
+    ruled_out = (call.dtype, found.dtype, call.op.removeprefix("to."))
+    works_in = [d for d, cell in cells.items() if cell.status is Status.SUPPORTED and d not in ruled_out]
     return Finding(
         op=call.op,
         dtype=call.dtype,

@@ -21,7 +21,7 @@ class Cause(NamedTuple):
         first = self.findings[0]
         ops = list(dict.fromkeys(finding.op for finding in self.findings))
         subject = call_name(first) if len(ops) == 1 else f"{first.offending} in {plural(len(ops), 'operator')}"
-        return f"{subject} is {first.status} on {first.target} ({first.evidence}, {first.origin})"
+        return f"{subject}: {first.status} on {first.target} ({first.evidence}, {first.origin})"
 
     def by_operator(self) -> dict[str, list[Finding]]:
         groups: dict[str, list[Finding]] = {}

@@ -25,6 +25,7 @@ _WIDER = {
     if facts.kind in ("floating", "complex") and name not in ("float64", "complex128") and hasattr(torch, name)
 }
 _NUDGES = 6
+_VANISHING = 0.001  # for a gradient, given upstream ones of about 1
 _WORST_CASE_MARGIN = 4
 
 # Uninitialised, read from outside the view, not unique, or undefined for some of OpInfo's values.
@@ -74,6 +75,8 @@ class Comparison:
         self._op, self._dtype, self._backward, self._on_host = op, dtype, backward, on_host
         self._values = values and not _NO_VALUES.fullmatch(op)
         self._widen = dtype in _WIDER and not _OWN_PRECISION.fullmatch(op)
+        if backward and op.startswith("to.float8"):
+            self._values = False  # the upstream gradient is itself rounded
         if backward and (op in _UNIQUE_OUTPUT or op in _UP_TO_SIGN) and "norm" not in op:
             self._values = False  # the gradient follows whichever vectors were chosen
         self._differences: list[Difference] = []
@@ -81,7 +84,7 @@ class Comparison:
         self.downcast: tuple[Sample, str] | None = None
 
     def add(self, sample: Sample, result: Result) -> None:
-        compare = self._values and sample.compare and not result.random
+        compare = self._values and sample.compare and not result.random and not (self._backward and sample.degenerate)
         same = None if self._on_host else self._try(sample)
         wide = self._try(sample.cast(_WIDER)) if self._widen and (compare or not (same or self._on_host)) else None
         reference = wide or same
@@ -134,6 +137,10 @@ class Comparison:
         measured = []
         for index, (output, reference) in enumerate(zip(outputs, expected)):
             error = _error(output, reference)
+            if error == math.inf and self._backward and _size(reference) > torch.finfo(output.dtype).max / 256:
+                continue  # so near the dtype's limit, a step on the way to a gradient may overflow
+            if error and self._backward and (size := _size(reference)) < _VANISHING:
+                error *= size or 1  # what is left of terms that cancel, so it is held against the upstream gradient
             if error is not None:
                 tolerance = (
                     max(tolerance_of(output.dtype), tolerance_of(self._dtype)) if is_inexact(output.dtype) else 0

@@ -7,9 +7,11 @@ have no public API.
 from __future__ import annotations
 
 import contextlib
+import sys
 from typing import Any, Callable, ContextManager
 
 import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 
 Handler = Callable[[Any, Any, Any], Any]
 _C: Any = torch._C
@@ -52,9 +54,35 @@ def has_kernel(name: str, key: str) -> bool:
     return bool(_C._dispatch_has_kernel_for_dispatch_key(f"aten::{name}", key))
 
 
+def is_only_composite(name: str) -> bool:
+    return (
+        "::" not in name
+        and _C._dispatch_has_kernel(f"aten::{name}")
+        and has_kernel(name, "CompositeImplicitAutograd")
+        and not has_kernel(name, "CPU")
+    )
+
+
 def signature(kernel: Any) -> list[tuple[str, str]]:
     """The arguments without `out`, which a functional overload and its `.out` form have in common."""
     return [(argument.name, str(argument.type)) for argument in kernel._schema.arguments if not argument.is_out]
+
+
+def has_out(kernel: Any) -> bool:
+    return any(argument.is_out for argument in kernel._schema.arguments)
+
+
+def computes(kernel: Any) -> bool:
+    """It makes or changes a tensor, unlike `size` or a view."""
+    schema = kernel._schema
+    if schema.name.endswith(("_grad", "_grad_", "::set_", "detach_", "record_stream")):
+        return False
+    return schema.is_mutable or (not is_view(kernel) and any("Tensor" in str(result.type) for result in schema.returns))
+
+
+def is_host_only(name: str) -> bool:
+    """A kernel that only the CPU, or only CUDA, picks for itself, so another device never sees it."""
+    return any(sign in name for sign in ("_for_cpu", "mkldnn", "_nnpack", "cudnn", "miopen", "_fused_sdp_choice"))
 
 
 def call_composite(kernel: Any, key: str, args: Any, kwargs: Any) -> Any:
@@ -70,6 +98,24 @@ def storage_id(tensor: torch.Tensor) -> int:
     return int((tensor.untyped_storage() if hasattr(tensor, "untyped_storage") else tensor.storage())._cdata)
 
 
+def storage_of(tensor: torch.Tensor) -> Any:
+    """None for a tensor that has none of its own, such as a sparse one."""
+    try:
+        return _C._TensorBase.untyped_storage(tensor)
+    except RuntimeError:
+        return None
+
+
+def storage_address(tensor: torch.Tensor) -> int:
+    storage = storage_of(tensor)
+    return 0 if storage is None else int(storage._cdata)
+
+
+def weak_storage(storage: Any) -> Any:
+    """It has the storage's address as `cdata`, and `expired()`."""
+    return StorageWeakRef(getattr(storage, "_untyped_storage", storage))
+
+
 def running_node() -> Any:
     """The autograd node whose backward is running on this thread, if any."""
     return _C._current_autograd_node()
@@ -79,8 +125,66 @@ def without_function_modes() -> ContextManager[Any]:
     return _C.DisableTorchFunction()  # type: ignore[no-any-return]
 
 
-def function_modes() -> list[Any]:
-    return [_C._get_function_stack_at(index) for index in range(_C._len_torch_function_stack())]
+def without_kernel_modes() -> ContextManager[Any]:
+    return _C._DisableTorchDispatch()  # type: ignore[no-any-return]
+
+
+def function_mode(handler: Handler) -> Any:
+    """A context in which `handler(function, args, kwargs)` runs in place of each torch function."""
+
+    class Mode(torch.overrides.TorchFunctionMode):
+        is_ours = True
+
+        def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            return handler(func, args, kwargs or {})
+
+    return Mode()
+
+
+def has_function_mode() -> bool:
+    stack = (_C._get_function_stack_at(index) for index in range(_C._len_torch_function_stack()))
+    return any(getattr(mode, "is_ours", False) for mode in stack)
+
+
+def default_device_for(function: Any) -> Any:
+    """The device that `torch.set_default_device` would give this factory, if any."""
+    module: Any = sys.modules.get("torch.utils._device")
+    return (
+        module.CURRENT_DEVICE
+        if module and module.CURRENT_DEVICE and function in module._device_constructors()
+        else None
+    )
+
+
+def any_autocast() -> bool:
+    return bool(_C._is_any_autocast_enabled())
+
+
+def wrap_autograd_engine(patch: Callable[[Any, str, Any], None], around: Callable[[Callable[[], Any]], Any]) -> None:
+    """Have `around(run)` called for each backward pass."""
+    variable: Any = torch.autograd.Variable
+    engine = variable._execution_engine
+
+    class Engine:
+        def run_backward(self, *args: Any, **kwargs: Any) -> Any:
+            return around(lambda: engine.run_backward(*args, **kwargs))
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(engine, name)
+
+    patch(variable, "_execution_engine", Engine())
+
+
+def keep_checkpoints_consistent(patch: Callable[[Any, str, Any], None]) -> None:
+    """A checkpoint notes a tensor's device once inside a call, where no function mode is on, and once outside."""
+    from torch.utils import checkpoint
+
+    def real_metadata(tensor: torch.Tensor) -> Any:
+        with without_function_modes():
+            return checkpoint._default_meta_extractor(tensor)
+
+    checks = {**checkpoint._allowed_determinism_checks_to_fns, "default": real_metadata}
+    patch(checkpoint, "_allowed_determinism_checks_to_fns", checks)
 
 
 def accelerator() -> str | None:
@@ -92,7 +196,6 @@ def accelerator() -> str | None:
     return None
 
 
-def name_private_device(name: str, module: Any) -> None:
+def name_private_device(name: str) -> None:
     """Make `torch.device(name)` parse, with no backend behind it."""
     torch.utils.rename_privateuse1_backend(name)
-    setattr(torch, name, module)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import Any, Callable
 
 import torch
@@ -17,6 +18,9 @@ from opcheck.worker.runner import ForwardFailed, NoGradient, Result, run
 from opcheck.worker.samples.base import Sample
 
 _CONTROL_DTYPES = (torch.float32, torch.float64, torch.int64, torch.complex64)
+
+# Autograd refuses some gradients already while it records the forward pass.
+_NO_DERIVATIVE = re.compile(r"does not support automatic differentiation|derivative for .* is not implemented")
 
 
 class Judge:
@@ -69,7 +73,8 @@ class Judge:
         except NoGradient:
             return None, ""
         except ForwardFailed as failure:
-            self._invalid.append((sample, error_text(failure.__cause__ or failure)))
+            message = error_text(failure.__cause__ or failure)
+            (self._refused if _NO_DERIVATIVE.search(message) else self._invalid).append((sample, message))
             return None, ""
         except Exception as error:
             return None, error_text(error)

@@ -43,6 +43,8 @@ def cast(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         tensor = tensor.dequantize()
     if dtype_name(dtype).startswith("q"):
         return torch.quantize_per_tensor(tensor.float(), 1.0 if dtype_name(dtype) == "quint4x2" else 0.125, 0, dtype)
+    if tensor.is_floating_point() and dtype_name(dtype).startswith("uint"):
+        tensor = tensor.double().abs()  # a negative value would become a huge count or degree
     return (tensor.real if tensor.is_complex() and not dtype.is_complex else tensor).to(dtype, copy=True)
 
 

@@ -1,0 +1,37 @@
+"""A CPU worker, for what an importer must ask of torch itself."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from opcheck.core.bundled import find_bundled
+from opcheck.core.errors import OpcheckError
+from opcheck.core.report import Target
+from opcheck.probe.worker import Reply, WorkerLost, Workers
+
+Ask = Callable[..., Reply]
+
+
+@contextmanager
+def surveyor() -> Iterator[Ask]:
+    """`ask("environment")` describes the worker; any other action goes to it."""
+    with Workers() as workers:
+        worker = workers.start(sys.executable, "cpu")
+
+        def ask(action: str, optional: bool = False, **details: object) -> Reply:
+            try:
+                reply = worker.ask(action, **details) if action != "environment" else worker.greeting()
+            except WorkerLost as lost:
+                raise OpcheckError(f"importing needs a working torch: {lost}") from None
+            if "unknown" in reply and not optional:
+                raise OpcheckError(reply["unknown"])
+            return reply
+
+        yield ask
+
+
+def measured_cpu() -> Target:
+    """It says which dtypes an operator's own rules refuse, and what a fallback would do."""
+    if not (cpu := find_bundled("cpu")):
+        raise OpcheckError("importing needs the bundled cpu target, which is missing")
+    return cpu

@@ -1,0 +1,150 @@
+"""Records calls. The function mode gives the names that people use, and the kernel mode what really ran."""
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from opcheck.tracer import autocast
+from opcheck.tracer.calls import Bookkeeper, Kernels, Observed
+from opcheck.tracer.devices import CONVERSIONS, HOST, QUERIES, Devices, conversion_row
+from opcheck.tracer.naming import Api, api_of, api_of_kernel, kernel_dtype, row_of
+from opcheck.worker import internals
+from opcheck.worker.tensors import dtype_name, tensors_in
+
+_TO = Api("to", "Tensor.to", "to", False)
+
+
+class _ThreadState(threading.local):
+    kernels: Kernels | None = None  # those of the call that is running
+
+
+class Recorder:
+    def __init__(self, books: Bookkeeper, devices: Devices) -> None:
+        self._books, self._devices = books, devices
+        self._thread = _ThreadState()
+
+    def function_mode(self) -> Any:
+        return internals.function_mode(self._on_function)
+
+    def kernel_mode(self) -> Any:
+        return internals.kernel_mode(self._on_kernel)
+
+    def _on_function(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        api = api_of(function)
+        if api.name in QUERIES or (api.name == "type" and len(args) == 1 and not kwargs):
+            if function is torch.device:
+                return self._devices.parse(args[0]) if args and type(args[0]) is int else self._device(args, kwargs)
+            return self._devices.answer(api.name, args[0], function(*args, **kwargs))
+        if api.is_metadata or self._thread.kernels is not None:
+            return function(*args, **kwargs)
+        if api.name in CONVERSIONS and args and isinstance(args[0], torch.Tensor):
+            return self._convert(function, api.name, args, kwargs)
+        if api.name == "_parse_to":  # Module.to asks this first
+            for value in (value for value in (*args, *kwargs.values()) if isinstance(value, str)):
+                self._devices.parse(value)
+            parsed = function(*args, **kwargs)
+            return (self._devices.where(args[0]), *parsed[1:]) if tensors_in(args[:1]) else parsed
+        return self._call(function, api, args, kwargs)
+
+    def _device(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> torch.device:
+        if str(args[0] if args else kwargs.get("type", "")).startswith("npu"):
+            self._devices.name_npu()
+        return torch.device(*args, **kwargs)
+
+    def _call(self, function: Any, api: Api, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        asked = kwargs.get("device")
+        if asked is None:
+            asked = internals.default_device_for(function)
+        destination = None if asked is None else self._devices.parse(asked)
+        inputs = tensors_in((args, kwargs) if kwargs else args)
+        places = [self._devices.where(tensor) for tensor in inputs]
+        device = destination or next((place for place in places if place != HOST), HOST)
+        given = kwargs
+        if self._devices.is_played(device):
+            given = {**kwargs, "device": "cpu"} if destination else kwargs
+            if api.name in autocast.POLICED and torch.is_autocast_enabled():
+                args, kwargs = autocast.cast_arguments(api.name, (args, kwargs), self._autocast)
+                inputs, given = tensors_in((args, kwargs)), kwargs
+        if self._devices.real is None and given.get("pin_memory"):
+            given = {**given, "pin_memory": False}
+        if not api.op:  # its kernels are recorded one by one
+            result = function(*args, **given)
+            self._books.mark(inputs, tensors_in(result), device)
+            return result
+        result, kernels = self._watched(functools.partial(function, *args, **given))
+        if destination and inputs and result is inputs[0] and places[0] != destination:  # as_tensor, in name only
+            result = result.clone()
+        self._books.record(Observed(api, row_of(api, args, kwargs), args, kwargs, inputs, result, kernels, device))
+        return result
+
+    def _autocast(self, tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        return self._convert(torch.Tensor.to, "to", (tensor, dtype), {})
+
+    def _convert(self, function: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> torch.Tensor:
+        source: torch.Tensor = args[0]
+        wanted, origin = self._devices.conversion(name, args, kwargs), self._devices.where(source)
+        destination = wanted.device or origin
+        moved = destination.type != origin.type
+        run = functools.partial(function, *args, **kwargs)
+        if self._devices.is_played(origin) or self._devices.is_played(destination):
+            options = {**wanted.options, "copy": True} if destination != origin else wanted.options
+            real = HOST if self._devices.is_played(destination) else destination
+            run = functools.partial(source.to, real, wanted.dtype or source.dtype, **options)
+        result, kernels = self._watched(run)
+        if result is not source and isinstance(result, torch.Tensor):
+            row = conversion_row(source, result, moved, wanted.device is not None)
+            call = (source, result.dtype) if row != "to" else (source, destination, result.dtype)
+            call = (source, "cpu") if moved and destination == HOST else call
+            # Of a move, only the end that is on the device counts.
+            touched = [] if moved and origin == HOST else [source]
+            device = origin if destination == HOST else destination
+            self._books.record(Observed(_TO, row, call, {}, [source], result, kernels, device, destination, touched))
+        return result  # type: ignore[no-any-return]
+
+    def _watched(self, run: Callable[[], Any]) -> tuple[Any, Kernels]:
+        self._thread.kernels = kernels = Kernels()
+        try:
+            return run(), kernels
+        finally:
+            self._thread.kernels = None
+
+    def _on_kernel(self, kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        name, is_view, is_composite = _facts(kernel)
+        if is_composite and self._devices.real is None:  # as it arrives in inference mode
+            with self.kernel_mode():
+                return internals.call_composite(kernel, "CompositeImplicitAutograd", args, kwargs)
+        running = self._thread.kernels
+        if running is not None:
+            result = kernel(*args, **kwargs)
+            running.add(name, None if is_view else kernel_dtype(name, args, result))
+            return result
+        with internals.without_function_modes():
+            result = kernel(*args, **kwargs)
+            self._outside_any_call(kernel, args, kwargs, result)
+        return result
+
+    def _outside_any_call(self, kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> None:
+        """A gradient, TorchScript, an extension, or a function that the catalogue does not know."""
+        name, is_view, _ = _facts(kernel)
+        kernels = Kernels()
+        kernels.add(name, None if is_view else kernel_dtype(name, args, result))
+        inputs = tensors_in((args, kwargs))
+        if self._books.record_gradient(internals.running_node(), kernels, inputs, tensors_in(result)):
+            return
+        places = (self._devices.where(tensor) for tensor in (*inputs, *tensors_in(result)))
+        device = next((place for place in places if place != HOST), HOST)
+        api = api_of_kernel(kernel)
+        row = row_of(api, args, kwargs)
+        if api.op == "to" and inputs and kwargs.get("dtype") not in (None, inputs[0].dtype):
+            row = f"to.{dtype_name(kwargs['dtype'])}"
+        self._books.record(Observed(api, row, args, kwargs, inputs, result, kernels, device), by_kernel=True)
+
+
+@functools.cache
+def _facts(kernel: Any) -> tuple[str, bool, bool]:
+    name = internals.kernel_name(kernel)
+    is_view = internals.is_view(kernel) or name == "_unsafe_view"
+    return name, is_view, internals.is_only_composite(name)
