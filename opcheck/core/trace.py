@@ -15,9 +15,10 @@ NARROWER = {"float64": "float32", "complex128": "complex64"}
 Name = Annotated[str, Meta(pattern=r"^[\w.:-]{1,200}\Z")]
 
 
-class Line(Struct, frozen=True, order=True):
+class Line(Struct, frozen=True, order=True, omit_defaults=True):
     file: str
     line: Annotated[int, Meta(ge=0)]
+    through: str = ""  # for a dtype's origin, the library's line that made it
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}" if self.line else self.file

@@ -42,7 +42,7 @@ def assemble(records: Iterable[dict[str, Any]], program: str, failure: str = "")
 
 def _call(fields: dict[str, Any]) -> Call:
     def line(place: Any) -> dict[str, Any] | None:
-        return {"file": place[0], "line": place[1]} if place else None
+        return dict(zip(("file", "line", "through"), place, strict=False)) if place else None
 
     places = {"user": line(fields["user"]), "library": line(fields["library"])}
     fields = {**fields, **places, "origins": {dtype: line(at) for dtype, at in sorted(fields["origins"].items())}}

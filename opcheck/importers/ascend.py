@@ -29,6 +29,7 @@ _SAME_AS = {
     **dict.fromkeys(("clamp_min", "clamp_max"), "clamp"),
     "__rmod__": "remainder",
     "rsub": "sub",
+    "linalg.vector_norm": "norm",  # which calls it
     "split_with_sizes": "split",
 }
 _CAST_METHODS = ("bfloat16", "bool", "byte", "cdouble", "cfloat", "chalf", "char", "double", "float", "half", "int")

@@ -66,7 +66,10 @@ def advice(finding: Finding) -> list[str]:
 
 
 def origin(finding: Finding) -> str:
-    return f"{finding.offending} first arose at {finding.arose}" if finding.arose else ""
+    if not finding.arose:
+        return ""
+    through = f", through {finding.arose.through}" if finding.arose.through else ""
+    return f"{finding.offending} first arose at {finding.arose}{through}"
 
 
 def sentence(finding: Finding) -> str:

@@ -11,7 +11,7 @@ from opcheck.tracer.devices import HOST, Devices
 from opcheck.tracer.examples import example
 from opcheck.tracer.ledger import Entry, Key, Ledger
 from opcheck.tracer.naming import STORAGE_ONLY, Api, main_dtype
-from opcheck.tracer.places import Line, Places
+from opcheck.tracer.places import Line, Places, origin_at
 from opcheck.tracer.tags import Tag, Tags
 from opcheck.worker import internals
 from opcheck.worker.tensors import dtype_name, is_inexact, tensors_in
@@ -77,7 +77,7 @@ class Bookkeeper:
             inputs = [tensor for tensor in inputs if self._devices.where(tensor) != HOST]
         read = outputs if destination == call.device else []
         widened = self._is_widened(call, inputs)
-        self.mark(call.inputs, outputs, destination, user, widened or call.row == "to.float64")
+        self.mark(call.inputs, outputs, destination, (user, library), widened or call.row == "to.float64")
         dtype = main_dtype(call.row, inputs, read)
         if dtype is None:
             return
@@ -114,7 +114,7 @@ class Bookkeeper:
         inputs: list[torch.Tensor],
         outputs: list[torch.Tensor],
         device: torch.device,
-        line: Line | None = None,
+        lines: tuple[Line, Line | None] | None = None,
         widened: bool = False,
     ) -> None:
         """Tag a call's fresh results."""
@@ -130,7 +130,7 @@ class Bookkeeper:
             origin = None
             if output.dtype not in _USUAL:
                 alike = (self._tags.of(tensor).origin for tensor in inputs if tensor.dtype == output.dtype)
-                origin = next(filter(None, alike), None) or line or self._places.here()[0]
+                origin = next(filter(None, alike), None) or origin_at(*(lines or self._places.here()))
             place = old.device if sharing is not None else played
             self._tags.put(output, Tag(place, origin, (widened or old.widened) and output.dtype in _WIDE))
 
@@ -142,8 +142,8 @@ class Bookkeeper:
         if label is None:
             return False
         forward, device, counts = label
-        self.mark(inputs, outputs, device, forward.key.user, forward.key.widened or forward.key.op == "to.float64")
         key = forward.key._replace(phase="backward", gradient=True)
+        self.mark(inputs, outputs, device, (key.user, key.library), key.widened or key.op == "to.float64")
         is_new_node = getattr(self._thread, "label", None) is not label
         self._thread.label = label
         self._ledger.add(

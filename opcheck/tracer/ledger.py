@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from opcheck.tracer.places import Line
+from opcheck.tracer.places import Line, Origin
 
 MAX_CASES = 2  # for one line
 LOOK_FOR_CASES = 8  # among its first calls
@@ -28,7 +28,7 @@ class Key(NamedTuple):
 
 
 class Entry:
-    def __init__(self, key: Key, origins: dict[str, Line], cases: list[dict[str, Any]]) -> None:
+    def __init__(self, key: Key, origins: dict[str, Origin], cases: list[dict[str, Any]]) -> None:
         self.key, self.origins, self.cases = key, origins, cases
         self.kernels: set[tuple[str, str]] = set()
         self.count = self.emitted = 0
@@ -52,7 +52,7 @@ class Ledger:
         self._process = f"{os.getpid()}-{uuid.uuid4().hex[:8]}"
         self._lock = threading.RLock()
 
-    def entry(self, key: Key, origins: dict[str, Line], cases: list[dict[str, Any]] | None = None) -> Entry:
+    def entry(self, key: Key, origins: dict[str, Origin], cases: list[dict[str, Any]] | None = None) -> Entry:
         return self._entries.get(key) or self._entries.setdefault(key, Entry(key, origins, cases or []))
 
     def add(self, entry: Entry, calls: int, kernels: list[tuple[str, str]], case: dict[str, Any] | None = None) -> None:

@@ -10,12 +10,17 @@ from types import FrameType
 import torch
 
 Line = tuple[str, int]
+Origin = tuple[str, int, str]  # the user's line, and in words the library's
 _USER, _LIBRARY, _TORCH, _HIDDEN = range(4)
 _PLUMBING = ("overrides.py", "_jit_internal.py", "_contextlib.py", "_ops.py", f"utils{os.sep}_device.py")
 
 
 def _folders(*paths: str) -> tuple[str, ...]:
     return tuple(os.path.join(os.path.realpath(path), "") for path in paths)
+
+
+def origin_at(user: Line, library: Line | None) -> Origin:
+    return *user, "{}:{}".format(*library) if library and not library[0].startswith("torch/") else ""
 
 
 class Places:

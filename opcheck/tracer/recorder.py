@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from opcheck.tracer import autocast
+from opcheck.tracer import autocast, gaps
 from opcheck.tracer.calls import Bookkeeper, Kernels, Observed
 from opcheck.tracer.devices import CONVERSIONS, HOST, QUERIES, Devices, conversion_row
 from opcheck.tracer.naming import Api, api_of, api_of_kernel, kernel_dtype, row_of
@@ -74,7 +74,13 @@ class Recorder:
             result = function(*args, **given)
             self._books.mark(inputs, tensors_in(result), device)
             return result
-        result, kernels = self._watched(functools.partial(function, *args, **given))
+        try:
+            result, kernels = self._watched(functools.partial(function, *args, **given))
+        except RuntimeError as error:
+            if not self._devices.is_played(device) or not (lacking := gaps.lacking_dtype(api.name, error, inputs)):
+                raise
+            result, kernels = self._watched(functools.partial(gaps.in_float32, function, api.name, args, given, lacking))
+            kernels.computing = [(name, lacking) for name, _ in kernels.computing if name != "_to_copy"]
         if destination and inputs and result is inputs[0] and places[0] != destination:  # as_tensor, in name only
             result = result.clone()
         self._books.record(Observed(api, row_of(api, args, kwargs), args, kwargs, inputs, result, kernels, device))

@@ -21,6 +21,8 @@ from opcheck.tracer.tags import Tags
 from opcheck.worker import internals
 
 _ABSENT = object()
+# Seeing CUDA, Hugging Face's libraries would download kernels that the CPU cannot run.
+_NO_CUDA_KERNELS = {"USE_HUB_KERNELS": "0", "DISABLE_KERNEL_MAPPING": "1"}
 
 
 class Session(NamedTuple):
@@ -49,6 +51,8 @@ def recorded(
         stack.callback(ledger.flush)
         stack.callback(_forget_played_npu, "torch_npu" in sys.modules)
         shims.install(patch, devices, tags, places)
+        if "cuda" in devices.played:
+            _set_by_default(stack, _NO_CUDA_KERNELS)
         _follow_threads(patch, recorder, places)
         _follow_backward(patch, recorder, places)
         _keep_fused_paths(patch)
@@ -56,6 +60,12 @@ def recorded(
         _note_subprocesses(patch, ledger, places, follows_processes)
         with recorder.kernel_mode(), recorder.function_mode():
             yield Session(ledger, places)
+
+
+def _set_by_default(stack: contextlib.ExitStack, variables: dict[str, str]) -> None:
+    for name in variables.keys() - os.environ.keys():
+        os.environ[name] = variables[name]
+        stack.callback(os.environ.pop, name, None)
 
 
 def _forget_played_npu(was_real: bool) -> None:

@@ -21,6 +21,11 @@ from opcheck.tracer.tags import Tag, Tags
 
 Patch = Callable[[Any, str, Any], None]
 _MEMORY = 64 * 2**30
+_A100 = {
+    **{"major": 8, "minor": 0, "multi_processor_count": 108, "max_threads_per_multi_processor": 2048, "warp_size": 32},
+    **{"clock_rate": 1_410_000, "memory_clock_rate": 1_215_000, "memory_bus_width": 5120, "L2_cache_size": 40 * 2**20},
+    **{"shared_memory_per_block": 49_152, "regs_per_multiprocessor": 65_536, "is_integrated": 0, "gcnArchName": ""},
+}
 _NO_OPS = """init set_device synchronize empty_cache ipc_collect reset_peak_memory_stats reset_max_memory_allocated
     reset_accumulated_memory_stats set_per_process_memory_fraction set_stream set_rng_state set_rng_state_all
     manual_seed manual_seed_all seed seed_all set_sync_debug_mode set_compile_mode set_option"""
@@ -53,7 +58,7 @@ class _Stream(contextlib.nullcontext):  # type: ignore[type-arg]
 def _members(kind: str) -> dict[str, Any]:
     """What torch.cuda and torch.npu have in common."""
     name = f"{kind} played by the CPU"
-    card = types.SimpleNamespace(name=name, major=8, minor=0, total_memory=_MEMORY, multi_processor_count=108)
+    card = types.SimpleNamespace(name=name, total_memory=_MEMORY, **_A100)
     answers: dict[str, Any] = {
         **dict.fromkeys(_NO_OPS.split()),
         **dict.fromkeys(_ZEROS.split(), 0),

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import torch
 
-from opcheck.tracer.places import Line
+from opcheck.tracer.places import Origin
 from opcheck.worker import internals
 
 
 class Tag(NamedTuple):
     device: torch.device | None = None  # the device that the CPU plays for it
-    origin: Line | None = None  # where its dtype first arose
+    origin: Origin | None = None  # where its dtype first arose
     widened: bool = False  # it is float64 only through a cast on the device
 
 

@@ -1,7 +1,8 @@
 """Compares a case's outputs with the CPU's: shapes, dtypes and values.
 
 Floats are compared with a float64 reference made from the same rounded inputs. A cell is wrong if its median case is
-off by more than the tolerance, or if any one case is, beyond what rounding its inputs could explain.
+off by more than the tolerance, or if any one case is, beyond what rounding its inputs could explain. Rounding explains
+much at a few elements, such as those beside a pole or a step, so it is also wrong if most elements of most cases are off.
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ _WIDER = {
     if facts.kind in ("floating", "complex") and name not in ("float64", "complex128") and hasattr(torch, name)
 }
 _NUDGES = 6
+_MANY = 8  # elements
 _VANISHING = 0.001  # for a gradient, given upstream ones of about 1
 _WORST_CASE_MARGIN = 4
 
@@ -60,6 +62,7 @@ class Difference(NamedTuple):
     explained: float  # how far the reference moves when the inputs are nudged by their rounding error
     what: str = ""
     reference: torch.Tensor | None = None
+    widespread: bool = False  # most of its elements are off
 
 
 def tolerance_of(dtype: torch.dtype) -> float:
@@ -152,7 +155,8 @@ class Comparison:
         explained = (
             self._sensitivity(sample, outputs[index], expected[index], index, widened) if error > tolerance else 0
         )
-        self._differences.append(Difference(sample, error, tolerance, explained, reference=expected[index]))
+        widespread = error > tolerance > 0 and _median_error(outputs[index], expected[index]) > tolerance
+        self._differences.append(Difference(sample, error, tolerance, explained, '', expected[index], widespread))
 
     def _sensitivity(
         self, sample: Sample, output: torch.Tensor, expected: torch.Tensor, index: int, widened: bool
@@ -164,6 +168,8 @@ class Comparison:
 
         def nudge(tensor: torch.Tensor) -> torch.Tensor:
             signs = torch.randint(2, tensor.shape, generator=generator, dtype=torch.float64) * 2 - 1
+            if tensor.layout == torch.strided and not tensor.is_complex():
+                signs *= tensor.double().abs() != 1  # labels and masks, which nothing rounds
             return (tensor * (1 + 2 * rounding * signs)).to(tensor.dtype) if tensor.layout == torch.strided else tensor
 
         moved = 0.0
@@ -191,6 +197,9 @@ class Comparison:
             beyond = [d for d in beyond if not d.error * (_size(d.reference) or 1) <= _WORST_CASE_MARGIN * rounding]
         if not beyond and found and statistics.median(float(d.error > d.tolerance + d.explained) for d in found) > 0.5:
             beyond = [d for d in found if d.error > d.tolerance + d.explained]
+        sizeable = [d for d in found if d.reference is not None and d.reference.numel() >= _MANY]
+        if not beyond and 2 * sum(d.widespread for d in sizeable) > len(sizeable):
+            beyond = [d for d in sizeable if d.widespread]
         return max(beyond, key=lambda d: d.error, default=None)
 
 
@@ -198,6 +207,13 @@ def _size(reference: torch.Tensor | None) -> float:
     if reference is None or not is_inexact(reference.dtype):
         return 0.0
     return float(reference.to(torch.complex128).abs().nan_to_num(0, 0).max())
+
+
+def _median_error(output: torch.Tensor, reference: torch.Tensor) -> float:
+    found, wanted = output.to(torch.complex128), reference.to(output.dtype).to(torch.complex128)
+    telling = wanted.isfinite() & (wanted.abs() > torch.finfo(output.dtype).tiny)
+    errors = ((found - wanted).abs() / wanted.abs())[telling]
+    return float(errors.median()) if errors.numel() >= _MANY and _size(reference) >= _VANISHING else 0.0
 
 
 def _dense(output: Any) -> torch.Tensor:

@@ -21,12 +21,17 @@ from opcheck.worker.samples.choose import choose
 from opcheck.worker.samples.declared import DeclaredSource, torch_dtype
 from opcheck.worker.tensors import cast
 
+# Each cast keeps the values, and no sample uses int16 for an index.
+_BUILT_FROM = {"int8": "int16", "int32": "int16", "int64": "int16", "float64": "float32", "complex128": "complex64"}
+_MANY_SAMPLES = 24
+
 
 class Session:
     def __init__(self, backend: Backend, log: str, mark: Callable[[int | None], None]) -> None:
         self._backend, self._mark = backend, mark
         self._watch = None if backend.is_host else Watch(log)
         self._sources: list[Source] = []
+        self._built: dict[tuple[str, bool], tuple[list[Sample], int]] = {}
         self._op, self._compare, self._every_sample = "", True, False
 
     def catalogue(self) -> dict[str, Any]:
@@ -45,6 +50,7 @@ class Session:
         """Make one operator the subject of `probe`. Imports happen here, outside any cell's timeout."""
         sys.path += [folder for folder in path if folder not in sys.path]
         self._op, self._compare, self._every_sample = op, compare, every_sample
+        self._built = {}
         self._sources = [DeclaredSource(cases, replayed)] if cases else []
         if use_opinfo:
             self._sources.append(opinfo.OpInfoSource(op))
@@ -89,14 +95,34 @@ class Session:
         dtype = torch_dtype(name)
         if backward and DTYPES[name].kind not in ("floating", "complex"):
             return []
-        # By the cell alone, so that every device, shard and run gets the same cases.
-        seed = zlib.crc32(f"{self._op} {name}".encode())
+        samples: list[Sample] = []
+        for source in self._sources:
+            if self._every_sample or isinstance(source, DeclaredSource):
+                self._seed(name)
+                samples += source.samples(dtype, backward)
+            else:
+                samples += self._chosen(source, name, backward)
+        torch.default_generator.manual_seed(0)  # for random operators, whichever lists had to be built
+        return samples
+
+    def _chosen(self, source: Source, name: str, backward: bool) -> list[Sample]:
+        """Building samples costs more than running them, so a long list is built once for dtypes that can share it."""
+        if name in _BUILT_FROM:
+            samples, looked_at = self._choose(source, _BUILT_FROM[name], backward)
+            if looked_at > _MANY_SAMPLES:
+                return [sample.cast({torch_dtype(_BUILT_FROM[name]): torch_dtype(name)}) for sample in samples]
+        return self._choose(source, name, backward)[0]
+
+    def _choose(self, source: Source, name: str, backward: bool) -> tuple[list[Sample], int]:
+        if (name, backward) not in self._built:
+            self._seed(name)
+            self._built[name, backward] = choose(source.samples(torch_dtype(name), backward))
+        return self._built[name, backward]
+
+    def _seed(self, dtype: str) -> None:
+        """By the cell alone, so that every device, shard and run gets the same cases."""
+        seed = zlib.crc32(f"{self._op} {dtype}".encode())
         torch.default_generator.manual_seed(seed)
         random.seed(seed)
         if "numpy.random" in sys.modules:
             sys.modules["numpy.random"].seed(seed)
-        samples: list[Sample] = []
-        for source in self._sources:
-            every = self._every_sample or isinstance(source, DeclaredSource)
-            samples += source.samples(dtype, backward) if every else choose(source.samples(dtype, backward))
-        return samples

@@ -15,12 +15,13 @@ LARGE = 20_000  # elements; a large case says no more about a dtype than a small
 MAX_BUILT = 2_000_000  # elements
 
 
-def choose(samples: Iterator[Sample]) -> list[Sample]:
-    """Each case that shows a kind of argument that no earlier one showed."""
+def choose(samples: Iterator[Sample]) -> tuple[list[Sample], int]:
+    """Each case that shows a kind of argument that no earlier one showed, and how many were looked at."""
     chosen: list[Sample] = []
     seen: set[Hashable] = set()
-    real = built = 0
+    real = built = looked_at = 0
     for sample in itertools.islice(samples, MAX_LOOKED_AT):
+        looked_at += 1
         size = sum([tensor.numel() for tensor in sample.tensors])
         built += size
         if real and size > LARGE:
@@ -35,7 +36,7 @@ def choose(samples: Iterator[Sample]) -> list[Sample]:
             seen |= features
             real += not degenerate
             chosen.append(sample)
-    return chosen
+    return chosen, looked_at
 
 
 def _kind(value: Any) -> Hashable:

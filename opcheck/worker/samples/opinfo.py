@@ -122,7 +122,10 @@ class OpInfoSource:
     def _generate(self, dtype: torch.dtype, gradients: bool) -> Iterator[Sample]:
         is_factory = _FACTORIES.fullmatch(self._op.name) is not None
         # Not op.sample_inputs(), which reseeds for each sample and is three times slower.
-        for given in self._op.sample_inputs_func(self._op, "cpu", dtype, gradients):
+        generate = self._op.sample_inputs_func
+        if not gradients:  # its wrapper turns autograd off and on again for each sample
+            generate = getattr(generate, "__wrapped__", generate)
+        for given in generate(self._op, "cpu", dtype, gradients):
             if self._in_place and given.broadcasts_input:
                 continue
             sample = self._sample([given.input, *given.args], dict(given.kwargs))

@@ -1,0 +1,57 @@
+"""Times commands in turns, so that a busy machine slows each of them alike."""
+
+import contextlib
+import statistics
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+PYTHON = sys.executable
+OPCHECK = str(Path(PYTHON).with_name("opcheck"))
+PROGRAMS = Path(__file__).with_name("programs")
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # the peak of the largest process
+    output: str
+
+
+def cost_of(command: list[object]) -> Cost:
+    peak, done = 0, threading.Event()
+    started = time.perf_counter()
+    process = psutil.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+    def watch() -> None:
+        nonlocal peak
+        while not done.wait(0.25):
+            with contextlib.suppress(psutil.Error):
+                peak = max(peak, *(one.memory_info().rss for one in (process, *process.children(recursive=True))))
+
+    threading.Thread(target=watch, daemon=True).start()
+    output, errors = process.communicate()
+    seconds = time.perf_counter() - started
+    done.set()
+    if process.returncode:
+        sys.exit(f"{command} failed:\n{errors}")
+    return Cost(seconds, peak / 1e6, output)
+
+
+def compare(commands: dict[str, list[object]], rounds: int) -> dict[str, list[Cost]]:
+    """Prints each command's median, as a ratio to the first's."""
+    costs: dict[str, list[Cost]] = {name: [] for name in commands}
+    for _ in range(rounds):
+        for name, command in commands.items():
+            costs[name].append(cost_of(command))
+    peer = statistics.median(cost.seconds for cost in next(iter(costs.values())))
+    for name, runs in costs.items():
+        times = [cost.seconds for cost in runs]
+        median, memory = statistics.median(times), max(cost.megabytes for cost in runs)
+        spread = f"({min(times):.2f} to {max(times):.2f})"
+        print(f"{name:34} {median / peer:5.2f}x {median:7.2f} s {spread:18} {memory:5.0f} MB", flush=True)
+    return costs

@@ -1,0 +1,23 @@
+"""`distilgpt2.py train|generate STEPS LOG`. It adds the seconds that its steps took to LOG."""
+
+import sys
+import time
+
+import torch
+from transformers import AutoModelForCausalLM
+
+torch.manual_seed(0)
+device = "cuda" if torch.cuda.is_available() else "cpu"
+model = AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2").to(device)
+optimizer = torch.optim.AdamW(model.parameters(), foreach=False)  # the same work on either device
+started = time.perf_counter()
+for _ in range(int(sys.argv[2])):
+    ids = torch.randint(1000, (1, 64), device=device)
+    if sys.argv[1] == "train":
+        model.train()(ids, labels=ids).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    else:
+        model.generate(ids, attention_mask=torch.ones_like(ids), min_new_tokens=20, max_new_tokens=20, pad_token_id=0)
+with open(sys.argv[3], "a") as log:
+    print(time.perf_counter() - started, file=log)

@@ -1,0 +1,32 @@
+import os
+
+import pytest
+from helpers import TESTS
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    """Each test runs outside the checkout, with an 80-column terminal and a cache of its own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+
+
+@pytest.fixture
+def no_card(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("ASCEND_RT_VISIBLE_DEVICES", "")
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """Makes the stand-in NPU importable in child processes. Call it with the faults to plant."""
+    from torch.utils import backend_registration
+
+    if not hasattr(backend_registration, "_setup_privateuseone_for_python_backend"):
+        pytest.skip("this torch cannot hold a device written in Python")
+    monkeypatch.setenv("PYTHONPATH", str(TESTS / "stand_in"), prepend=os.pathsep)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.delenv("ASCEND_RT_VISIBLE_DEVICES", raising=False)
+    return lambda *faults: monkeypatch.setenv("STAND_IN_FAULTS", ",".join(faults))

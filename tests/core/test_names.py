@@ -1,0 +1,107 @@
+import random
+
+import pytest
+
+from opcheck.core.bundled import chip_family, find_bundled
+from opcheck.core.devices import parse_devices
+from opcheck.core.dtypes import COMMON, DTYPES, SPELLINGS, parse_dtypes
+from opcheck.core.errors import OpcheckError
+from opcheck.core.names import bundled_catalogue, is_replayable
+
+GELU = ["nn.functional.gelu"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "rows"),
+    [
+        ("torch.arange", ["arange"]),
+        (" ARANGE ", ["arange"]),
+        ("Tensor.view", ["view"]),
+        *((name, GELU) for name in ("F.gelu", "gelu", "aten::gelu", "nn.GELU", "torch.nn.functional.gelu")),
+        ("aten::add.Tensor", ["add"]),
+        ("aten::linalg_inv", ["linalg.inv"]),
+        ("nn.LayerNorm", ["nn.functional.layer_norm"]),
+        ("nn.CrossEntropyLoss", ["nn.functional.cross_entropy"]),
+        ("div", ["div.floor_rounding", "div.no_rounding_mode", "div.trunc_rounding"]),
+        ("abs_", ["abs_"]),
+        ("linalg.inv*", ["linalg.inv", "linalg.inv_ex"]),
+        ("abs*", ["abs"]),
+    ],
+)
+def test_an_operator_is_found_by_any_spelling(typed, rows):
+    assert bundled_catalogue().select([typed]) == rows
+
+
+def test_every_row_selects_itself():
+    catalogue = bundled_catalogue()
+    assert [name for name in catalogue.base if name not in catalogue.rows(name)] == []
+
+
+@pytest.mark.parametrize(
+    ("parse", "typed", "nearest"),
+    [
+        (bundled_catalogue().select, "arrange", "'arange'"),
+        (parse_dtypes, "flaot16", "'float16'"),
+        (parse_devices, "cdua", "'cuda'"),
+        (parse_devices, "gpu", "'cuda'"),
+    ],
+)
+def test_an_unknown_name_gets_the_nearest(parse, typed, nearest):
+    with pytest.raises(OpcheckError, match=f"did you mean {nearest}"):
+        parse([typed])
+
+
+def test_dtype_spellings_in_any_case():
+    chance = random.Random(0)
+    for spelling, name in SPELLINGS.items():
+        typed = "".join(chance.choice((c, c.upper())) for c in chance.choice(("", "torch.")) + spelling)
+        assert parse_dtypes([typed]) == (name,)
+    assert parse_dtypes(["half", "torch.long", "torch.HalfTensor", "BF16"]) == ("float16", "int64", "bfloat16")
+    assert (len(COMMON), parse_dtypes(["all"])) == (12, tuple(DTYPES))
+
+
+def test_dtype_facts_are_torch_s():
+    import torch
+
+    for facts in DTYPES.values():
+        if facts.kind in ("integer", "floating") and hasattr(torch, facts.name):
+            info = (torch.iinfo if facts.kind == "integer" else torch.finfo)(getattr(torch, facts.name))
+            assert (facts.low, facts.high, facts.size) == (info.min, info.max, info.bits / 8), facts.name
+
+
+def test_devices():
+    assert parse_devices(["CUDA", "npu:0-2", "cpu:0", "cuda"]) == ("cuda", "npu:0", "npu:1", "npu:2", "cpu")
+    with pytest.raises(OpcheckError, match="bad device"):
+        parse_devices(["npu:3-1"])
+
+
+@pytest.mark.parametrize(
+    ("chip", "family"),
+    [
+        ("Ascend910B3", "atlas-a2"),
+        ("Ascend910B4-1", "atlas-a2"),
+        ("Ascend910B", "ascend-910"),
+        ("Ascend910ProB", "ascend-910"),
+        ("Ascend910_9382", "atlas-a3"),
+        ("Ascend950DT", "ascend-950"),
+        ("Ascend310P3", "ascend-310p"),
+        ("Ascend310B1", None),
+    ],
+)
+def test_a_chip_picks_its_family(chip, family):
+    assert chip_family(chip) == family
+
+
+def test_bundled_names_and_releases():
+    assert find_bundled("NPU").environment == {"chip": "Atlas A2", "torch_npu": "2.13.0"}
+    assert find_bundled("Ascend910B3@2.7.1").environment == {"chip": "Atlas A2", "torch_npu": "2.7.1"}
+    with pytest.raises(OpcheckError, match=r"it has 2\.13\.0, 2\.7\.1"):
+        find_bundled("atlas-a2@1.0")
+
+
+@pytest.mark.parametrize(
+    "name", ["os.system", "torch.load", "torch.save", "torch.from_file", "torch.hub.load", "torch.ops.aten.from_file"]
+)
+def test_only_operators_can_be_replayed(name):
+    assert not is_replayable(name)
+    assert is_replayable("torch.nn.functional.gelu")

@@ -1,0 +1,49 @@
+import importlib.util
+import shutil
+
+import pytest
+from helpers import ROOT, TESTS, opcheck, opcheck_json
+
+PROGRAMS = TESTS / "gate" / "programs"
+ARCHITECTURES = ("gpt2", "llama", "qwen3", "mixtral", "mamba", "bert", "t5", "whisper", "resnet", "vit")
+
+
+def needs(package):
+    return pytest.mark.skipif(not importlib.util.find_spec(package), reason=f"it needs {package}")
+
+
+def test_the_example_fails_and_its_fix_passes():
+    shutil.copytree(ROOT / "examples", "examples")
+    printed = opcheck("gate", "examples/rotary.py", "--target", "npu", code=1).stdout
+    assert printed in (ROOT / "README.md").read_text(encoding="utf-8")
+    assert opcheck_json("gate", "examples/rotary_fixed.py", "--target", "npu")["findings"] == []
+
+
+@pytest.mark.parametrize("device", ["cuda", "npu"], ids=["traced without the device", "traced on it"])
+def test_trace_replay_and_gate_find_a_fault_in_the_backward_pass(stand_in, device):
+    script = shutil.copy(PROGRAMS / "small_model.py", ".")
+    opcheck("trace", script, "--output", "t.json", "--", device)
+    stand_in("gelu_backward:float32:refuse")
+    opcheck("run", "--trace", "t.json", "--device", "npu", "--measured-only", "--output", "r.json")
+    verdict = opcheck_json("gate", "t.json", "--target", "r.json", code=1)
+    line = (PROGRAMS / "small_model.py").read_text().partition("# the planted fault")[0].count("\n") + 1
+    assert [(f["op"], f["phase"], f["status"], f["evidence"], f["line"], f["count"]) for f in verdict["findings"]] == [
+        ("nn.functional.gelu", "backward", "unsupported", "measured", line, 3)
+    ]
+
+
+@pytest.mark.slow
+@needs("transformers")
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_known_good_models_raise_no_alarm(name):
+    verdict = opcheck_json("gate", PROGRAMS / "architectures.py", "--target", "atlas-a2", "--", name)
+    assert verdict["checked"] > 60 and verdict["unknown"] <= 0.1 * verdict["checked"]
+
+
+@pytest.mark.slow
+@needs("diffusers")
+def test_flux_s_float64_rotary_embedding_is_caught():
+    findings = opcheck_json("gate", PROGRAMS / "flux.py", "--target", "atlas-a2", code=1)["findings"]
+    finding = next(found for found in findings if (found["op"], found["dtype"]) == ("repeat_interleave", "float64"))
+    assert finding["file"].endswith("flux.py")
+    assert finding["library"]["file"].startswith("diffusers/") and finding["arose"]["through"].startswith("diffusers/")

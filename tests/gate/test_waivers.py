@@ -1,0 +1,83 @@
+from pathlib import Path
+
+import pytest
+from helpers import call, opcheck, opcheck_json, trace, write
+
+from opcheck.core.bundled import find_bundled
+from opcheck.core.errors import OpcheckError
+from opcheck.gate.findings import check
+from opcheck.gate.waivers import Waiver, add_waivers, read_waivers
+
+PROGRAM = trace(call("expm1", "float64", file="src/model.py"))
+
+
+def verdict_with(text):
+    return check(PROGRAM, [find_bundled("atlas-a2")], waivers=read_waivers(write("w.yaml", text)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "waivers:\n- {op: expm1, dtype: float64, reason: ok}",
+        "\ufeff- Operator: torch.expm1\r\n  DTYPE: Double\r\n\r\n  Reason: ok\r\n",
+        "- {op: 'exp*', dtype: floating, target: npu, reason: ok}",
+        "- {ops: [abs, expm1], dtype: fp64, target: Ascend910B3, path: ./src/model.py, reason: ok}",
+        "- {op: expm1, dtype: float64, target: atlas-a2@2.13, path: 'src\\model.py', reason: ok}",
+        "- {op: expm1, dtype: float64, path: src/, reason: ok}",
+        "- {op: expm1, dtype: float64, path: 'src/*.py', reason: ok}",
+    ],
+)
+def test_a_waiver_as_people_type_it(text):
+    verdict = verdict_with(text)
+    assert (verdict.exit_code, verdict.findings[0].waived) == (0, "ok")
+
+
+@pytest.mark.parametrize(
+    ("fields", "stale"),
+    [
+        ("op: exp, dtype: float64", 1),
+        ("op: expm1, dtype: float32", 1),
+        ("op: expm1, dtype: float64, path: sr", 1),
+        ("op: expm1, dtype: float64, target: atlas-a3", 0),  # this run says nothing of that target
+        ("op: expm1, dtype: float64, target: atlas-a2@2.7.1", 0),
+    ],
+)
+def test_a_waiver_covers_no_more_than_it_names(fields, stale):
+    verdict = verdict_with(f"- {{{fields}, reason: ok}}")
+    assert (verdict.exit_code, len(verdict.stale)) == (1, stale)
+
+
+def test_every_fault_is_named():
+    with pytest.raises(OpcheckError) as error:
+        verdict_with("- {op: expm1, dtype: flaot64, reason: ok}\n- {op: abs, dtype: bool, line: 3}")
+    assert ["did you mean 'float64'" in str(error.value), "waiver 2: it has no reason" in str(error.value)] == [True] * 2
+    assert "unknown key 'line'" in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# ours\nwaivers:\n  - {op: abs, dtype: bool, reason: old}\n",
+        "# ours\r\n- op: abs\r\n  dtype: bool\r\n  reason: old",
+        "# ours\nformat: 1\nwaivers: []\n",
+        "# ours\n",
+    ],
+)
+def test_adding_keeps_what_was_there(text):
+    path, new = write("w.yaml", text), Waiver(op="neg", dtype="int8", reason="new: yes")
+    old = read_waivers(path)
+    add_waivers(path, [new])
+    assert read_waivers(path) == [*old, new]
+    assert path.read_text().startswith("# ours")
+
+
+def test_written_waivers_survive_shifted_lines_and_go_stale():
+    gate = ("gate", "t.json", "--target", "npu", "--waivers", "w.yaml")
+    PROGRAM.save("t.json")
+    assert "cannot read w.yaml" in opcheck(*gate, code=2).stderr
+    opcheck(*gate, "--write-waivers")
+    assert "path: src/model.py" in Path("w.yaml").read_text()
+    trace(call("expm1", "float64", line=40, file="src/model.py")).save("t.json")
+    assert "1 waived" in opcheck(*gate).stdout
+    trace(call("expm1", "float32")).save("t.json")
+    assert [waiver["op"] for waiver in opcheck_json(*gate)["stale_waivers"]] == ["expm1"]

@@ -1,0 +1,73 @@
+"""Small builders that tests share."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from opcheck.core.report import Cell, Report, Target
+from opcheck.core.status import Status
+from opcheck.core.trace import Call, Line, Trace
+
+TESTS = Path(__file__).parent
+ROOT = TESTS.parent
+SAMPLES = TESTS / "samples" / "format-1"
+COMMAND = [sys.executable, "-m", "opcheck"]
+HOSTILE = "<script>alert(1)</script> | [a](https://b.example) `x` \x1b[31m\n::error::boom ##[error] {0} [red] @you"
+
+
+def opcheck(*arguments, code=0):
+    """The real command, in a process of its own."""
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=800)
+    assert done.returncode == code, done.stdout + done.stderr
+    return done
+
+
+def opcheck_json(*arguments, code=0):
+    command, *rest = arguments
+    return json.loads(opcheck(command, "--format", "json", *rest, code=code).stdout)
+
+
+def statuses(report, position=0):
+    """{(operator, dtype): status}, with `/status` after it for a gradient."""
+    return {
+        (op, dtype): cell["status"] + (f"/{cell['backward']['status']}" if "backward" in cell else "")
+        for op, row in report["targets"][position]["ops"].items()
+        for dtype, cell in row.items()
+    }
+
+
+def write(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
+    return Path(name)
+
+
+def target(ops, name="cpu", **fields):
+    """From {operator: {dtype: a status or a cell}}."""
+    cells = {op: {d: c if isinstance(c, Cell) else Cell(Status(c)) for d, c in row.items()} for op, row in ops.items()}
+    defaults = {"device": "cpu", "evidence": "measured", "origin": "probed", "environment": {"torch": "2.13.0"}}
+    return Target(name=name, ops=cells, **defaults | fields)
+
+
+def report(*targets):
+    return Report(targets=targets)
+
+
+def call(op, dtype="float32", line=1, file="model.py", **fields):
+    return Call(op=op, dtype=dtype, user=Line(file, line), **{"phase": "forward", "count": 1} | fields)
+
+
+def trace(*calls, **fields):
+    return Trace(calls=calls, **fields)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            pytest.fail("it never happened")
+        time.sleep(0.05)

@@ -1,0 +1,79 @@
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+from helpers import opcheck, statuses, write
+
+from opcheck.importers.ascend_kernels import KERNEL_LIST
+from opcheck.importers.ascend_tables import read_tables
+
+PRODUCTS = ("Atlas A2 训练系列产品", "Atlas A3 训练系列产品", "Ascend 950DT")
+
+
+def entry(api, *limits, marks=("✔", "✔", "✔")):
+    rows = "".join(f"| <term>{product}</term> | {mark} |\n" for product, mark in zip(PRODUCTS, marks, strict=True))
+    listed = "".join(f"- {limit}\n" for limit in limits)
+    return (
+        f"### {api}\n\n**原生文档**：[{api}](https://example.org)\n\n**支持情况**：\n\n| 硬件 | 是否支持 |\n| - | - |\n{rows}\n"
+        + (f"**限制与说明**：\n\n{listed}\n" if limits else "")
+    )
+
+
+@pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")])
+def test_the_forms_of_a_limit(saved):
+    text = entry(
+        "torch.abs",
+        "`input`仅支持fp16，fp32, double和bool",
+        "<term>Atlas A3 训练系列产品</term>额外支持bf16",
+        "<term>Ascend 950DT</term>：不支持fp64，bool",
+        "int16不支持5维以上",
+        marks=("&#10004;", "✘", "?"),
+    )
+    tables = read_tables(write("torch.md", saved(text)).parent)
+    (found,) = tables.entries
+    assert (found.api, found.line, found.argument, found.limits) == ("torch.abs", 3, "input", True)
+    assert found.ticks == {"atlas-a2": True, "atlas-a3": False}
+    assert found.only["atlas-a2", ""] == {"float16", "float32", "float64", "bool"}
+    assert found.only["atlas-a3", ""] - found.only["atlas-a2", ""] == {"bfloat16"}
+    assert found.never == {"ascend-950": {"float64", "bool"}}
+    assert [line.split(": ")[2] for line in tables.unread] == ["an unknown chip or mark", "kept only as a further limit"]
+
+
+def wheel(*kernels):
+    with zipfile.ZipFile("torch_npu.whl", "w") as archive:
+        archive.writestr(KERNEL_LIST, json.dumps({"supported": [{"func": f"{name}(Tensor self)"} for name in kernels]}))
+        archive.writestr("torch_npu-9.1.0.dist-info/METADATA", "")
+    return "torch_npu.whl"
+
+
+@pytest.mark.slow
+def test_the_rules_from_end_to_end():
+    write(
+        "tables/pytorch_9-1-0/torch.md",
+        entry("torch.sin", "`input`仅支持fp32")
+        + entry("Tensor.sin_", "`self`仅支持bf16")
+        + entry("torch.cos", "`input`仅支持fp32")
+        + entry("torch.tan", marks=("✔", "✘", "✘"))
+        + entry("torch.mm", "`input`仅支持fp16")
+        + entry("Tensor.view", "`self`仅支持fp32")
+        + entry("torch.expm1", "`input`仅支持fp32，fp64")
+        + entry("torch.set_printoptions"),
+    )
+    kernels = wheel("sin.out", "tan", "mm", "expm1")
+    done = opcheck("import", "ascend", "tables", "--wheel", kernels, "--output", "out.json")
+    assert "read 8 APIs" in done.stderr and "not operators: torch.set_printoptions" in done.stderr
+    report = json.loads(Path("out.json").read_text())
+    a2, a3 = ({cell: status.partition("/")[0] for cell, status in statuses(report, at).items()} for at in (0, 1))
+    assert a2["sin", "float32"] == a2["sin", "bfloat16"] == "supported"  # aliases join; `.out` serves the plain form
+    assert (a2["sin", "float16"], a2["sin", "float64"]) == ("unknown", "unsupported")
+    assert a2["cos", "float32"] == "fallback"  # the kernel list outranks the table
+    assert (a2["tan", "float32"], a2["tan", "float64"], a3["tan", "float32"]) == ("supported", "unknown", "unknown")
+    assert a2["mm", "int64"] == "unsupported"
+    assert a2["view", "complex128"] == "supported"
+    assert a2["expm1", "float64"] == "unsupported"  # a correction outranks both
+
+
+def test_bad_sources_are_named():
+    assert "not a torch_npu wheel" in opcheck("import", "ascend", ".", "--wheel", write("x.whl", "no"), code=2).stderr
+    assert "holds no support tables" in opcheck("import", "ascend", ".", "--wheel", wheel(), code=2).stderr

@@ -1,0 +1,103 @@
+"""The NPU path, on a stand-in device with planted faults."""
+
+from pathlib import Path
+
+import pytest
+from helpers import opcheck, opcheck_json, statuses
+
+NPU = ("--device", "npu", "--measured-only")
+
+
+def test_each_fault_lands_on_its_own_cell(stand_in, monkeypatch):
+    ops = "sin,asin,tan,atan,sinh,erf,floor,ceil,trunc,sigmoid,expm1,exp2,asinh,neg"
+    command = ("run", "--op", ops, "--dtype", "float32,float64,float16", "--backward", "--timeout", 5, *NPU)
+    clean = statuses(opcheck_json(*command))
+    assert set(clean.values()) == {"supported/supported"}
+    monkeypatch.setenv("RANK", "3")  # each of these hides torch_npu's warnings
+    monkeypatch.setenv("TORCH_CPP_LOG_LEVEL", "ERROR")
+    stand_in(
+        "sin:float64:refuse",
+        "asin:*:fallback",
+        "tan:float64:downcast",
+        "atan:float32:wrong",
+        "erf:float32:poison",
+        "floor:float32:abort",
+        "ceil:float32:hang",
+        "sigmoid_backward:float16:refuse",
+        "trunc:float32:memory",
+        "expm1:float32:late",
+        "exp2:float64:kernel_fallback",
+        "asinh:float32:poison_silently",
+        "sinh:float16:refuse_obscurely",
+    )
+    report = opcheck_json(*command)
+    assert {cell: status for cell, status in statuses(report).items() if status != clean[cell]} == {
+        ("sin", "float64"): "unsupported",
+        **{("asin", dtype): "fallback/supported" for dtype in ("float16", "float32", "float64")},
+        ("tan", "float64"): "downcast/supported",
+        ("atan", "float32"): "wrong/supported",
+        ("erf", "float32"): "crash",
+        ("floor", "float32"): "crash",
+        ("ceil", "float32"): "timeout",
+        ("sigmoid", "float16"): "supported/unsupported",
+        ("trunc", "float32"): "unknown",
+        ("expm1", "float32"): "crash",
+        ("exp2", "float64"): "fallback/supported",
+        ("asinh", "float32"): "crash",
+        ("sinh", "float16"): "unsupported",
+    }
+    assert report["targets"][0]["ops"]["atan"]["float32"]["error"] == 0.05
+
+
+def test_a_fallback_is_found_after_another_operator_has_used_up_its_warning(stand_in):
+    stand_in("abs:*:fallback")
+    found = statuses(opcheck_json("run", "--op", "abs,abs_,ones", "--dtype", "float32,int32", "--jobs", 1, *NPU))
+    assert {op for (op, _), status in found.items() if status == "fallback"} == {"abs", "abs_"}
+    assert list(found.values()).count("fallback") == 4
+
+
+def test_a_cast_to_float64_is_a_downcast_and_values_can_go_uncompared(stand_in):
+    stand_in("abs:float32:wrong")
+    found = statuses(opcheck_json("run", "--op", "to.float64,abs", "--dtype", "float32,float64", "--no-compare", *NPU))
+    assert [found["to.float64", dtype] for dtype in ("float32", "float64")] == ["downcast", "supported"]
+    assert found["abs", "float32"] == "supported"
+
+
+@pytest.mark.parametrize("old_release", ["", "1"])
+def test_the_target_is_described(stand_in, monkeypatch, old_release):
+    monkeypatch.setenv("STAND_IN_OLD_RELEASE", old_release)
+    (target,) = opcheck_json("run", "--op", "ones", "--dtype", "float32", *NPU)["targets"]
+    assert (target["evidence"], target["origin"], target["device"]) == ("measured", "probed", "npu")
+    facts = target["environment"]
+    assert (facts["chip"], facts["family"], facts["torch_npu"]) == ("Ascend910B3", "atlas-a2", "0.0.0+standin")
+    assert ("cann" in facts, "jit_compile" in facts) == (not old_release, not old_release)
+
+
+def test_a_torch_npu_that_breaks_import_torch_costs_only_its_own_column(stand_in, monkeypatch, tmp_path):
+    metadata = tmp_path / "site" / "torch_npu-1.dist-info"
+    metadata.mkdir(parents=True)
+    (metadata / "METADATA").write_text("Name: torch_npu\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text("[torch.backends]\ntorch_npu = torch_npu:autoload\n")
+    monkeypatch.setenv("PYTHONPATH", str(metadata.parent), prepend=":")
+    monkeypatch.setenv("STAND_IN_BROKEN", "1")
+    report = opcheck_json("run", "--op", "ones", "--dtype", "float32", "--device", "npu,cpu", "--measured-only", code=2)
+    assert [statuses(report, at)["ones", "float32"] for at in (0, 1)] == ["unknown", "supported"]
+    assert "libhccl.so" in report["targets"][0]["absent"]
+    Path("m.py").write_text("import torch, torch_npu\ntorch.ones(2).npu() + 1\n")
+    assert opcheck_json("gate", "m.py", "--target", "npu")["checked"] == 2
+
+
+def test_a_sweep_spreads_over_the_visible_cards(stand_in, monkeypatch):
+    monkeypatch.setenv("ASCEND_RT_VISIBLE_DEVICES", "4,6")
+    monkeypatch.setenv("STAND_IN_CARD_LOG", "cards")
+    done = opcheck("run", "--matrix", "basics", "--dtype", "float32", "--device", "npu:0-2", "-o", "r.json")
+    assert set(Path("cards").read_text().split()) == {"0", "1"}
+    assert "npu:2 is not among the 2 visible" in done.stderr
+    assert set(statuses(opcheck_json("render", "r.json")).values()) == {"supported"}
+
+
+@pytest.mark.slow
+def test_with_no_fault_it_matches_the_cpu(stand_in):
+    report = opcheck_json("run", "--matrix", "all", "--dtype", "float32", "--device", "cpu,npu", "--measured-only")
+    cpu, npu = statuses(report, 0), statuses(report, 1)
+    assert sum(cpu[cell] == npu[cell] for cell in cpu) >= 0.97 * len(cpu)

@@ -1,0 +1,107 @@
+"""Faults planted in real workers."""
+
+import json
+import random
+import signal
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+from helpers import COMMAND, opcheck, opcheck_json, statuses, wait_until, write
+
+FAULTS = """
+import ctypes, os, time, torch
+
+def segfault(x):
+    return ctypes.string_at(0) if x.dtype == torch.int32 else x
+
+def abort(x):
+    return os.abort() if x.dtype == torch.int32 else x
+
+def hang(x):
+    if x.dtype == torch.int32:
+        open("hanging", "w").close()
+        ctypes.PyDLL(None).sleep(3600)  # with the GIL held, as a kernel may
+    return x
+
+def noisy(x):
+    print("{not an answer}", flush=True)
+    return x
+
+def slow(x):
+    with open("calls", "a") as log:
+        log.write(".")
+    time.sleep(0.02)
+    return x + x
+"""
+
+
+def matrix(*functions, dtypes=("int8", "int32", "int64")):
+    write("faults.py", FAULTS)
+    declared = {name: {"call": f"faults.{name.rstrip('0123456789')}", "cases": [{"args": [{"tensor": [3]}]}]} for name in functions}
+    return write("m.yaml", json.dumps({"declare": declared, "dtypes": list(dtypes), "devices": "cpu"}))
+
+
+def start(*arguments):
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+
+
+def test_a_fault_costs_one_cell():
+    report = opcheck_json("run", "--matrix", matrix("segfault", "abort", "hang", "noisy"), "--timeout", 3, "--jobs", 2)
+    found = statuses(report)
+    assert len(found) == 12
+    assert {cell: status for cell, status in found.items() if status != "supported"} == {
+        ("segfault", "int32"): "crash",
+        ("abort", "int32"): "crash",
+        ("hang", "int32"): "timeout",
+    }
+    cell = report["targets"][0]["ops"]["segfault"]["int32"]
+    assert "SIGSEGV" in cell["detail"] and cell["call"] == "segfault(int32[3])"
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_no_worker_outlives_its_parent(how):
+    parent = start("run", "--matrix", matrix("hang"))
+    wait_until(Path("hanging").exists)
+    workers = psutil.Process(parent.pid).children(recursive=True)
+    assert workers
+    parent.send_signal(how)
+    assert b"Traceback" not in parent.communicate()[1]
+
+    def gone(worker):
+        try:
+            return worker.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    wait_until(lambda: all(map(gone, workers)), 10)
+
+
+def test_a_killed_run_resumes_to_the_same_report():
+    command = ("run", "--matrix", matrix(*(f"slow{index}" for index in range(30))), "--output", "r.json")
+    journal, lines = Path("r.json.resume"), random.Random(0).randint(10, 60)
+    parent = start(*command)
+    wait_until(lambda: journal.exists() and journal.read_text().count("\n") > lines)
+    parent.kill()
+    parent.communicate()
+    with journal.open("a") as file:
+        file.write('[[0,"slow')  # the kill may cut a line short
+    assert "grid or the options have changed" in opcheck(*command, "--resume", "--no-compare", code=2).stderr
+    kept = journal.read_text()
+    journal.write_text(kept.replace('"torch":"', '"torch":"0', 1))
+    assert "environment of cpu has changed" in opcheck(*command, "--resume", code=2).stderr
+    journal.write_text(kept)
+    Path("calls").unlink()
+    opcheck(*command, "--resume")
+    assert len(Path("calls").read_text()) <= 90 - lines
+    assert not journal.exists()
+    assert Path("r.json").read_text() == opcheck(*command[:3], "--format", "json").stdout
+
+
+def test_shards_give_the_cells_of_a_plain_run():
+    command = ("run", "--matrix", "casts", "--dtype", "floating", "--device", "cpu")
+    for index in (1, 2):
+        opcheck(*command, "--shard", f"{index}/2", "--output", f"{index}.json")
+    assert opcheck_json("render", "2.json", "1.json") == opcheck_json(*command)
+    assert "missing shards: 2/2" in opcheck("render", "1.json").stderr

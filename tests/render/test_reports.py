@@ -1,0 +1,149 @@
+import csv
+import io
+from pathlib import Path
+
+import pytest
+from helpers import HOSTILE, opcheck, opcheck_json, report, statuses, target, write
+from markdown_it import MarkdownIt
+
+from opcheck.core.errors import OpcheckError
+from opcheck.core.report import Cell
+from opcheck.core.status import Status
+from opcheck.render import markdown
+from opcheck.render.inject import injected
+
+CPU = target(
+    {
+        "abs": {
+            "bool": Cell(Status.UNSUPPORTED, "no Bool"),
+            "int8": Cell(Status.UNSUPPORTED, "no Char"),
+            "float32": Cell(Status.SUPPORTED, cases=4, backward=Cell(Status.WRONG, "off")),
+        },
+        "neg": {"int8": Cell(Status.PARTIAL, "not dilated", cases=5, refused=2), "float32": "unknown"},
+    }
+)
+NPU = target(
+    {"abs": {"float32": "fallback"}},
+    name="npu",
+    device="npu",
+    evidence="documented",
+    origin="bundled",
+    absent="no card",
+    environment={"chip": "Atlas A2", "torch_npu": "2.13.0"},
+)
+
+
+def rendered(*flags, targets=(CPU, NPU)):
+    report(*targets).save("r.json")
+    return "".join(line.rstrip() + "\n" for line in opcheck("render", "r.json", *flags).stdout.splitlines())
+
+
+def test_one_operator_in_the_terminal():
+    assert rendered("--op", "neg", "--dtype", "int8") == (
+        "neg   cpu                   npu\n"
+        "      measured, probed      documented, bundled\n"
+        "                            Atlas A2\n"
+        "                            torch_npu 2.13.0\n"
+        "───────────────────────────────────────────────\n"
+        "int8  partial (3 of 5 ran)  unknown\n\n"
+        "partial: some cases are refused   unknown: no evidence either way\n\n"
+        "cpu, partial: int8\n    not dilated\n"
+        "npu, unknown: int8\n    this target has no entry for it\n\n"
+        "cpu (measured, probed): torch 2.13.0\n  0 of 1 known cells supported, 1 partial; 0 unknown\n"
+        "npu (documented, bundled): chip Atlas A2, torch_npu 2.13.0\n  no known cells; 1 unknown\n"
+    )
+
+
+def test_many_operators_in_the_terminal():
+    assert rendered(targets=[CPU]) == (
+        "cpu: measured, probed\n\n"
+        "       b  i8 f32\n"
+        "abs    x   x +/W\n"
+        "neg        ~   ?\n\n"
+        "+ supported   ~ partial   W wrong   x unsupported   ? unknown\na/b is forward/backward\n\n"
+        "cpu, wrong backward: abs (f32)\n    off\n"
+        "cpu, unsupported: abs (b i8)\n    no <dtype>\n"
+        "cpu, partial: neg (i8)\n    not dilated\n\n"
+        "cpu (measured, probed): torch 2.13.0\n"
+        "  1 of 4 known cells supported, 1 partial, 2 unsupported; 1 unknown. Backward: 0\n"
+        "    of 1 known cells supported, 1 wrong; 0 unknown\n"
+    )
+
+
+def test_markdown():
+    assert rendered("--op", "abs", "--dtype", "f32", "--format", "md") == (
+        "| `abs` | cpu (measured, probed) | npu (documented, bundled, Atlas A2, torch\\_npu 2.13.0) |\n"
+        "| --- | --- | --- |\n"
+        "| float32 | supported (4 cases), backward wrong | fallback |\n\n"
+        "- **cpu** (measured, probed): torch 2.13.0. 1 of 1 known cells supported; 0 unknown."
+        " Backward: 0 of 1 known cells supported, 1 wrong; 0 unknown.\n"
+        "- **npu** (documented, bundled): chip Atlas A2, torch\\_npu 2.13.0."
+        " 0 of 1 known cells supported, 1 fallback; 0 unknown.\n\n"
+        "Reasons:\n\n- cpu, **wrong backward**: float32: off\n"
+    )
+
+
+def test_csv():
+    assert rendered("--status", "wrong", "--format", "csv") == (
+        "op,dtype,target,device,evidence,origin,status,cases,refused,error,detail,call,source,backward,backward_detail\n"
+        "abs,float32,cpu,cpu,measured,probed,supported,4,0,,,,,wrong,off\n"
+        "abs,float32,npu,npu,documented,bundled,fallback,0,0,,,,,,\n"
+    )
+
+
+def test_a_bundled_target_follows_the_grid_of_a_report():
+    report(CPU).save("r.json")
+    both = opcheck_json("render", "r.json", "npu")
+    assert statuses(both, 0).keys() == statuses(both, 1).keys()
+    assert statuses(opcheck_json("render", "npu", "--op", "linalg.svd", "--dtype", "f32")) == {
+        ("linalg.svd", "float32"): "unknown"
+    }
+
+
+def test_every_operator_fits_80_columns_and_github():
+    table = opcheck("render", "cpu", "cuda", "npu", "--matrix", "all", "--output", "all.md").stdout
+    assert max(map(len, table.splitlines())) <= 80
+    text = Path("all.md").read_text(encoding="utf-8")
+    assert "### linalg (" in text and len(text.encode()) < 500_000
+
+
+@pytest.mark.parametrize("ops", [[HOSTILE], [HOSTILE, "=1+1"]])
+def test_text_stays_text(ops):
+    cell = Cell(Status.CRASH, HOSTILE, call=HOSTILE, repro=HOSTILE, source="javascript:alert(1)")
+    hostile = [target({op: {"bool": cell} for op in ops}, name="@" + HOSTILE, environment={HOSTILE: HOSTILE})]
+    table = rendered("--verbose", targets=hostile)
+    assert "\x1b" not in table and "[red]" in table and "##[" not in table
+    assert not [line for line in table.splitlines() if line.lstrip().startswith("::")]
+    page = MarkdownIt("commonmark").enable("table").render(markdown.render(report(*hostile)))
+    assert "<script" not in page and "<a " not in page and "&lt;script&gt;" in page
+    assert page.count("<td") == 2 * len(ops)
+    values = [value for row in csv.reader(io.StringIO(rendered("-f", "csv", targets=hostile))) for value in row]
+    assert not [value for value in values if value.startswith(("=", "+", "-", "@"))]
+    assert "<script>alert" not in rendered("--format", "html", targets=hostile)
+
+
+def test_inject_rewrites_only_between_its_markers():
+    shown = "```\r\n<!-- opcheck:start -->\r\n```\r\n"
+    head, tail = f"\ufeff# Title\r\n{shown}<!-- opcheck:start -->\r\n", "<!-- opcheck:end -->\r\nend"
+    path = write("README.md", f"{head}old\r\n{tail}")
+    command = ("render", "npu", "--op", "arange", "--inject", path)
+    opcheck(*command, "--check", code=1)
+    assert b"old" in path.read_bytes()
+    assert opcheck(*command).stdout == ""
+    text = path.read_bytes().decode()
+    assert text.startswith(head) and text.endswith(tail) and "| int8 | unsupported |\r\n" in text
+    opcheck(*command, "--check")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("nothing", "has 0 such starts"),
+        ("<!-- opcheck:start -->\n", "has no <!-- opcheck:end -->"),
+        ("<!-- opcheck:start -->\n<!-- opcheck:end -->\n" * 2, "has 2 such starts"),
+        ("<!-- opcheck:start casts -->\n<!-- opcheck:end -->\n", "Choose a --section from casts"),
+    ],
+)
+def test_faulty_markers(text, cause):
+    with pytest.raises(OpcheckError, match=cause):
+        injected(write("README.md", text), "table")

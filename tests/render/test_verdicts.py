@@ -1,0 +1,90 @@
+import json
+from pathlib import Path
+
+from helpers import HOSTILE, call, opcheck, report, target, trace
+from junitparser import Failure, JUnitXml, Skipped
+from markdown_it import MarkdownIt
+
+from opcheck.core.report import Cell
+from opcheck.core.status import Status
+from opcheck.core.trace import Line
+from opcheck.gate.findings import check
+from opcheck.render import gate_markdown, github, junit, sarif
+
+REFUSED = Cell(Status.UNSUPPORTED, "no double")
+TARGET = target(
+    {
+        "sin": {"float64": REFUSED, "float32": "supported"},
+        "cos": {"float64": REFUSED},
+        "det": {"float32": Cell(Status.FALLBACK, "on the CPU")},
+    },
+    name="npu",
+)
+STRAY = {"origins": {"float64": Line("data.py", 3)}}
+PROGRAM = trace(
+    call("sin", "float64", 10, count=2, library=Line("lib/rope.py", 7), **STRAY),
+    call("cos", "float64", 11, **STRAY),
+    call("det", line=12),
+    call("novel", line=13),
+)
+
+
+def test_one_run_prints_its_table_and_writes_several_files():
+    report(TARGET).save("r.json")
+    PROGRAM.save("t.json")
+    done = opcheck("gate", "t.json", "--target", "r.json", "-o", "a.xml,a.sarif", "-o", "a.md", "-o", "a.json", code=1)
+    assert done.stdout == (
+        "error: float64 in 2 operators: unsupported on npu (measured, probed)\n"
+        "  float64 first arose at data.py:3\n"
+        "  sin in float64\n    at model.py:10 (forward, 2 calls)\n       through lib/rope.py:7\n"
+        "    no double\n    works in float32\n"
+        "  cos in float64\n    at model.py:11 (forward, 1 call)\n    no double\n\n"
+        "warning: det in float32: fallback on npu (measured, probed)\n"
+        "  at model.py:12 (forward, 1 call)\n  on the CPU\n\n"
+        "note: an unknown call is not a pass; --list-unknown lists them\n"
+        "npu (measured, probed): torch 2.13.0\n"
+        "Failed: 2 blocking, 1 warning; 4 calls checked, 1 unknown.\n"
+    )
+    (suite,) = JUnitXml.fromfile("a.xml")
+    assert [[type(result) for result in case.result] for case in suite] == [[], *[[Failure]] * 2, *[[Skipped]] * 2]
+    log = json.loads(Path("a.sarif").read_text())
+    results = log["runs"][0]["results"]
+    assert (log["version"], [result["level"] for result in results]) == ("2.1.0", ["error", "error", "warning"])
+    assert results[0]["locations"] == [
+        {"physicalLocation": {"artifactLocation": {"uri": "model.py"}, "region": {"startLine": 10}}}
+    ]
+    assert "| `model.py:12` | det in float32, forward | 1 | on the CPU |" in Path("a.md").read_text()
+    assert [f["line"] for f in json.loads(Path("a.json").read_text())["findings"]] == [10, 11, 12, 13]
+    opcheck("gate", "t.json", "--target", "r.json", "--format", "markdown", "--output", "summary", code=1)
+    assert Path("summary").read_text() == Path("a.md").read_text()
+
+
+def test_annotations():
+    assert github.render(check(trace(call("det", file="a,b:c.py")), [TARGET])) == (
+        "::warning file=a%2Cb%3Ac.py,line=1,title=opcheck%3A det fallback::det in float32: fallback on npu"
+        " (measured, probed), forward, 1 call; on the CPU\n"
+        "Nothing blocks: 0 blocking, 1 warning; 1 call checked, 0 unknown.\n"
+    )
+
+
+def test_github_s_limits():
+    many = check(trace(*(call("sin", "float64", n) for n in range(1, 40)), call("cos", "float64", 99)), [TARGET])
+    lines = github.render(many).splitlines()
+    annotations = [line for line in lines if line.startswith("::error")]
+    assert len(annotations) == 10 and any("line=99" in line for line in annotations)
+    assert sum("unsupported on npu" in line for line in lines) == 40
+    cells = {f"op{n}": {"float32": Cell(Status.WRONG, "x" * 500)} for n in range(500)}
+    assert len(gate_markdown.render(check(trace(*map(call, cells)), [target(cells)]))) < 65_536
+
+
+def test_text_stays_text():
+    hostile = target({"sin": {"float32": Cell(Status.CRASH, HOSTILE, source="javascript:x")}}, name=HOSTILE)
+    verdict = check(trace(call("sin", file=HOSTILE), notes=(HOSTILE,)), [hostile])
+    commands = [line for line in github.render(verdict).splitlines() if line.lstrip().startswith("::")]
+    assert len(commands) == 1 and "\x1b" not in commands[0] and "##[" not in commands[0]
+    page = MarkdownIt("commonmark").enable("table").render(gate_markdown.render(verdict))
+    assert "<script" not in page and "<a " not in page and page.count("<td") == 4
+    (suite,) = JUnitXml.fromstring(junit.render(verdict).encode())
+    assert "<script>" in list(suite)[1].result[0].message
+    message = json.loads(sarif.render(verdict))["runs"][0]["results"][0]["message"]["text"]
+    assert r"\[a\](" in message and "{{0}}" in message
