@@ -24,7 +24,9 @@ for op in database():
                 outputs = [x * 1.05 if is_float else x for x, is_float in zip(result.outputs, floats, strict=True)]
                 comparison.add(sample, result._replace(outputs=outputs))
                 pairs = zip(outputs, result.outputs, floats, strict=True)
-                changed = any(is_float and bool(((new - old).to_dense().abs() > 0).any()) for new, old, is_float in pairs)
+                changed = any(
+                    is_float and bool(((new - old).to_dense().abs() > 0).any()) for new, old, is_float in pairs
+                )
                 planted |= changed and comparison.compared > before
         compared += planted
         if planted and not comparison.wrong():

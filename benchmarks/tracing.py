@@ -11,7 +11,9 @@ with tempfile.TemporaryDirectory() as folder:
     trace = [OPCHECK, "trace", script, "--output", Path(folder, "trace.json"), "--"]
     for job in ("train", "generate"):
         plain, traced = Path(folder, f"{job}-plain"), Path(folder, f"{job}-traced")
-        compare({f"{job}, plain": [PYTHON, script, job, 5, plain], f"{job}, traced": [*trace, job, 5, traced]}, rounds=3)
+        compare(
+            {f"{job}, plain": [PYTHON, script, job, 5, plain], f"{job}, traced": [*trace, job, 5, traced]}, rounds=3
+        )
         before, after = (statistics.median(map(float, log.read_text().split())) for log in (plain, traced))
         print(f"{job + ', the steps alone':34} {after / before:5.2f}x")
     compare({f"train, traced, {steps} steps": [*trace, "train", steps, traced] for steps in (5, 50)}, rounds=1)

@@ -16,7 +16,10 @@ REPORT_FORMATS = ("table", "markdown", "json", "csv", "html")
 FILE_WIDTH = 120
 _BY_EXTENSION = {
     **{f".{name}": name for name in ("markdown", "json", "csv", "html", "sarif", "junit")},
-    **{".txt": "table", ".md": "markdown", ".htm": "html", ".xml": "junit"},
+    ".txt": "table",
+    ".md": "markdown",
+    ".htm": "html",
+    ".xml": "junit",
 }
 # Given a format and a width: its text, or for the table something that rich can print.
 Renderer = Callable[[str, int], Any]
@@ -49,7 +52,7 @@ class Output:
             kind = "sarif" if path.name.lower().endswith(".sarif.json") else _BY_EXTENSION.get(path.suffix.lower())
             if chosen and kind in (None, "table"):  # such as $GITHUB_STEP_SUMMARY, which has no extension
                 kind, self._printed = self.format, formats[0]
-            if kind not in formats:
+            if not kind or kind not in formats:
                 extensions = ", ".join(extension for extension, name in _BY_EXTENSION.items() if name in formats)
                 raise OpcheckError(f"cannot tell a format for {path}: end it in one of {extensions}, or add --format")
             self.files[path] = kind

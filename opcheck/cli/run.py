@@ -81,10 +81,8 @@ def run(
     except KeyboardInterrupt:
         note("interrupted" + ("; add --resume to the same command to do the rest" if journal.is_open else ""))
         raise typer.Exit(130) from None
-    try:
+    with contextlib.suppress(BrokenPipeError):  # the reader has all that it wanted
         out.write(report_renderer(outcome.report, verbose))
-    except BrokenPipeError:
-        pass  # the reader has all that it wanted
     journal.discard()
     if measured_only and grid.devices and outcome.unprobed:
         raise OpcheckError(f"--measured-only: {', '.join(outcome.unprobed)} cannot be probed here")

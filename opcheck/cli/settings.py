@@ -28,7 +28,7 @@ def apply_settings(context: typer.Context) -> None:
         tools = msgspec.toml.decode(data.decode("utf-8-sig")).get("tool", {})
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise OpcheckError(f"{path} is not valid TOML in UTF-8: {error}") from None
-    section = next((value for key, value in tools.items() if key.lower() == "opcheck"), {})
+    section: object = next((value for key, value in tools.items() if key.lower() == "opcheck"), {})
     if not isinstance(section, dict):
         raise OpcheckError(f"{path}: tool.opcheck must be a table")
     group: Any = context.command
@@ -71,7 +71,7 @@ def _value(flag: str, option: Any, value: object, folder: Path) -> object:
     if option.multiple:
         listed = msgspec.convert(value if isinstance(value, list) else [value], list[str])
         return [_anchored(flag, item, folder) for item in listed]
-    return _anchored(flag, str(msgspec.convert(value, str | int | float)), folder)  # type: ignore[call-overload]
+    return _anchored(flag, str(msgspec.convert(value, str | int | float)), folder)
 
 
 def _anchored(flag: str, value: str, folder: Path) -> str:

@@ -22,7 +22,7 @@ class Answer(NamedTuple):
 
 
 def answer(target: Target, call: Call) -> Answer:
-    """The worst that the target says of the call: in its own dtype, in the others that it touches, and of its kernels."""
+    """The worst that the target says of the call: in its own dtype, in others that it touches, and of its kernels."""
     answers = [_operator(target, call, dtype) for dtype in (call.dtype, *call.also)]
     for dtype in call.holds:
         held = _holds(target, dtype)

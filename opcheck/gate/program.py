@@ -56,8 +56,14 @@ def trace_program(words: Sequence[str], module: str | None, max_calls: int | Non
         raise OpcheckError(f"cannot read {script}: no such file{hint}")
     with tempfile.TemporaryDirectory(prefix="opcheck-", ignore_cleanup_errors=True) as folder:
         settings = {
-            **{"script": script, "module": module, "arguments": list(arguments), "root": os.getcwd()},
-            **{"folder": folder, "parent": os.getpid(), "max_calls": max_calls, "max_seconds": max_seconds},
+            "script": script,
+            "module": module,
+            "arguments": list(arguments),
+            "root": os.getcwd(),
+            "folder": folder,
+            "parent": os.getpid(),
+            "max_calls": max_calls,
+            "max_seconds": max_seconds,
         }
         command = child_command(sys.executable, "opcheck.tracer.main", json.dumps(settings))
         process = subprocess.Popen(command, stdout=STANDARD_ERROR, start_new_session=True)

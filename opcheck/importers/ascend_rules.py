@@ -78,9 +78,9 @@ class Rules:
 
     def _listed(self, op: str, family: str, dtype: str, routes: list[Route]) -> Cell | None:
         entries = self._entries_for(op, family)
-        if routes and all(_COPIES.fullmatch(name) for route in routes for name in route.native) and family != "to":
-            if any(route.views for route in routes):  # a view where it can be one, and else a copy
-                entries = entries + [entry for entry in self._entries.get("clone", ()) if entry.ticks.get(self._chip)]
+        only_copies = all(_COPIES.fullmatch(name) for route in routes for name in route.native)
+        if only_copies and family != "to" and any(route.views for route in routes):  # a view if it can, else a copy
+            entries = entries + [entry for entry in self._entries.get("clone", ()) if entry.ticks.get(self._chip)]
         ticked = [entry for entry in entries if entry.ticks[self._chip]]
         if not ticked:
             detail = "sources disagree: the vendor's table has a cross, but torch_npu has the kernels"
@@ -105,9 +105,9 @@ class Rules:
             )
         if not lists:
             return Cell(Status.UNKNOWN, "ticked, with no list of dtypes") if dtype in COMMON else None
-        if _CONSTANT.fullmatch(family) and (filled := self._listed("fill_", "fill", dtype, [])):
-            if filled.status is Status.SUPPORTED:
-                return Cell(Status.UNKNOWN, "sources disagree: its own list lacks the dtype, and that of fill_ has it")
+        filled = self._listed("fill_", "fill", dtype, []) if _CONSTANT.fullmatch(family) else None
+        if filled and filled.status is Status.SUPPORTED:
+            return Cell(Status.UNKNOWN, "sources disagree: its own list lacks the dtype, and that of fill_ has it")
         exact = DTYPES[dtype].kind in ("bool", "integer")
         decided = dtype not in _MAINSTREAM or (exact and (_MATRIX_PRODUCT.fullmatch(family) is not None))
         return Cell(Status.UNSUPPORTED if decided else Status.UNKNOWN, _UNLISTED, argument=argument)

@@ -1,5 +1,6 @@
 """Reads Huawei's support tables: for each API, a tick or a cross a chip, and limits in prose."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -71,7 +72,7 @@ def read_tables(folder: Path) -> Tables:
 def _lines(tokens: list[Token]) -> Iterator[tuple[int, str, Token]]:
     """Headings, paragraphs and the body rows of tables, each with its line number."""
     cells: list[str] = []
-    for before, token in zip(tokens, tokens[1:], strict=False):
+    for before, token in itertools.pairwise(tokens):
         if token.type == "tr_open" and token.map:
             line, cells = token.map[0] + 1, []
         elif token.type == "tr_close" and cells:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from opcheck.core.bundled import find_bundled
 from opcheck.core.errors import OpcheckError
@@ -18,7 +19,7 @@ def surveyor() -> Iterator[Ask]:
     with Workers() as workers:
         worker = workers.start(sys.executable, "cpu")
 
-        def ask(action: str, optional: bool = False, **details: object) -> Reply:
+        def ask(action: str, optional: bool = False, **details: Any) -> Reply:
             try:
                 reply = worker.ask(action, **details) if action != "environment" else worker.greeting()
             except WorkerLost as lost:

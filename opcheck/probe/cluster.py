@@ -15,7 +15,7 @@ from opcheck.core.report import Report, Shard, Target, with_distinct_names
 from opcheck.core.shards import join_shards
 from opcheck.core.trace import Trace
 from opcheck.probe.plan import Options, matrix_jobs, replay_jobs
-from opcheck.probe.run import Observer, Outcome, probe, absent_target
+from opcheck.probe.run import Observer, Outcome, absent_target, probe
 from opcheck.probe.sites import Site
 from opcheck.probe.sweep import OPS_A_WORKER
 

@@ -3,14 +3,13 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from msgspec.structs import replace
 
 from opcheck.core.bundled import find_bundled
 from opcheck.core.devices import DEFAULT_DEVICES, device_type
 from opcheck.core.matrix import Matrix
-from opcheck.core.names import Catalogue, bundled_catalogue
+from opcheck.core.names import bundled_catalogue
 from opcheck.core.report import Cell, Cells, Report, Target, with_distinct_names
 from opcheck.core.shards import in_shard
 from opcheck.core.status import Status
@@ -21,7 +20,7 @@ from opcheck.probe.journal import Header, Journal
 from opcheck.probe.plan import Job, Options, grid_digest, matrix_jobs, needs_live_catalogue, replay_jobs
 from opcheck.probe.sites import Site, find_python, find_sites
 from opcheck.probe.sweep import sweep, worker_count
-from opcheck.probe.worker import Worker, WorkerLost, Workers
+from opcheck.probe.worker import Worker, Workers
 
 
 class Observer:

@@ -1,5 +1,6 @@
 """Runs jobs on one site, in several workers at once. A lost worker costs one cell."""
 
+import functools
 import os
 import queue
 import threading
@@ -67,7 +68,7 @@ class _Seat:
     """One worker at a time on one card, replaced whenever it is lost or can no longer be trusted."""
 
     def __init__(self, workers: Workers, site: Site, card: str, options: Options, worker: Worker | None) -> None:
-        self._start = lambda: workers.start(site.python, card)
+        self._start = functools.partial(workers.start, site.python, card)
         self._options, self._timeout = options, options.timeout_on(site.device)
         self._worker = worker
         self._loaded: Job | None = None
@@ -101,7 +102,7 @@ class _Seat:
             return cell if lost.case is None else self._with_call(cell, job, dtype, backward, lost.case)
         if "unknown" in reply:
             return Cell(Status.UNKNOWN, reply["unknown"])
-        found: Cell | None = msgspec.convert(reply["cell"], Cell | None)  # type: ignore[arg-type]
+        found: Cell | None = msgspec.convert(reply["cell"], Cell | None)
         return found
 
     def _with_call(self, cell: Cell, job: Job, dtype: str, backward: bool, index: int) -> Cell:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from opcheck.tracer.devices import HOST, Devices
+from opcheck.tracer.devices import HOST, Devices, type_of
 from opcheck.tracer.examples import example
 from opcheck.tracer.ledger import Entry, Key, Ledger
 from opcheck.tracer.naming import STORAGE_ONLY, Api, main_dtype
@@ -61,16 +61,17 @@ class Bookkeeper:
     def record(self, call: Observed, by_kernel: bool = False) -> None:
         outputs = tensors_in(call.result)
         destination = call.destination or call.device
-        on_device = call.device.type not in ("cpu", "meta")
-        if not call.kernels.any or call.device.type == "meta" or (self._device_used and not on_device):
+        kind = type_of(call.device)
+        on_device = kind not in ("cpu", "meta")
+        if not call.kernels.any or kind == "meta" or (self._device_used and not on_device):
             self.mark(call.inputs, outputs, destination)
             return
         first_on_device = on_device and not self._device_used
         if first_on_device:
             self._device_used = True
-            self._ledger.say("device", call.device.type)
+            self._ledger.say("device", kind)
             if self._devices.is_played(call.device):
-                self._ledger.say("emulated", call.device.type)
+                self._ledger.say("emulated", kind)
         user, library = self._places.here()
         inputs = call.inputs if call.touched is None else call.touched
         if on_device:  # an index or a scalar on the host stays there
@@ -167,7 +168,7 @@ class Bookkeeper:
 
     @staticmethod
     def _computed_in(call: Observed, inputs: list[torch.Tensor], outputs: list[torch.Tensor]) -> set[torch.dtype]:
-        """The dtypes that promotion or a `dtype=` makes it compute in, unlike an index or a complex result of `polar`."""
+        """What promotion or a `dtype=` makes it compute in, unlike an index or a complex result of `polar`."""
         if call.api.op == "to" or (call.api.name.startswith("new_") or call.api.name.endswith("_like")):
             return set()
         given = (*call.args, *call.kwargs.values())
@@ -198,7 +199,9 @@ def _is_storage_only(row: str) -> bool:
 
 def _label_nodes(outputs: list[torch.Tensor], entry: Entry, device: torch.device) -> None:
     """Give each autograd node that the call made its entry, so that the gradient is found at the forward line."""
-    waiting = [(output.grad_fn, index == 0) for index, output in enumerate(outputs) if output.requires_grad]
+    waiting: list[tuple[Any, bool]] = [
+        (output.grad_fn, index == 0) for index, output in enumerate(outputs) if output.requires_grad
+    ]
     while waiting:
         node, counts = waiting.pop()
         # A custom Function's backward is Python, whose calls have lines of their own.

@@ -1,5 +1,6 @@
 """Where a tensor is, and where a call sends it. A CUDA or NPU device that is not here is played by the CPU."""
 
+import functools
 from typing import Any, NamedTuple
 
 import torch
@@ -15,6 +16,12 @@ _CAST_METHODS = {
 } | {"byte": torch.uint8, "char": torch.int8}
 CONVERSIONS = frozenset({"to", "cuda", "npu", "cpu", "type", "type_as", *_CAST_METHODS})
 QUERIES = frozenset({"device", "is_cuda", "is_npu", "is_cpu", "get_device", "grad"})
+
+
+@functools.cache
+def type_of(device: torch.device) -> str:
+    """Cached, since torch builds the string anew each time, and every call asks."""
+    return device.type
 
 
 class Conversion(NamedTuple):
@@ -36,7 +43,7 @@ class Devices:
         return (self._tags.of(tensor).device or HOST) if tensor.is_cpu else tensor.device
 
     def is_played(self, device: torch.device | None) -> bool:
-        return device is not None and device.type in self.played
+        return device is not None and type_of(device) in self.played
 
     def name_npu(self) -> None:
         """Only once the program asks for an NPU, since torch cannot take the name back."""
@@ -85,7 +92,7 @@ class Devices:
         if name == "type":
             return real.replace("torch.", f"torch.{tag.device.type}.")
         answers = {"device": tag.device, "get_device": tag.device.index}
-        return answers[name] if name in answers else name == f"is_{tag.device.type}"
+        return answers.get(name, name == f"is_{type_of(tag.device)}")
 
 
 def conversion_row(source: torch.Tensor, result: torch.Tensor, moved: bool, names_device: bool) -> str:

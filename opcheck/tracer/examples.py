@@ -1,6 +1,7 @@
 """A call as a declared case: shapes, dtypes and the ranges of integers, but no weights or data."""
 
 import math
+import numbers
 import re
 from collections.abc import Callable
 from typing import Any
@@ -43,7 +44,8 @@ def example(
         if is_inexact(dtype):
             spec |= {"low": low, "high": high}
         elif value.numel():
-            spec |= {"low": int(value.long().min()), "high": int(value.long().max())}
+            ordered = value if dtype.is_signed or dtype.itemsize == 1 else value.long()  # uint16 and up have no min
+            spec |= {"low": int(ordered.min()), "high": int(ordered.max())}
         if kind != "tensor":
             return spec
         transposed = value.dim() > 1 and not value.is_contiguous() and value.transpose(-1, -2).is_contiguous()
@@ -58,6 +60,8 @@ def example(
         if isinstance(value, list | tuple) and name.startswith(("_foreach", "_fused", "_amp")):
             value = value[:MAX_FOREACH]
         is_long = isinstance(value, list | tuple | range) and len(value) > MAX_LIST
+        if is_data and not isinstance(value, list | tuple | range | numbers.Number):
+            raise _NotDeclarable  # such as a whole checkpoint's storage, which would be read a byte at a time
         if is_data or (is_long and not isinstance(value[0], torch.Tensor) and "split" not in name):
             return tensor(torch.as_tensor(value, device="cpu"), "list")
         if isinstance(value, list | tuple | range):

@@ -88,7 +88,7 @@ def _start(settings: dict[str, Any], is_main: bool) -> Any:
 
 
 class _Limits:
-    """Stops a long run. Calls count afresh from the first on a device, since building a model on the host makes many."""
+    """Stops a long run. Calls count afresh from the first on a device: building a model on the host makes many."""
 
     def __init__(self, settings: dict[str, Any]) -> None:
         self._calls, self._seconds, self._count, self._pid = (

@@ -9,7 +9,7 @@ import torch
 
 from opcheck.tracer import autocast, gaps
 from opcheck.tracer.calls import Bookkeeper, Kernels, Observed
-from opcheck.tracer.devices import CONVERSIONS, HOST, QUERIES, Devices, conversion_row
+from opcheck.tracer.devices import CONVERSIONS, HOST, QUERIES, Devices, conversion_row, type_of
 from opcheck.tracer.naming import Api, api_of, api_of_kernel, kernel_dtype, row_of
 from opcheck.worker import internals
 from opcheck.worker.tensors import dtype_name, tensors_in
@@ -79,7 +79,9 @@ class Recorder:
         except RuntimeError as error:
             if not self._devices.is_played(device) or not (lacking := gaps.lacking_dtype(api.name, error, inputs)):
                 raise
-            result, kernels = self._watched(functools.partial(gaps.in_float32, function, api.name, args, given, lacking))
+            result, kernels = self._watched(
+                functools.partial(gaps.in_float32, function, api.name, args, given, lacking)
+            )
             kernels.computing = [(name, lacking) for name, _ in kernels.computing if name != "_to_copy"]
         if destination and inputs and result is inputs[0] and places[0] != destination:  # as_tensor, in name only
             result = result.clone()
@@ -93,7 +95,7 @@ class Recorder:
         source: torch.Tensor = args[0]
         wanted, origin = self._devices.conversion(name, args, kwargs), self._devices.where(source)
         destination = wanted.device or origin
-        moved = destination.type != origin.type
+        moved = type_of(destination) != type_of(origin)
         run = functools.partial(function, *args, **kwargs)
         if self._devices.is_played(origin) or self._devices.is_played(destination):
             options = {**wanted.options, "copy": True} if destination != origin else wanted.options
@@ -102,7 +104,7 @@ class Recorder:
         result, kernels = self._watched(run)
         if result is not source and isinstance(result, torch.Tensor):
             row = conversion_row(source, result, moved, wanted.device is not None)
-            call = (source, result.dtype) if row != "to" else (source, destination, result.dtype)
+            call: tuple[Any, ...] = (source, result.dtype) if row != "to" else (source, destination, result.dtype)
             call = (source, "cpu") if moved and destination == HOST else call
             # Of a move, only the end that is on the device counts.
             touched = [] if moved and origin == HOST else [source]

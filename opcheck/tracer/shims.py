@@ -22,9 +22,19 @@ from opcheck.tracer.tags import Tag, Tags
 Patch = Callable[[Any, str, Any], None]
 _MEMORY = 64 * 2**30
 _A100 = {
-    **{"major": 8, "minor": 0, "multi_processor_count": 108, "max_threads_per_multi_processor": 2048, "warp_size": 32},
-    **{"clock_rate": 1_410_000, "memory_clock_rate": 1_215_000, "memory_bus_width": 5120, "L2_cache_size": 40 * 2**20},
-    **{"shared_memory_per_block": 49_152, "regs_per_multiprocessor": 65_536, "is_integrated": 0, "gcnArchName": ""},
+    "major": 8,
+    "minor": 0,
+    "multi_processor_count": 108,
+    "max_threads_per_multi_processor": 2048,
+    "warp_size": 32,
+    "clock_rate": 1_410_000,
+    "memory_clock_rate": 1_215_000,
+    "memory_bus_width": 5120,
+    "L2_cache_size": 40 * 2**20,
+    "shared_memory_per_block": 49_152,
+    "regs_per_multiprocessor": 65_536,
+    "is_integrated": 0,
+    "gcnArchName": "",
 }
 _NO_OPS = """init set_device synchronize empty_cache ipc_collect reset_peak_memory_stats reset_max_memory_allocated
     reset_accumulated_memory_stats set_per_process_memory_fraction set_stream set_rng_state set_rng_state_all
@@ -107,13 +117,14 @@ def install(patch: Patch, devices: Devices, tags: Tags, places: Places) -> None:
         _play_cuda(patch, devices)
     if "npu" in devices.played:
         _play_npu(patch, places)
-    real_generator, restore = torch.Generator, torch.serialization.default_restore_location
+    real_generator: Any = torch.Generator
+    restore: Any = torch.serialization.default_restore_location
 
     class Meta(type(real_generator)):  # type: ignore[misc]
         def __instancecheck__(cls, value: Any) -> bool:
             return isinstance(value, real_generator)
 
-    class Generator(real_generator, metaclass=Meta):  # type: ignore[misc, valid-type]
+    class Generator(real_generator, metaclass=Meta):  # type: ignore[misc]
         def __new__(cls, device: Any = "cpu") -> Any:
             if not devices.is_played(place := devices.parse(device)):
                 return real_generator(device)
@@ -140,7 +151,7 @@ def _play_cuda(patch: Patch, devices: Devices) -> None:
     for name, member in _members("cuda").items():
         if hasattr(torch.cuda, name):
             patch(torch.cuda, name, member)
-    answers = {"is_available": True, "device_count": 1}
+    answers: dict[str, Any] = {"is_available": True, "device_count": 1}
     for name, played in answers.items():
         patch(torch.cuda, name, _for_outsiders(getattr(torch.cuda, name), played))
     patch(torch.Tensor, "pin_memory", lambda tensor, *_, **__: tensor)
@@ -148,7 +159,7 @@ def _play_cuda(patch: Patch, devices: Devices) -> None:
     for name in ("range_push", "range_pop", "mark"):
         patch(torch.cuda.nvtx, name, lambda *_: 0)
     if hasattr(torch, "accelerator") and devices.real is None:
-        answers |= {"current_accelerator": torch.device("cuda"), "current_device_index": 0}  # type: ignore[dict-item]
+        answers |= {"current_accelerator": torch.device("cuda"), "current_device_index": 0}
         for name, played in {**answers, "synchronize": None, "set_device_index": None, "empty_cache": None}.items():
             if hasattr(torch.accelerator, name):
                 patch(torch.accelerator, name, _for_outsiders(getattr(torch.accelerator, name), played))

@@ -2,7 +2,8 @@
 
 Floats are compared with a float64 reference made from the same rounded inputs. A cell is wrong if its median case is
 off by more than the tolerance, or if any one case is, beyond what rounding its inputs could explain. Rounding explains
-much at a few elements, such as those beside a pole or a step, so it is also wrong if most elements of most cases are off.
+much at a few elements, such as those beside a pole or a step, so a cell is also wrong if most elements of most cases
+are off.
 """
 
 from __future__ import annotations
@@ -156,7 +157,7 @@ class Comparison:
             self._sensitivity(sample, outputs[index], expected[index], index, widened) if error > tolerance else 0
         )
         widespread = error > tolerance > 0 and _median_error(outputs[index], expected[index]) > tolerance
-        self._differences.append(Difference(sample, error, tolerance, explained, '', expected[index], widespread))
+        self._differences.append(Difference(sample, error, tolerance, explained, "", expected[index], widespread))
 
     def _sensitivity(
         self, sample: Sample, output: torch.Tensor, expected: torch.Tensor, index: int, widened: bool

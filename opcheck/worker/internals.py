@@ -31,7 +31,7 @@ def kernel_mode(handler: Handler) -> Any:
         def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
             return handler(func, args, kwargs or {})
 
-    return Mode()
+    return Mode()  # type: ignore[no-untyped-call]
 
 
 def kernel_name(kernel: Any) -> str:
@@ -198,4 +198,4 @@ def accelerator() -> str | None:
 
 def name_private_device(name: str) -> None:
     """Make `torch.device(name)` parse, with no backend behind it."""
-    torch.utils.rename_privateuse1_backend(name)
+    torch.utils.backend_registration.rename_privateuse1_backend(name)

@@ -50,15 +50,16 @@ _PATTERNS = (
         r"|is not surpported|has not been supported|cuFFT (only supports|doesn't support)|doesn't support float64"
         r"|Required aspect fp\d+|MPS does not support"
         # torch's own checks, for operators where no other dtype gives a control that passes
-        r"|Expected a floating point or complex tensor|Low precision dtypes not supported|requires a complex-valued input"
-        r"|not supported on quantized tensors",
+        r"|Expected a floating point or complex tensor|Low precision dtypes not supported"
+        r"|requires a complex-valued input|not supported on quantized tensors",
     ),
     (Meaning.POISON, _POISON),
     (Meaning.DTYPE_OR_BROKEN, r"error code is 561103"),
     (
         Meaning.MISSING,
-        r"is not currently (supported on|implemented for)|not in libopapi|only support aclnn operators|Acl op is disabled"
-        r"|is not found in this op store|Could not run '.*' with arguments from|_copy_from_and_resize now only"
+        r"is not currently (supported on|implemented for)|not in libopapi|only support aclnn operators"
+        r"|Acl op is disabled|is not found in this op store"
+        r"|Could not run '.*' with arguments from|_copy_from_and_resize now only"
         r"|only supported contiguous memory format|Only contiguous_format or preserve_format|can not cast format when"
         r"|only supported on CUDA",
     ),

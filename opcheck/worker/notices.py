@@ -60,7 +60,7 @@ class Watch:
         return kernel(*args, **kwargs)
 
     def _read(self) -> list[tuple[Meaning, str]]:
-        warnings = []
+        warnings: list[tuple[Meaning, str]] = []
         for line in self._log.read().decode(errors="replace").splitlines():
             meaning = meaning_of(line)
             if meaning in (Meaning.FALLBACK, Meaning.DOWNCAST):

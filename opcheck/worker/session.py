@@ -13,7 +13,6 @@ from opcheck.core.dtypes import DTYPES
 from opcheck.core.status import Status
 from opcheck.worker.backends.base import Backend
 from opcheck.worker.judge import Judge, failing_call
-
 from opcheck.worker.notices import Watch
 from opcheck.worker.samples import opinfo
 from opcheck.worker.samples.base import NoCases, Sample, Source

@@ -78,4 +78,4 @@ class Copier:
 def _storage_elements(tensor: torch.Tensor) -> int:
     if hasattr(tensor, "untyped_storage"):
         return tensor.untyped_storage().nbytes() // tensor.element_size()
-    return tensor.storage().size()
+    return int(tensor.storage().size())

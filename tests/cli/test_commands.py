@@ -90,4 +90,6 @@ def test_settings_come_from_the_nearest_pyproject(monkeypatch):
 def test_faulty_settings_are_all_named():
     write("pyproject.toml", '[tool.opcheck]\ntraget = "npu"\nbackward = "yes"\n[tool.opcheck.gaet]\n')
     error = opcheck("render", "npu", code=2).stderr
-    assert all(part in error for part in ("3 faults", "did you mean 'target'", "Expected `bool`", "did you mean 'gate'"))
+    assert all(
+        part in error for part in ("3 faults", "did you mean 'target'", "Expected `bool`", "did you mean 'gate'")
+    )

@@ -31,7 +31,8 @@ CASES = {
     ),
     "vllm-project/vllm-omni#7361": (
         ("ascend-950", "stft", "float32", "unsupported"),
-        'hann = torch.hann_window(8, device="cuda")\ntorch.stft(torch.ones(32).cuda(), 8, window=hann, return_complex=True)',
+        'hann = torch.hann_window(8, device="cuda")\n'
+        "torch.stft(torch.ones(32).cuda(), 8, window=hann, return_complex=True)",
     ),
     "huggingface/diffusers#12653": (
         ("mps", "arange", "float64", "unsupported"),

@@ -50,7 +50,9 @@ def test_a_waiver_covers_no_more_than_it_names(fields, stale):
 def test_every_fault_is_named():
     with pytest.raises(OpcheckError) as error:
         verdict_with("- {op: expm1, dtype: flaot64, reason: ok}\n- {op: abs, dtype: bool, line: 3}")
-    assert ["did you mean 'float64'" in str(error.value), "waiver 2: it has no reason" in str(error.value)] == [True] * 2
+    assert ["did you mean 'float64'" in str(error.value), "waiver 2: it has no reason" in str(error.value)] == [
+        True
+    ] * 2
     assert "unknown key 'line'" in str(error.value)
 
 

@@ -15,7 +15,8 @@ def entry(api, *limits, marks=("✔", "✔", "✔")):
     rows = "".join(f"| <term>{product}</term> | {mark} |\n" for product, mark in zip(PRODUCTS, marks, strict=True))
     listed = "".join(f"- {limit}\n" for limit in limits)
     return (
-        f"### {api}\n\n**原生文档**：[{api}](https://example.org)\n\n**支持情况**：\n\n| 硬件 | 是否支持 |\n| - | - |\n{rows}\n"
+        f"### {api}\n\n**原生文档**：[{api}](https://example.org)\n\n"
+        f"**支持情况**：\n\n| 硬件 | 是否支持 |\n| - | - |\n{rows}\n"
         + (f"**限制与说明**：\n\n{listed}\n" if limits else "")
     )
 
@@ -37,7 +38,10 @@ def test_the_forms_of_a_limit(saved):
     assert found.only["atlas-a2", ""] == {"float16", "float32", "float64", "bool"}
     assert found.only["atlas-a3", ""] - found.only["atlas-a2", ""] == {"bfloat16"}
     assert found.never == {"ascend-950": {"float64", "bool"}}
-    assert [line.split(": ")[2] for line in tables.unread] == ["an unknown chip or mark", "kept only as a further limit"]
+    assert [line.split(": ")[2] for line in tables.unread] == [
+        "an unknown chip or mark",
+        "kept only as a further limit",
+    ]
 
 
 def wheel(*kernels):

@@ -24,7 +24,9 @@ def test_a_refusal_keeps_its_message_and_code_that_reproduces_it():
     cell = report["targets"][0]["ops"]["nn.functional.conv2d"]["int32"]
     assert 0 < cell["refused"] < cell["cases"]
     assert "conv2d(int32[" in cell["call"]
-    assert cell["detail"] in subprocess.run([sys.executable, "-c", cell["repro"]], capture_output=True, text=True).stderr
+    assert (
+        cell["detail"] in subprocess.run([sys.executable, "-c", cell["repro"]], capture_output=True, text=True).stderr
+    )
 
 
 def test_two_runs_agree_whatever_the_workers():

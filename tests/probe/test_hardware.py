@@ -38,7 +38,10 @@ def test_cuda_s_known_gaps(device):
 @pytest.mark.parametrize("device", [CUDA], indirect=True)
 def test_a_device_side_assert_costs_one_cell(device):
     index = "{tensor: [3], dtype: int64, low: 50, high: 60}"
-    write("m.yaml", f"ops: [bad, abs]\ndeclare:\n  bad: {{call: torch.take, cases: [{{args: [{{tensor: [3]}}, {index}]}}]}}")
+    write(
+        "m.yaml",
+        f"ops: [bad, abs]\ndeclare:\n  bad: {{call: torch.take, cases: [{{args: [{{tensor: [3]}}, {index}]}}]}}",
+    )
     found = statuses(opcheck_json("run", "--matrix", "m.yaml", "--dtype", "float32", "--device", device, "--jobs", 1))
     assert found == {("bad", "float32"): "crash", ("abs", "float32"): "supported"}
 

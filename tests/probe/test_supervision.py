@@ -39,7 +39,10 @@ def slow(x):
 
 def matrix(*functions, dtypes=("int8", "int32", "int64")):
     write("faults.py", FAULTS)
-    declared = {name: {"call": f"faults.{name.rstrip('0123456789')}", "cases": [{"args": [{"tensor": [3]}]}]} for name in functions}
+    declared = {
+        name: {"call": f"faults.{name.rstrip('0123456789')}", "cases": [{"args": [{"tensor": [3]}]}]}
+        for name in functions
+    }
     return write("m.yaml", json.dumps({"declare": declared, "dtypes": list(dtypes), "devices": "cpu"}))
 
 

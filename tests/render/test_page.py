@@ -57,7 +57,9 @@ def test_every_operator_on_four_targets(show):
 
 def test_filters(show):
     first = target({op: {"float32": "supported"} for op in ("abs", "neg", "sin")})
-    report(first, target({"abs": {"float32": "supported"}, "neg": {"float32": "fallback"}}, name="other")).save("r.json")
+    report(first, target({"abs": {"float32": "supported"}, "neg": {"float32": "fallback"}}, name="other")).save(
+        "r.json"
+    )
     page = show("r.json")
     assert page.locator("td").all_text_contents() == ["+", "+", "+", "F", "+", "?"]
     page.check("#differ")

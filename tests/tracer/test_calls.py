@@ -153,5 +153,11 @@ def test_torch_is_put_back_even_after_an_error():
     before = (torch.cuda.is_available, torch.Generator, torch.compile, threading.Thread.start, torch.Tensor.pin_memory)
     with pytest.raises(ZeroDivisionError), opcheck.tracing() as recording:
         card().sin() + 1 / 0
-    assert (torch.cuda.is_available, torch.Generator, torch.compile, threading.Thread.start, torch.Tensor.pin_memory) == before
+    assert (
+        torch.cuda.is_available,
+        torch.Generator,
+        torch.compile,
+        threading.Thread.start,
+        torch.Tensor.pin_memory,
+    ) == before
     assert opcheck.check(recording.trace, "npu").exit_code == 2

@@ -44,7 +44,9 @@ def test_workers_are_traced_and_subprocesses_are_named(method):
 
 def test_a_script_runs_as_python_would_run_it():
     write("src/helper.py", STRAY)
-    write("src/m.py", "import sys, helper\nassert __name__ == '__main__' and sys.argv == ['src/m.py', '--target', 'x']\n")
+    write(
+        "src/m.py", "import sys, helper\nassert __name__ == '__main__' and sys.argv == ['src/m.py', '--target', 'x']\n"
+    )
     (finding,) = opcheck_json("gate", "src/m.py", "--target", "npu", "--", "--target", "x", code=1)["findings"]
     assert (finding["file"], finding["line"]) == ("src/helper.py", 2)
 

@@ -1,4 +1,4 @@
-"""The wording is the backends' own, cut to the part that tells one shape from another. The classes are model-labelled."""
+"""The wording is the backends' own, cut to what tells one shape from another. The classes are model-labelled."""
 
 import pytest
 

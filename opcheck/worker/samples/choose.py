@@ -39,7 +39,7 @@ def choose(samples: Iterator[Sample]) -> tuple[list[Sample], int]:
     return chosen, looked_at
 
 
-def _kind(value: Any) -> Hashable:
+def _kind(value: Any) -> Any:
     """What a kernel is likely to branch on."""
     if isinstance(value, torch.Tensor):
         return value.dim(), min(value.numel(), 2), value.dtype, value.layout

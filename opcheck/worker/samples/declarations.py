@@ -47,11 +47,12 @@ def _declared(op: Any, device: str, mps: _Mps | None) -> dict[str, Any]:
 
 def _excused(op: Any, suite: str, test: str, device: str, dtype: torch.dtype | None) -> bool:
     """Whether PyTorch's own CI skips this test, or expects it to fail."""
-    for info in op.decorators:
-        if hasattr(info, "is_active") and info.is_active(suite, test, device, dtype, {}):
-            if any(d is unittest.expectedFailure or "skip" in getattr(d, "__qualname__", "") for d in info.decorators):
-                return True
-    return False
+    return any(
+        decorator is unittest.expectedFailure or "skip" in getattr(decorator, "__qualname__", "")
+        for info in op.decorators
+        if hasattr(info, "is_active") and info.is_active(suite, test, device, dtype, {})
+        for decorator in info.decorators
+    )
 
 
 class _Mps:

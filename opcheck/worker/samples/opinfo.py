@@ -76,7 +76,7 @@ class OpInfoSource:
             self._code = "op.inplace_variant" if self._in_place else "op"
             self._setup = (
                 "from torch.testing._internal.common_methods_invocations import op_db",
-                f"op = next(op for op in op_db if (op.name, op.variant_test_name) == {(op.name, op.variant_test_name)})",
+                f"op = next(o for o in op_db if (o.name, o.variant_test_name) == {(op.name, op.variant_test_name)})",
             )
 
     def _public_name(self) -> str:
