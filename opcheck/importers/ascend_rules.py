@@ -77,7 +77,7 @@ class Rules:
         return replace(cell, detail=f"{cell.detail}, which some calls need", when=missing, otherwise=otherwise)
 
     def _listed(self, op: str, family: str, dtype: str, routes: list[Route]) -> Cell | None:
-        entries = self._entries_for(op, family)
+        entries = own = self._entries_for(op, family)
         only_copies = all(_COPIES.fullmatch(name) for route in routes for name in route.native)
         if only_copies and family != "to" and any(route.views for route in routes):  # a view if it can, else a copy
             entries = entries + [entry for entry in self._entries.get("clone", ()) if entry.ticks.get(self._chip)]
@@ -94,6 +94,13 @@ class Rules:
             if allowing:
                 return Cell(Status.UNKNOWN, "sources disagree: one of the vendor's entries excludes it")
             return Cell(Status.UNSUPPORTED, "the vendor excludes it")
+        if (
+            allowing
+            and dtype not in _MAINSTREAM
+            and any(e in own for e, _ in lists)
+            and not any(e in own for e in allowing)
+        ):
+            return Cell(Status.UNKNOWN, "sources disagree: its own list lacks the dtype, and that of a copy has it")
         if allowing and on_cpu is Status.UNSUPPORTED and op != family:
             return Cell(Status.UNKNOWN, "listed for the operator, but the CPU refuses this form of it")
         if allowing or (not lists and dtype in _MAINSTREAM and (on_cpu in RAN or self._is_extra(op, dtype))):

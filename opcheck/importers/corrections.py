@@ -33,10 +33,13 @@ def corrections() -> list[Correction]:
 
 def corrected(target: Target) -> Target:
     cells: Cells = {op: dict(row) for op, row in target.ops.items()}
+    applying = [correction for correction in corrections() if target.name in correction.targets]
     catalogue = bundled_catalogue().with_rows(cells)
-    for correction in (found for found in corrections() if target.name in found.targets):
+    # A row that one correction adds is subject to the others.
+    catalogue = catalogue.with_rows([op for found in applying for op in found.ops if not catalogue.rows(op)])
+    for correction in applying:
         dtypes = [d for d in parse_dtypes(correction.dtypes) if d not in parse_dtypes(correction.except_dtypes)]
-        for op in (op for pattern in correction.ops for op in catalogue.rows(pattern) or [pattern]):
+        for op in (op for pattern in correction.ops for op in catalogue.rows(pattern)):
             for dtype in dtypes:
                 old = cells.get(op, {}).get(dtype) or target.stored(op, dtype)
                 if not correction.backward:

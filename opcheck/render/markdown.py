@@ -20,8 +20,8 @@ def render(report: Report) -> str:
     grids = [_one_operator(report)] if len(report.ops) == 1 else _many_operators(report)
     targets = "\n".join(
         f"- **{escape(target.name)}** ({target.how_known}): {escape(words.environment(target))}."
-        f" {words.summary(target).capitalize()}."
-        for target in report.targets
+        f" {summary[0].upper() + summary[1:]}."
+        for target, summary in zip(report.targets, map(words.summary, report.targets), strict=True)
     )
     sources = " ".join(map(escape, words.credits(report.targets)))
     return document([*grids, targets, _reasons(report), sources and f"<sub>{sources}</sub>"])

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from opcheck.core.dtypes import DTYPES
 from opcheck.core.report import Cell, Report, Target
+from opcheck.core.status import Status
 from opcheck.core.text import plural, printable
 from opcheck.render import words
 from opcheck.render.console import BLANK, STYLES, paragraph, table
@@ -50,6 +51,10 @@ def _in_words(cell: Cell) -> Text:
     return text.append(f"\n  backward {cell.backward.status}", STYLES[cell.backward.status]) if cell.backward else text
 
 
+def _statuses(cell: Cell | None) -> list[Status]:
+    return [part.status for part in (cell, cell and cell.backward) if part]
+
+
 class _Grid:
     """Operators by dtypes, laid out by hand: a rich table of ten thousand cells takes seconds."""
 
@@ -60,8 +65,10 @@ class _Grid:
         self._labels = [f"  {printable(t.name):{name_width}} {words.evidence(t)}" for t in report.targets]
         self._margin = max(map(len, self._ops if self._single else self._labels)) + 1
         gradients = words.has_gradients(report)
-        word = max(len(status) for status in words.statuses_in(report)) * (1 + gradients) + gradients
-        in_words = {dtype: max(word, len(dtype)) + 2 for dtype in self._dtypes}
+        in_words = {dtype: len(dtype) + 2 for dtype in self._dtypes}
+        for row in (row for target in report.targets for row in target.ops.values()):
+            for dtype, cell in row.items():
+                in_words[dtype] = max(in_words[dtype], len("/".join(_statuses(cell))) + 2)
         self.in_words = self._margin + sum(in_words.values()) <= width
         in_symbols = {dtype: max(len(DTYPES[dtype].short), 1 + 2 * gradients) + 1 for dtype in self._dtypes}
         self._widths = in_words if self.in_words else in_symbols
@@ -100,8 +107,7 @@ class _Grid:
 
     def _add_row(self, text: Text, target: Target, op: str, dtypes: list[str]) -> None:
         for dtype in dtypes:
-            cell = target.ops.get(op, {}).get(dtype)
-            statuses = [part.status for part in (cell, cell and cell.backward) if part]
+            statuses = _statuses(target.ops.get(op, {}).get(dtype))
             shown = self._padded("/".join(s if self.in_words else words.SYMBOLS[s] for s in statuses), dtype)
             style = STYLES[max(statuses, key=lambda status: status.severity)] if statuses else ""
             text.append(shown.rstrip() if dtype == dtypes[-1] else shown, style)

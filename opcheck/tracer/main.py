@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import importlib.machinery
 import importlib.util
 import json
 import multiprocessing.process
@@ -11,6 +12,7 @@ import runpy
 import sys
 import threading
 import traceback
+import types
 from typing import Any
 
 from opcheck.core.children import die_with_parent
@@ -30,7 +32,7 @@ def main(settings_as_json: str) -> None:
     session = _start(settings, is_main=True)
     try:
         if script:
-            runpy.run_path(os.path.abspath(script), run_name="__main__")
+            _run_script(script)
         else:
             runpy.run_module(module, run_name="__main__", alter_sys=True)
     except Exception as error:
@@ -45,6 +47,14 @@ def main(settings_as_json: str) -> None:
             if thread is not threading.current_thread() and not thread.daemon and "Executor" not in thread.name:
                 thread.join()
         session.ledger.flush()
+
+
+def _run_script(script: str) -> None:
+    """Not `runpy.run_path`, which changes `sys.argv[0]` and takes `__main__` away while threads and atexit need it."""
+    loader = importlib.machinery.SourceFileLoader("__main__", os.path.abspath(script))
+    sys.modules["__main__"] = module = types.ModuleType("__main__")
+    vars(module).update(__file__=loader.path, __loader__=loader, __cached__=None)
+    exec(compile(loader.get_data(loader.path), loader.path, "exec", dont_inherit=True), vars(module))
 
 
 def _import_torch() -> None:

@@ -191,13 +191,15 @@ class Comparison:
     def wrong(self) -> Difference | None:
         """The worst case, if the cell is wrong."""
         found = self._differences
-        beyond = [d for d in found if d.error > d.tolerance + _WORST_CASE_MARGIN * d.explained]
+        slack = _WORST_CASE_MARGIN if self._backward else 1  # a gradient is often a small difference of large terms
+        beyond = [d for d in found if d.error > slack * d.tolerance + _WORST_CASE_MARGIN * d.explained]
         if beyond and is_inexact(self._dtype):
             # A result near zero that comes from cancellation is only as exact as the operator's usual results.
             rounding = torch.finfo(self._dtype).eps * statistics.median(_size(d.reference) for d in found)
             beyond = [d for d in beyond if not d.error * (_size(d.reference) or 1) <= _WORST_CASE_MARGIN * rounding]
-        if not beyond and found and statistics.median(float(d.error > d.tolerance + d.explained) for d in found) > 0.5:
-            beyond = [d for d in found if d.error > d.tolerance + d.explained]
+        off = [d for d in found if d.error > d.tolerance + d.explained]
+        if not beyond and 2 * len(off) > len(found):
+            beyond = off
         sizeable = [d for d in found if d.reference is not None and d.reference.numel() >= _MANY]
         if not beyond and 2 * sum(d.widespread for d in sizeable) > len(sizeable):
             beyond = [d for d in sizeable if d.widespread]

@@ -73,7 +73,7 @@ def test_a_terminal_gets_a_progress_bar(monkeypatch):
     ours, theirs = pty.openpty()
     command = [*COMMAND, "run", "--matrix", "basics", "--dtype", "float32", "--device", "cpu"]
     subprocess.run(command, stdout=subprocess.DEVNULL, stderr=theirs, check=True, timeout=120)
-    assert b"100%" in os.read(ours, 65536)
+    assert "━".encode() in os.read(ours, 65536)
     os.close(ours), os.close(theirs)
 
 

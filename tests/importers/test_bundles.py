@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from helpers import opcheck, statuses
 
@@ -17,13 +19,14 @@ from opcheck.importers.corrections import corrected, corrections
         ("atlas-a2", "arange", "uint16", "unsupported"),
         ("atlas-a2", "to.float32", "float64", "supported"),
         ("atlas-a2", "pixel_shuffle", "float32", "supported"),
-        ("atlas-a2", "nn.functional.pad.circular", "complex64", "unsupported"),
+        ("atlas-a2", "nn.functional.pad.circular", "complex64", "unknown"),
         ("atlas-a2", "scatter_reduce.sum", "float16", "fallback"),
         ("atlas-a2@2.7.1", "arange", "float64", "supported"),
         ("atlas-a3", "expm1", "float64", "unknown"),
         ("ascend-950", "matmul", "float16", "supported"),
         ("ascend-910", "add", "float32", "unknown"),
         ("ascend-310p", "view", "bfloat16", "unsupported"),
+        ("ascend-310p", "nn.TransformerEncoderLayer", "bfloat16", "unsupported"),
         ("cuda", "bmm", "bfloat16", "supported"),
         ("cuda", "scaled_dot_product_attention", "float16", "supported"),
         ("cuda", "fft.fft", "float16", "partial"),
@@ -52,8 +55,6 @@ def test_every_correction_has_a_link():
 
 
 def test_importing_opinfo_on_a_cpu_build():
-    import json
-
     report = json.loads(opcheck("import", "opinfo").stdout)
     cuda, mps = statuses(report, 0), statuses(report, 1)
     assert (cuda["bmm", "bfloat16"], cuda["mm", "int32"]) == ("supported/supported", "unsupported")

@@ -34,7 +34,7 @@ def test_each_fault_lands_on_its_own_cell(stand_in, monkeypatch):
     assert {cell: status for cell, status in statuses(report).items() if status != clean[cell]} == {
         ("sin", "float64"): "unsupported",
         **{("asin", dtype): "fallback/supported" for dtype in ("float16", "float32", "float64")},
-        ("tan", "float64"): "downcast/supported",
+        ("tan", "float64"): "downcast/unsupported",  # autograd refuses the narrowed gradient
         ("atan", "float32"): "wrong/supported",
         ("erf", "float32"): "crash",
         ("floor", "float32"): "crash",

@@ -54,13 +54,26 @@ def test_one_operator_in_the_terminal():
     )
 
 
-def test_many_operators_in_the_terminal():
-    assert rendered(targets=[CPU]) == (
+def test_a_grid_too_wide_for_words_has_symbols(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "44")
+    assert rendered(targets=[CPU]).startswith(
         "cpu: measured, probed\n\n"
         "       b  i8 f32\n"
         "abs    x   x +/W\n"
         "neg        ~   ?\n\n"
-        "+ supported   ~ partial   W wrong   x unsupported   ? unknown\na/b is forward/backward\n\n"
+        "+ supported   ~ partial   W wrong\nx unsupported   ? unknown\na/b is forward/backward\n\n"
+    )
+
+
+def test_many_operators_in_the_terminal():
+    assert rendered(targets=[CPU]) == (
+        "cpu: measured, probed\n\n"
+        "      bool         int8         float32\n"
+        "abs   unsupported  unsupported  supported/wrong\n"
+        "neg                partial      unknown\n\n"
+        "supported: it works   partial: some cases are refused\n"
+        "wrong: it differs from the CPU reference   unsupported: the backend refuses it\n"
+        "unknown: no evidence either way   a/b is forward/backward\n\n"
         "cpu, wrong backward: abs (f32)\n    off\n"
         "cpu, unsupported: abs (b i8)\n    no <dtype>\n"
         "cpu, partial: neg (i8)\n    not dilated\n\n"
