@@ -21,7 +21,7 @@ class Tags:
     def __init__(self) -> None:
         # A weak reference keeps a dead storage's address from going to another, so a tag is never inherited.
         self._by_storage: dict[int, tuple[Tag, Any]] = {}
-        self._sweep_at = 4096
+        self._sweep_at = 64
 
     def of(self, tensor: torch.Tensor) -> Tag:
         found = self._by_storage.get(internals.storage_address(tensor))
@@ -38,4 +38,5 @@ class Tags:
             for address, (_, old) in list(self._by_storage.items()):
                 if old.expired():
                     self._by_storage.pop(address, None)
-            self._sweep_at = max(4096, 2 * len(self._by_storage))
+            # Soon again: each dead reference pins a few bytes between large blocks, which fragments the heap.
+            self._sweep_at = 64 + len(self._by_storage) * 9 // 8

@@ -161,3 +161,9 @@ def test_torch_is_put_back_even_after_an_error():
         torch.Tensor.pin_memory,
     ) == before
     assert opcheck.check(recording.trace, "npu").exit_code == 2
+
+
+def test_a_checkpoint_s_storage_is_not_read_as_data():
+    storage = torch.zeros(64, dtype=torch.uint8).untyped_storage()
+    calls = traced(lambda: torch.asarray(storage, dtype=torch.uint8)).calls
+    assert calls and not any(call.cases for call in calls)
