@@ -163,6 +163,9 @@ def _play_cuda(patch: Patch, devices: Devices) -> None:
         for name, played in {**answers, "synchronize": None, "set_device_index": None, "empty_cache": None}.items():
             if hasattr(torch.accelerator, name):
                 patch(torch.accelerator, name, _for_outsiders(getattr(torch.accelerator, name), played))
+    if not hasattr(torch.amp, "GradScaler"):  # before torch 2.3 the CPU has no kernels for it, so it scales nothing
+        start_scaler: Any = torch.cuda.amp.GradScaler.__init__
+        patch(torch.cuda.amp.GradScaler, "__init__", lambda scaler, *_, **__: start_scaler(scaler, enabled=False))
     set_default_type = torch.set_default_tensor_type
 
     def set_default_tensor_type(kind: Any) -> None:

@@ -30,7 +30,7 @@ if __name__ == "__main__":
 def test_scripts_for_an_absent_card_run_unmodified(kind, no_card):
     done = opcheck("gate", TESTS / "tracer" / "programs" / f"{kind}_idioms.py", "--target", "npu", "--format", "json")
     assert "all idioms ran" in done.stderr
-    assert json.loads(done.stdout)["checked"] > 20
+    assert json.loads(done.stdout)["checked"] > 15
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

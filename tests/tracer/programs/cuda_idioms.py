@@ -67,7 +67,7 @@ assert start.elapsed_time(end) >= 0
 model = nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4), nn.Linear(4, 3)).to(device)
 optimizer = torch.optim.AdamW(model.parameters())
 scaler = torch.cuda.amp.GradScaler()
-assert scaler.is_enabled()
+assert scaler.is_enabled() == (torch.__version__ >= "2.3")
 with torch.autocast("cuda", dtype=torch.bfloat16):
     logits = checkpoint(model, x, use_reentrant=False)
     assert logits.dtype == torch.bfloat16 and logits.softmax(-1).dtype == torch.float32

@@ -25,6 +25,7 @@ for context in (torch.autocast("npu", dtype=torch.float16), amp.autocast(), torc
     scaler.step(optimizer)
     scaler.update()
 torch.optim.AdamW(model.parameters()).step()
-torch.amp.GradScaler("npu").scale(x)
+if torch.__version__ >= "2.3":
+    torch.amp.GradScaler("npu").scale(x)
 torch.npu.synchronize()
 print("all idioms ran")

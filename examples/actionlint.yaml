@@ -1,0 +1,3 @@
+# The labels of the self-hosted runners in workflows/sweep.yml
+self-hosted-runner:
+  labels: [cuda, npu]

@@ -1,0 +1,66 @@
+"""The manual's examples and counts are the product's own."""
+
+import re
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+from helpers import ROOT, opcheck, opcheck_json, statuses, write
+
+from opcheck.core.bundled import bundled_files
+from opcheck.core.dtypes import COMMON
+from opcheck.core.names import bundled_catalogue
+from opcheck.core.report import read_report
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("reports/*.md"))]
+
+
+def blocks(page, language):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def test_the_api_example():
+    subprocess.run([sys.executable, write("example.py", *blocks("api.md", "python"))], check=True)
+
+
+def test_the_declared_operators():
+    found = statuses(
+        opcheck_json("run", "--matrix", write("m.yaml", blocks("matrices.md", "yaml")[1]), "--device", "cpu")
+    )
+    assert found["my.embedding", "float16"] == found["my.window", "float32"] == "supported"
+
+
+def test_the_waivers_and_the_settings():
+    write("opcheck-waivers.yaml", *blocks("gate.md", "yaml"))
+    write("pyproject.toml", *blocks("gate.md", "toml"))
+    script = write("examples/rotary.py", (ROOT / "examples" / "rotary.py").read_bytes())
+    findings = opcheck_json("gate", script, code=1)["findings"]
+    assert [(found["op"], found["target"]) for found in findings if found["waived"]] == [
+        ("repeat_interleave", "atlas-a2")
+    ]
+
+
+def test_the_report_example():
+    assert "unsupported" in opcheck("render", write("r.json", blocks("formats.md", "json")[0])).stdout
+
+
+@pytest.mark.parametrize("path", [path for paths in bundled_files().values() for path in paths], ids=lambda p: p.stem)
+def test_each_target_s_counts(path):
+    (target,) = read_report(path).targets
+    counts = Counter(target.stored(op, dtype).status for op in bundled_catalogue().rows("*") for dtype in COMMON)
+    supported, unknown = counts.pop("supported"), counts.pop("unknown", 0)
+    name = path.stem.removesuffix(".measured")
+    row = f"| `{name}` | {target.evidence} | {supported:,} | {counts.total():,} | {unknown:,} |"
+    assert row in (ROOT / "docs" / "targets.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        linked = page.parent / file if file else page
+        assert linked.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
