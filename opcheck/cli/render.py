@@ -45,7 +45,7 @@ def render(
     out = Output(REPORT_FORMATS, format, output, inputs=names)
     grid = (load_matrix(matrix) if matrix else Matrix()).overridden(split_commas(op), split_commas(dtype))
     dtypes = grid.dtypes or (COMMON if matrix else ())
-    selection = Selection(grid.ops, dtypes, parse_statuses(split_commas(status)), backward)
+    selection = Selection(grid.ops, dtypes, parse_statuses(split_commas(status)), backward, grid.declared)
     report = line_up(load_targets(names).targets, selection)
     for target in report.targets:
         if target.shard and target.missing_shards:

@@ -22,6 +22,7 @@ class Selection(Struct, frozen=True):
     dtypes: Sequence[str] = ()
     statuses: Collection[Status] = ()
     backward: bool = False
+    declared: Collection[str] = ()  # a matrix's own operators, which no target need have
 
 
 def is_whole_bundle(target: Target) -> bool:
@@ -65,7 +66,7 @@ def _grid(targets: Sequence[Target], own: Sequence[Target], selection: Selection
     every_dtype = {dtype for dtypes in held.values() for dtype in dtypes}
     ops: Iterable[str] = held
     if selection.ops:
-        catalogue = bundled_catalogue().with_rows(op for target in targets for op in target.ops)
+        catalogue = bundled_catalogue().with_rows([*selection.declared, *(op for t in targets for op in t.ops)])
         ops = []
         for pattern in selection.ops:
             rows = catalogue.select([pattern])

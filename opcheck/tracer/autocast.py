@@ -29,6 +29,12 @@ _WIDEST = frozenset(
 )
 _CASTABLE = (torch.float16, torch.bfloat16, torch.float32)
 POLICED = _LOWER | _FLOAT32 | _WIDEST
+_BY_DEVICE = hasattr(torch, "get_autocast_dtype")  # since torch 2.4
+
+
+def is_on() -> bool:
+    """Asked with no device, a newer torch answers for whichever accelerator has a name, which may be the played NPU."""
+    return torch.is_autocast_enabled("cuda") if _BY_DEVICE else torch.is_autocast_enabled()
 
 
 def cast_arguments(name: str, arguments: Any, cast: Callable[[torch.Tensor, torch.dtype], torch.Tensor]) -> Any:
@@ -36,7 +42,7 @@ def cast_arguments(name: str, arguments: Any, cast: Callable[[torch.Tensor, torc
     args, kwargs = arguments
     if kwargs.get("out") is not None or any(isinstance(value, torch.dtype) for value in (*args, *kwargs.values())):
         return arguments
-    lower = torch.get_autocast_dtype("cuda") if hasattr(torch, "get_autocast_dtype") else torch.get_autocast_gpu_dtype()
+    lower = torch.get_autocast_dtype("cuda") if _BY_DEVICE else torch.get_autocast_gpu_dtype()
     any_float32 = any(tensor.dtype == torch.float32 for tensor in tensors_in(arguments))
     wanted = torch.float32 if name in _FLOAT32 or (name in _WIDEST and any_float32) else lower
     done: dict[int, torch.Tensor] = {}  # attention asks whether its query is its key

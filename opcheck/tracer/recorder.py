@@ -65,7 +65,7 @@ class Recorder:
         given = kwargs
         if self._devices.is_played(device):
             given = {**kwargs, "device": "cpu"} if destination else kwargs
-            if api.name in autocast.POLICED and torch.is_autocast_enabled():
+            if api.name in autocast.POLICED and autocast.is_on():
                 args, kwargs = autocast.cast_arguments(api.name, (args, kwargs), self._autocast)
                 inputs, given = tensors_in((args, kwargs)), kwargs
         if self._devices.real is None and given.get("pin_memory"):

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import pty
 import subprocess
@@ -72,9 +73,14 @@ def test_a_terminal_gets_a_progress_bar(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     ours, theirs = pty.openpty()
     command = [*COMMAND, "run", "--matrix", "basics", "--dtype", "float32", "--device", "cpu"]
-    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=theirs, check=True, timeout=120)
-    assert "━".encode() in os.read(ours, 65536)
-    os.close(ours), os.close(theirs)
+    shown = b""
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=theirs) as process:
+        os.close(theirs)
+        with contextlib.suppress(OSError):  # how Linux says that the terminal has closed
+            while chunk := os.read(ours, 65536):
+                shown += chunk
+    os.close(ours)
+    assert process.returncode == 0 and "━".encode() in shown
 
 
 def test_settings_come_from_the_nearest_pyproject(monkeypatch):

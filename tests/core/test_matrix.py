@@ -45,6 +45,7 @@ def test_every_fault_is_named_at_once():
     [
         ("", "is empty"),
         ("ops: *", "in quotes"),
+        ("ops: abs\ndevices:\xa0cpu\n", "no-break space"),
         ("ops: !!python/object/apply:os.getcwd []", "not valid YAML"),
         ("format: 2\nops: abs", "upgrade opcheck"),
         ("ops: " + "[" * 100 + "]" * 100, "nested deeper"),

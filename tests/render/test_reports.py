@@ -3,7 +3,7 @@ import io
 from pathlib import Path
 
 import pytest
-from helpers import HOSTILE, opcheck, opcheck_json, report, statuses, target, write
+from helpers import HOSTILE, SAMPLES, opcheck, opcheck_json, report, statuses, target, write
 from markdown_it import MarkdownIt
 
 from opcheck.core.errors import OpcheckError
@@ -81,6 +81,11 @@ def test_many_operators_in_the_terminal():
         "  1 of 4 known cells supported, 1 partial, 2 unsupported; 1 unknown. Backward: 0\n"
         "    of 1 known cells supported, 1 wrong; 0 unknown\n"
     )
+
+
+def test_a_matrix_s_own_operator_is_unknown_on_a_target_that_lacks_it():
+    found = statuses(opcheck_json("render", "npu", "--matrix", SAMPLES / "matrix.yaml"))
+    assert (found["my.lerp", "float32"], found["arange", "float32"]) == ("unknown", "supported")
 
 
 def test_markdown():
