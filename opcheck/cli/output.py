@@ -4,6 +4,7 @@ import io
 import shutil
 import sys
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from opcheck.core.text import printable, split_commas
 
 REPORT_FORMATS = ("table", "markdown", "json", "csv", "html")
 FILE_WIDTH = 120
+MANY_ROWS = 300
 _BY_EXTENSION = {
     **{f".{name}": name for name in ("markdown", "json", "csv", "html", "sarif", "junit")},
     ".txt": "table",
@@ -44,7 +46,7 @@ class Output:
         if self.format not in formats:
             raise unknown_name("format", self.format, formats)
         self.files: dict[Path, str] = {}
-        self._printed = self.format
+        self._chosen, self._printed = chosen, self.format
         for path in map(Path, (part for value in files or () for part in _several(value))):
             check_writable(path)
             if path.exists() and any(Path(given).exists() and path.samefile(given) for given in inputs if given):
@@ -57,16 +59,29 @@ class Output:
                 raise OpcheckError(f"cannot tell a format for {path}: end it in one of {extensions}, or add --format")
             self.files[path] = kind
 
+    def write_report(self, report: Report, verbose: bool, quiet: bool = False) -> None:
+        """Beside a file, a table of many screens gives way to its summary, unless the table was asked for."""
+        brief = bool(self.files) and not (self._chosen or verbose) and len(report.ops) * len(report.targets) > MANY_ROWS
+        self.write(_report_renderer(report, verbose), quiet or brief)
+        if brief and not quiet:
+            width = _terminal_width()
+            _print(import_module("opcheck.render.terminal").summaries(report, width), sys.stdout, width, colour=True)
+
     def write(self, render: Renderer, quiet: bool = False) -> None:
         """The files come first: a closed pipe must not cost them."""
         for path, kind in self.files.items():
             text = io.StringIO()
             _print(render(kind, FILE_WIDTH), text, FILE_WIDTH, colour=False)
             write_atomically(path, text.getvalue())
+            note(f"wrote {path}")
         if not quiet:
-            width = max(shutil.get_terminal_size().columns, 40)
+            width = _terminal_width()
             _print(render(self._printed, width), sys.stdout, width, colour=True)
         sys.stdout.flush()
+
+
+def _terminal_width() -> int:
+    return max(shutil.get_terminal_size().columns, 40)
 
 
 def _several(value: str) -> list[str]:
@@ -83,12 +98,10 @@ def _print(result: Any, file: Any, width: int, colour: bool) -> None:
         Console(file=file, width=width, color_system="auto" if colour else None).print(result, crop=False)
 
 
-def report_renderer(report: Report, verbose: bool) -> Renderer:
+def _report_renderer(report: Report, verbose: bool) -> Renderer:
     def render(kind: str, width: int) -> Any:
         if kind == "json":
             return report.to_json()
-        from importlib import import_module
-
         if kind == "table":
             return import_module("opcheck.render.terminal").render(report, width, verbose)
         return import_module(f"opcheck.render.{kind}").render(report)

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from opcheck.cli.options import Dtypes, MatrixName, Names, Ops, Outputs, Verbose, format_option, option, statuses
-from opcheck.cli.output import REPORT_FORMATS, Output, note, paths_or_names, report_renderer
+from opcheck.cli.output import REPORT_FORMATS, Output, note, paths_or_names
 from opcheck.core.bundled import load_targets
 from opcheck.core.dtypes import COMMON
 from opcheck.core.errors import OpcheckError
@@ -53,7 +53,7 @@ def render(
             note(f"{target.name} is incomplete; missing shards: {lacking}")
     if inject:
         _inject(report, inject, section, check)
-    out.write(report_renderer(report, verbose), quiet=bool(inject and not format))
+    out.write_report(report, verbose, quiet=bool(inject and not format))
 
 
 def _inject(report: Report, path: Path, section: str, check: bool) -> None:

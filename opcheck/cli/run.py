@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from opcheck.cli.options import Devices, Dtypes, MatrixName, Ops, Outputs, Pythons, format_option, option
-from opcheck.cli.output import REPORT_FORMATS, Output, note, paths_or_names, report_renderer
+from opcheck.cli.output import REPORT_FORMATS, Output, note, paths_or_names
 from opcheck.core.errors import OpcheckError
 from opcheck.core.matrix import Matrix, load_matrix
 from opcheck.core.shards import parse_shard
@@ -82,7 +82,7 @@ def run(
         note("interrupted" + ("; add --resume to the same command to do the rest" if journal.is_open else ""))
         raise typer.Exit(130) from None
     with contextlib.suppress(BrokenPipeError):  # the reader has all that it wanted
-        out.write(report_renderer(outcome.report, verbose))
+        out.write_report(outcome.report, verbose)
     journal.discard()
     if measured_only and grid.devices and outcome.unprobed:
         raise OpcheckError(f"--measured-only: {', '.join(outcome.unprobed)} cannot be probed here")

@@ -25,7 +25,11 @@ def render(report: Report, width: int, verbose: bool = False) -> Group:
     else:
         grid = _Grid(report, width)
         parts = [*grid.blocks(), *_legend(report, width, symbols=not grid.in_words)]
-    parts += _reasons(report, width, verbose)
+    return Group(*parts, *_reasons(report, width, verbose), summaries(report, width))
+
+
+def summaries(report: Report, width: int) -> Group:
+    parts = []
     for target in report.targets:
         parts.append(paragraph(f"{target.name} ({target.how_known}): {words.environment(target)}", width))
         parts.append(paragraph(words.summary(target), width, indent=2, style="bold"))

@@ -1,4 +1,4 @@
-"""Calls that a card would run and the CPU refuses, such as a half-precision FFT or an integer `histc`."""
+"""Calls that a card would run and the CPU refuses, such as a half-precision FFT, or runs far too slowly."""
 
 import re
 from typing import Any
@@ -9,6 +9,39 @@ from opcheck.worker.tensors import map_leaves, tensors_in
 
 _REFUSAL = re.compile(r"not implemented for '|Unsupported dtype|Low precision dtypes")
 _HALVES = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
+_ATTENTION = "_scaled_dot_product_flash_attention_for_cpu"
+_PRODUCTS = (
+    "mm",
+    "addmm",
+    "bmm",
+    "baddbmm",
+    "convolution",
+    "convolution_backward",
+    _ATTENTION,
+    f"{_ATTENTION}_backward",
+)
+
+
+def is_slow_in_half(name: str, args: Any) -> bool:
+    """Most CPUs multiply half-precision matrices tens of times slower than float32. One row is not worth a cast."""
+    if name not in _PRODUCTS or args[0].dtype not in (torch.float16, torch.bfloat16):
+        return False
+    if any(tensor.dtype != args[0].dtype for tensor in tensors_in(args[:3])):  # a mistake, which must still fail
+        return False
+    return not name.endswith("mm") or args[-2].shape[-2] > 1
+
+
+def product_in_float32(kernel: Any, name: str, args: Any, kwargs: Any) -> Any:
+    """As a card does it, too: it sums in float32, and rounds once."""
+    if name != _ATTENTION:
+        return in_float32(kernel, name, args, kwargs, args[0].dtype)
+    output, normaliser = kernel(*_widened(args, args[0].dtype), **_widened(kwargs, args[0].dtype))
+    return output.to(args[0].dtype), normaliser
+
+
+def _widened(arguments: Any, dtype: torch.dtype) -> Any:
+    wide = _HALVES.get(dtype, torch.float32)
+    return map_leaves(lambda x: x.to(wide) if isinstance(x, torch.Tensor) and x.dtype == dtype else x, arguments)
 
 
 def lacking_dtype(name: str, error: Exception, inputs: list[torch.Tensor]) -> torch.dtype | None:
@@ -20,14 +53,11 @@ def lacking_dtype(name: str, error: Exception, inputs: list[torch.Tensor]) -> to
 def in_float32(function: Any, name: str, args: Any, kwargs: Any, dtype: torch.dtype) -> Any:
     wide = _HALVES.get(dtype, torch.float32)
 
-    def widen(value: Any) -> Any:
-        return value.to(wide) if isinstance(value, torch.Tensor) and value.dtype == dtype else value
-
     def narrow(value: Any) -> Any:
         return value.to(dtype) if isinstance(value, torch.Tensor) and value.dtype == wide else value
 
-    wide_args = map_leaves(widen, args)
-    result = function(*wide_args, **map_leaves(widen, kwargs))
+    wide_args = _widened(args, dtype)
+    result = function(*wide_args, **_widened(kwargs, dtype))
     if name.endswith("_") and not name.endswith("__"):
         for original, changed in zip(tensors_in(args[:1]), tensors_in(wide_args[:1]), strict=True):
             original.copy_(changed)

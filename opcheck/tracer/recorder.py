@@ -19,6 +19,7 @@ _TO = Api("to", "Tensor.to", "to", False)
 
 class _ThreadState(threading.local):
     kernels: Kernels | None = None  # those of the call that is running
+    is_played = False  # whether that call is on a played device
 
 
 class Recorder:
@@ -74,6 +75,7 @@ class Recorder:
             result = function(*args, **given)
             self._books.mark(inputs, tensors_in(result), device)
             return result
+        self._thread.is_played = self._devices.is_played(device)
         try:
             result, kernels = self._watched(functools.partial(function, *args, **given))
         except RuntimeError as error:
@@ -126,13 +128,20 @@ class Recorder:
                 return internals.call_composite(kernel, "CompositeImplicitAutograd", args, kwargs)
         running = self._thread.kernels
         if running is not None:
-            result = kernel(*args, **kwargs)
+            result = self._launch(kernel, name, args, kwargs)
             running.add(name, None if is_view else kernel_dtype(name, args, result))
             return result
         with internals.without_function_modes():
-            result = kernel(*args, **kwargs)
+            result = self._launch(kernel, name, args, kwargs)
             self._outside_any_call(kernel, args, kwargs, result)
         return result
+
+    def _launch(self, kernel: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if gaps.is_slow_in_half(name, args):
+            places = (self._devices.where(tensor) for tensor in tensors_in(args))
+            if self._thread.is_played if self._thread.kernels else any(map(self._devices.is_played, places)):
+                return gaps.product_in_float32(kernel, name, args, kwargs)
+        return kernel(*args, **kwargs)
 
     def _outside_any_call(self, kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> None:
         """A gradient, TorchScript, an extension, or a function that the catalogue does not know."""

@@ -57,7 +57,7 @@ def test_every_fault_is_named_at_once():
         ("declare: {f: {call: torch.abs, cases: [{args: [{tensor: [99999, 99999]}]}]}}", "elements"),
         ("declare: {f: {call: torch.abs, cases: [{args: [{tensor: [2], low: 2, high: 1}]}]}}", "above high"),
     ],
-    ids=range(12),
+    ids=lambda value: value[:20],
 )
 def test_bad_input_is_refused_with_its_cause(text, cause):
     with pytest.raises(OpcheckError, match=cause):

@@ -88,6 +88,13 @@ def test_a_matrix_s_own_operator_is_unknown_on_a_target_that_lacks_it():
     assert (found["my.lerp", "float32"], found["arange", "float32"]) == ("unknown", "supported")
 
 
+def test_beside_a_file_a_long_table_gives_way_to_its_summary():
+    command = ("render", "npu", "--dtype", "float32", "--output", "all.csv")
+    brief, whole = opcheck(*command), opcheck(*command, "--format", "table")
+    assert "wrote all.csv" in brief.stderr and "known cells" in brief.stdout and "arange" not in brief.stdout
+    assert "arange" in whole.stdout and whole.stdout.endswith(brief.stdout)
+
+
 def test_markdown():
     assert rendered("--op", "abs", "--dtype", "f32", "--format", "md") == (
         "| `abs` | cpu (measured, probed) | npu (documented, bundled, Atlas A2, torch\\_npu 2.13.0) |\n"

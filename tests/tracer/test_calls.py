@@ -167,3 +167,23 @@ def test_a_checkpoint_s_storage_is_not_read_as_data():
     storage = torch.zeros(64, dtype=torch.uint8).untyped_storage()
     calls = traced(lambda: torch.asarray(storage, dtype=torch.uint8)).calls
     assert calls and not any(call.cases for call in calls)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_products_keep_their_dtype_and_their_values(dtype):
+    def gradients(device, dtype):
+        torch.manual_seed(0)
+        x, weight = (torch.randn(shape).to(device, dtype).requires_grad_() for shape in ((2, 2, 8, 8), (2, 2, 1, 1)))
+        y = nn.functional.conv2d(x, weight)
+        out = nn.functional.scaled_dot_product_attention(y, y, x) @ x[0, 0]
+        assert out.dtype == dtype
+        out.float().sum().backward()
+        return x.grad.cpu()
+
+    found = []
+    calls = traced(lambda: found.append(gradients("cuda", dtype))).calls
+    expected = gradients("cpu", torch.float64)
+    assert found[0].dtype == dtype and (found[0] - expected).abs().max() < 0.05 * expected.abs().max()
+    assert {(call.dtype, *call.also) for call in calls if call.op == "matmul"} == {(str(dtype)[6:],)}
+    with pytest.raises(RuntimeError, match=r"dtype|scalar type"):
+        traced(lambda: card(dtype=dtype) @ card())
