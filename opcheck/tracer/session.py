@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from opcheck.tracer import shims
+from opcheck.tracer import distributed, shims
 from opcheck.tracer.calls import Bookkeeper
 from opcheck.tracer.devices import Devices
 from opcheck.tracer.ledger import Emit, Ledger
@@ -51,6 +51,8 @@ def recorded(
         stack.callback(ledger.flush)
         stack.callback(_forget_played_npu, "torch_npu" in sys.modules)
         shims.install(patch, devices, tags, places)
+        if devices.real is None:
+            distributed.install(patch)
         if "cuda" in devices.played:
             _set_by_default(stack, _NO_CUDA_KERNELS)
         _follow_threads(patch, recorder, places)

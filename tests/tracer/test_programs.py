@@ -33,6 +33,17 @@ def test_scripts_for_an_absent_card_run_unmodified(kind, no_card):
     assert json.loads(done.stdout)["checked"] > 15
 
 
+@pytest.mark.parametrize(("backend", "device"), [("nccl", "cuda"), ("hccl", "npu")])
+def test_one_rank_of_a_distributed_job_runs(backend, device, no_card, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    opcheck("trace", TESTS / "tracer" / "programs" / "one_rank.py", "--output", "t.json", "--", backend, device)
+    calls = json.loads(Path("t.json").read_text())["calls"]
+    assert {(call["phase"], call["count"]) for call in calls if call["op"] == "nn.functional.gelu"} == {
+        ("forward", 3),
+        ("backward", 3),
+    }
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_workers_are_traced_and_subprocesses_are_named(method):
     opcheck("trace", write("m.py", WORKERS), "--output", "t.json", "--", method)
