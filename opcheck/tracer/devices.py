@@ -15,7 +15,7 @@ _CAST_METHODS = {
     for name in ("bfloat16", "bool", "cdouble", "cfloat", "chalf", "double", "float", "half", "int", "long", "short")
 } | {"byte": torch.uint8, "char": torch.int8}
 CONVERSIONS = frozenset({"to", "cuda", "npu", "cpu", "type", "type_as", *_CAST_METHODS})
-QUERIES = frozenset({"device", "is_cuda", "is_npu", "is_cpu", "get_device", "grad"})
+QUERIES = frozenset({"device", "is_cuda", "is_npu", "is_cpu", "get_device", "grad", "type"})
 
 
 @functools.cache

@@ -20,6 +20,7 @@ _PRODUCTS = (
     _ATTENTION,
     f"{_ATTENTION}_backward",
 )
+WITH_OUT_DTYPE = frozenset(f"{name}.{form}" for name in _PRODUCTS[:4] for form in ("dtype", "dtype_out"))
 
 
 def is_slow_in_half(name: str, args: Any) -> bool:
@@ -37,6 +38,13 @@ def product_in_float32(kernel: Any, name: str, args: Any, kwargs: Any) -> Any:
         return in_float32(kernel, name, args, kwargs, args[0].dtype)
     output, normaliser = kernel(*_widened(args, args[0].dtype), **_widened(kwargs, args[0].dtype))
     return output.to(args[0].dtype), normaliser
+
+
+def product_with_out_dtype(name: str, args: Any, kwargs: Any) -> torch.Tensor:
+    """`torch.mm(a, b, out_dtype=...)` and its kin, which have no CPU kernel."""
+    options = {key: value for key, value in kwargs.items() if key != "out"}
+    result: torch.Tensor = getattr(torch, name.partition(".")[0])(*(x.float() for x in args[:-1]), **options)
+    return kwargs["out"].resize_(result.shape).copy_(result) if "out" in kwargs else result.to(args[-1])
 
 
 def _widened(arguments: Any, dtype: torch.dtype) -> Any:

@@ -35,9 +35,10 @@ class Recorder:
 
     def _on_function(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         api = api_of(function)
-        if api.name in QUERIES or (api.name == "type" and len(args) == 1 and not kwargs):
-            if function is torch.device:
-                return self._devices.parse(args[0]) if args and type(args[0]) is int else self._device(args, kwargs)
+        if function is torch.device:
+            return self._devices.parse(args[0]) if args and type(args[0]) is int else self._device(args, kwargs)
+        # By name alone, `torch.autograd.grad` would pass for a tensor's `grad`.
+        if api.name in QUERIES and len(args) == 1 and not kwargs and isinstance(args[0], torch.Tensor):
             return self._devices.answer(api.name, args[0], function(*args, **kwargs))
         if api.is_metadata or self._thread.kernels is not None:
             return function(*args, **kwargs)
@@ -137,6 +138,8 @@ class Recorder:
         return result
 
     def _launch(self, kernel: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if name in gaps.WITH_OUT_DTYPE and args[0].is_cpu and self._devices.real is None:
+            return gaps.product_with_out_dtype(name, args, kwargs)
         if gaps.is_slow_in_half(name, args):
             places = (self._devices.where(tensor) for tensor in tensors_in(args))
             if self._thread.is_played if self._thread.kernels else any(map(self._devices.is_played, places)):

@@ -99,11 +99,15 @@ def storage_id(tensor: torch.Tensor) -> int:
 
 
 def storage_of(tensor: torch.Tensor) -> Any:
-    """None for a tensor that has none of its own, such as a sparse one."""
+    """For a sparse tensor, or one inside `vmap` or `torch.func.grad`, that of its values. None if there is none."""
     try:
         return _C._TensorBase.untyped_storage(tensor)
     except RuntimeError:
-        return None
+        if _C._functorch.is_functorch_wrapped_tensor(tensor):
+            return storage_of(_C._functorch.get_unwrapped(tensor))
+    with contextlib.suppress(RuntimeError), without_function_modes(), without_kernel_modes(), torch.no_grad():
+        return _C._TensorBase.untyped_storage(tensor._values() if tensor.is_sparse else tensor.values())
+    return None
 
 
 def storage_address(tensor: torch.Tensor) -> int:

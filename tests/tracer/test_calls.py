@@ -187,3 +187,21 @@ def test_half_precision_products_keep_their_dtype_and_their_values(dtype):
     assert {(call.dtype, *call.also) for call in calls if call.op == "matmul"} == {(str(dtype)[6:],)}
     with pytest.raises(RuntimeError, match=r"dtype|scalar type"):
         traced(lambda: card(dtype=dtype) @ card())
+
+
+def test_gradients_by_function_are_traced():
+    def work():
+        x = card().requires_grad_()
+        torch.autograd.grad(x.sin().sum(), x)
+        torch.func.grad(lambda y: y.tan().sum())(card())
+
+    assert {"sin", "tan"} <= {call.op for call in traced(work).calls if call.gradient}
+
+
+def test_tensors_with_no_storage_of_their_own_stay_on_the_card():
+    def work():
+        torch.vmap(lambda x: x.cos().erf())(card())
+        card().to_sparse().sqrt().neg()
+        card().to_sparse_csr().tanh()
+
+    assert {"cos", "erf", "sqrt", "neg", "tanh"} <= {op for op, _ in computing(work)}

@@ -1,6 +1,9 @@
 """Whole programs, in a child process."""
 
 import json
+import subprocess
+import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -42,6 +45,14 @@ def test_one_rank_of_a_distributed_job_runs(backend, device, no_card, monkeypatc
         ("forward", 3),
         ("backward", 3),
     }
+
+
+@pytest.mark.slow
+def test_tracing_changes_no_operator_s_outcome(no_card):
+    command = [sys.executable, TESTS / "tracer" / "programs" / "every_operator.py", "t.json"]
+    assert subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout == ""
+    replayed = Counter(statuses(opcheck_json("run", "--trace", "t.json", "--device", "cpu", "--no-compare")).values())
+    assert replayed.total() > 1000 and replayed["unknown"] < 0.1 * replayed.total()
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
