@@ -30,6 +30,7 @@ _NUDGES = 6
 _MANY = 8  # elements
 _VANISHING = 0.001  # for a gradient, given upstream ones of about 1
 _WORST_CASE_MARGIN = 4
+_NOISE = 1e-12
 
 # Uninitialised, read from outside the view, not unique, or undefined for some of OpInfo's values.
 _NO_VALUES = re.compile(
@@ -194,9 +195,8 @@ class Comparison:
         slack = _WORST_CASE_MARGIN if self._backward else 1  # a gradient is often a small difference of large terms
         beyond = [d for d in found if d.error > slack * d.tolerance + _WORST_CASE_MARGIN * d.explained]
         if beyond and is_inexact(self._dtype):
-            # A result near zero that comes from cancellation is only as exact as the operator's usual results.
-            rounding = torch.finfo(self._dtype).eps * statistics.median(_size(d.reference) for d in found)
-            beyond = [d for d in beyond if not d.error * (_size(d.reference) or 1) <= _WORST_CASE_MARGIN * rounding]
+            usual = statistics.median(_size(d.reference) for d in found)
+            beyond = [d for d in beyond if not _is_cancellation(d, usual, torch.finfo(self._dtype).eps)]
         off = [d for d in found if d.error > d.tolerance + d.explained]
         if not beyond and 2 * len(off) > len(found):
             beyond = off
@@ -204,6 +204,15 @@ class Comparison:
         if not beyond and 2 * sum(d.widespread for d in sizeable) > len(sizeable):
             beyond = [d for d in sizeable if d.widespread]
         return max(beyond, key=lambda d: d.error, default=None)
+
+
+def _is_cancellation(difference: Difference, usual_size: float, eps: float) -> bool:
+    """A result near zero that comes from cancellation is only as exact as the operator's usual results."""
+    size = _size(difference.reference)
+    is_noise = 0 < size < _NOISE * usual_size  # even the reference holds nothing but rounding
+    return difference.error * (size or 1) <= usual_size * (
+        difference.tolerance if is_noise else _WORST_CASE_MARGIN * eps
+    )
 
 
 def _size(reference: torch.Tensor | None) -> float:

@@ -96,6 +96,11 @@ def test_a_sweep_spreads_over_the_visible_cards(stand_in, monkeypatch):
     assert set(statuses(opcheck_json("render", "r.json")).values()) == {"supported"}
 
 
+def test_a_move_is_no_downcast(stand_in):
+    found = statuses(opcheck_json("run", "--op", "to,to.float64", "--dtype", "float32", *NPU))
+    assert (found["to", "float32"], found["to.float64", "float32"]) == ("supported", "downcast")
+
+
 @pytest.mark.slow
 def test_with_no_fault_it_matches_the_cpu(stand_in):
     report = opcheck_json("run", "--matrix", "all", "--dtype", "float32", "--device", "cpu,npu", "--measured-only")

@@ -65,6 +65,13 @@ def _find(name: str) -> tuple[str, bool]:
     return plain, True
 
 
+def _as_move(value: Any, dtype: torch.dtype) -> Any:
+    """OpInfo's `to` always casts to float64, which an NPU narrows. Casts have rows of their own."""
+    if isinstance(value, torch.Tensor):
+        return value.detach().to(dtype)
+    return dtype if isinstance(value, torch.dtype) else DEVICE if isinstance(value, (str, torch.device)) else value
+
+
 class OpInfoSource:
     def __init__(self, name: str) -> None:
         plain, self._in_place = _find(name)
@@ -143,7 +150,7 @@ class OpInfoSource:
         if host is not None and isinstance(args[host], torch.Tensor):
             args[host] = OnHost(args[host])
         if self._op.name == "to":
-            args = [DEVICE if isinstance(value, (str, torch.device)) else value for value in args]
+            args = [args[0], *(_as_move(value, args[0].dtype) for value in args[1:])]
         compare = not getattr(self._op, "has_nondeterministic_output", False)
         sample = Sample(self._function, tuple(args), kwargs, self._code, self._setup, compare, self._mutates)
         if "device" in kwargs or ("dtype" in kwargs and not sample.tensors):
