@@ -15,10 +15,6 @@ def printable(text: object) -> str:
     return re.sub(r"(?<!\S)::", ": :", line).replace("##[", "## [").replace("##vso[", "## vso[")
 
 
-def printable_lines(text: str) -> str:
-    return "\n".join(printable(line) for line in text.split("\n"))
-
-
 def split_commas(values: Iterable[str] | None) -> list[str]:
     """List options repeat or take commas."""
     return [part.strip() for value in values or () for part in value.split(",") if part.strip()]

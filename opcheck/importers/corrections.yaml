@@ -142,3 +142,9 @@
   status: partial
   detail: in half precision, cuFFT takes only sizes that are powers of two
   source: https://github.com/pytorch/pytorch/blob/v2.13.0/aten/src/ATen/native/cuda/CuFFTPlanCache.h
+- targets: [cuda]
+  ops: [range]
+  dtypes: [uint8, int8, int16, int32, int64, float16, float32, float64]
+  status: supported
+  detail: OpInfo lacks it, but its CUDA kernel takes this dtype
+  source: https://github.com/pytorch/pytorch/blob/00a02f774feab6fd1da139e99f68bd00d2666b89/aten/src/ATen/native/cuda/RangeFactories.cu
