@@ -140,7 +140,7 @@ def _reasons(report: Report, width: int, verbose: bool) -> Iterator[Text]:
     reasons = words.reasons(report)
     several = len(report.ops) > 1
     for reason in reasons if verbose else reasons[:MAX_REASONS]:
-        where = reason.where(1000 if verbose else 4, several)
+        where = reason.where(1000 if verbose or not several else 4, several)
         yield paragraph(f"{reason.target.name}, {reason.verdict}: {where}", width, style=STYLES[reason.status])
         yield paragraph(reason.text, width, indent=4, hang=0)
         example = reason.cells[0][2]
