@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+import torch
 from helpers import TESTS, opcheck, opcheck_json, statuses, write
 
 STRAY = 'import torch\ntorch.ones(2, dtype=torch.float64, device="cuda").expm1()\n'
@@ -33,7 +34,7 @@ if __name__ == "__main__":
 def test_scripts_for_an_absent_card_run_unmodified(kind, no_card):
     done = opcheck("gate", TESTS / "tracer" / "programs" / f"{kind}_idioms.py", "--target", "npu", "--format", "json")
     assert "all idioms ran" in done.stderr
-    assert json.loads(done.stdout)["checked"] > 15
+    assert json.loads(done.stdout)["checked"] > (20 if torch.__version__ >= "2.3" else 15)  # no GradScaler before
 
 
 @pytest.mark.parametrize(("backend", "device"), [("nccl", "cuda"), ("hccl", "npu")])
