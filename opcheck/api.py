@@ -1,10 +1,12 @@
 """The Python API. Only `tracing` imports torch into the caller's process."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from opcheck.core.bundled import load_targets
+from msgspec.structs import replace
+
 from opcheck.core.errors import OpcheckError
 from opcheck.core.matrix import Matrix, load_matrix
 from opcheck.core.report import Cell, Report, Target, with_distinct_names
@@ -15,6 +17,7 @@ from opcheck.gate import findings
 from opcheck.gate.findings import Finding, Verdict
 from opcheck.gate.records import assemble
 from opcheck.gate.waivers import read_waivers
+from opcheck.knowledge.targets import load_targets, resolver_for, with_every_cell
 from opcheck.probe.plan import Options
 from opcheck.probe.run import probe
 
@@ -48,7 +51,14 @@ def run(
 
 def load(*sources: str | Path) -> Report:
     """Report files and bundled targets, side by side."""
-    return load_targets(sources)
+    targets = load_targets(sources).targets
+    whole = (replace(_whole(t.basis), name=t.name) if t.basis and not t.ops else t for t in targets)
+    return Report(targets=tuple(whole))
+
+
+@functools.cache
+def _whole(bundled: str) -> Target:
+    return with_every_cell(resolver_for(load_targets([bundled]).targets[0]))
 
 
 class Recording:
@@ -90,7 +100,7 @@ def check(
     named = [source for source in given if isinstance(source, str | Path)]
     targets = [source for source in given if isinstance(source, Target)]
     targets += [one for source in given if isinstance(source, Report) for one in source.targets]
-    targets += load_targets(named).targets if named or not targets else ()
+    targets += load(*named).targets if named or not targets else ()
     return findings.check(
         trace if isinstance(trace, Trace) else read_trace(Path(trace)),
         with_distinct_names(targets),

@@ -8,10 +8,10 @@ from collections import Counter
 import pytest
 from helpers import ROOT, opcheck, opcheck_json, statuses, write
 
-from opcheck.core.bundled import bundled_files
 from opcheck.core.dtypes import COMMON
 from opcheck.core.names import bundled_catalogue
 from opcheck.core.report import read_report
+from opcheck.knowledge.targets import bundled_files
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("reports/*.md"))]
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from opcheck import __version__
-from opcheck.cli import diff, gate, imports, listings, render, run, trace
+from opcheck.cli import diff, explain, gate, imports, listings, render, run, trace
 from opcheck.cli.settings import apply_settings
 from opcheck.core.errors import OpcheckError
 from opcheck.core.text import printable
@@ -19,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.run, render.render, diff.diff, trace.trace, gate.gate):
+for command in (run.run, render.render, diff.diff, explain.explain, trace.trace, gate.gate):
     app.command()(command)
 for listing in (listings.devices, listings.ops, listings.dtypes):
     app.command()(listing)
@@ -43,6 +43,7 @@ def _before_any_command(
 
     \b
       opcheck run --op arange               probe an operator
+      opcheck explain sdpa --target 910B    see an answer with its evidence
       opcheck gate train.py --target npu    find the lines that an NPU would refuse
 
     Exit codes: 0 nothing blocks; 1 a check found something; 2 the job could not be done.

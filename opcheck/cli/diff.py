@@ -4,10 +4,7 @@ import typer
 
 from opcheck.cli.options import Dtypes, Ops, Outputs, Verbose, format_option, option
 from opcheck.cli.output import Output
-from opcheck.core.bundled import load_targets
-from opcheck.core.diff import diff as compare
 from opcheck.core.dtypes import parse_dtypes
-from opcheck.core.selection import Selection, only_target
 from opcheck.core.text import split_commas
 
 FORMATS = ("table", "markdown", "json")
@@ -29,6 +26,9 @@ def diff(
     Targets pair by device type, or as the only one on each side. Exits 1 on a loss: supported becoming any other known
     status.
     """
+    from opcheck.knowledge.diff import diff as compare
+    from opcheck.knowledge.selection import Selection, only_target
+    from opcheck.knowledge.targets import load_targets
     from opcheck.render import diff as formats
 
     out = Output(FORMATS, format, output, inputs=[old, new])

@@ -16,7 +16,6 @@ from opcheck.cli.options import (
     target_names,
 )
 from opcheck.cli.output import Output, note, paths_or_names
-from opcheck.core.bundled import load_targets
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import check_writable
 from opcheck.core.status import BLOCKING, parse_statuses
@@ -55,6 +54,7 @@ def gate(
     from opcheck.gate import findings
     from opcheck.gate.program import calls_of
     from opcheck.gate.waivers import Waiver, add_waivers, read_waivers
+    from opcheck.knowledge.targets import load_targets
 
     names = paths_or_names(target)
     if not names:

@@ -1,22 +1,44 @@
-"""`opcheck import`: builds documented targets."""
+"""`opcheck import`: reads published sources into claims, and builds documented targets from them."""
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from opcheck.cli.options import Names, Verbose, option
 from opcheck.cli.output import note
-from opcheck.core.bundled import file_name
+from opcheck.core.chips import ASCEND
+from opcheck.core.errors import unknown_name
 from opcheck.core.files import check_writable, to_json, write_atomically
 from opcheck.core.report import Report, Target
 from opcheck.core.text import split_commas
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Build documented targets from published sources.")
+if TYPE_CHECKING:
+    from opcheck.knowledge.sources import Source
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Read published sources.")
 Destination = Annotated[
-    Path | None, option("--output -o", "PATH", "A JSON file, or a folder for one file a target. Default: print it.")
+    Path | None,
+    option("--output -o", "PATH", "A file, or a folder in which it gets its usual name. Default: print it."),
 ]
+
+
+@app.command()
+def claims(
+    source: Annotated[str, typer.Argument(help="ascend-runs, ascend-tables, ascend-kernels, op-plugin, opinfo, ...")],
+    paths: Annotated[list[Path] | None, typer.Argument(help="The source's checkout, folder or wheels.")] = None,
+    revision: Annotated[Names, option("--revision", "REV", "The source's commit, for links.")] = None,
+    output: Destination = None,
+) -> None:
+    """Read one source into claims, as opcheck bundles them."""
+    _check(output)
+    lines = _import(source, paths or [], split_commas(revision)).to_lines()
+    if output:
+        write_atomically(path := output / f"{source}.jsonl" if output.is_dir() else output, lines)
+        note(f"wrote {path}")
+    else:
+        print(lines, end="")
 
 
 @app.command()
@@ -27,11 +49,15 @@ def ascend(
     output: Destination = None,
     verbose: Verbose = False,
 ) -> None:
-    """From Huawei's API tables and torch_npu's kernel list."""
-    from opcheck.importers.ascend import import_ascend
+    """Build Ascend targets from these tables and this wheel, with the other bundled sources."""
+    from opcheck.knowledge.importers.ascend_tables import folder_for
+    from opcheck.knowledge.targets import built_from
 
     _check(output)
-    _save(import_ascend(tables, wheel, revision, note, verbose), output)
+    kernels = _import("ascend-kernels", [wheel])
+    (release,) = kernels.header.releases
+    pages = _import("ascend-tables", [folder_for(tables, release)], [revision])
+    _save([built_from(chip, release, [kernels, pages.as_release(release)]) for chip in ASCEND], output)
 
 
 @app.command()
@@ -39,21 +65,33 @@ def opinfo(
     device: Annotated[Names, option("--device", "D", "cuda or mps. Default: both.", lambda: ("cuda", "mps"))] = None,
     output: Destination = None,
 ) -> None:
-    """From the dtypes that the installed torch's OpInfo declares."""
-    from opcheck.importers.opinfo import import_opinfo
+    """Build targets from the dtypes that the installed torch's OpInfo declares."""
+    from opcheck.knowledge.importers.opinfo import DEVICES
+    from opcheck.knowledge.targets import built_from
 
+    devices = dict.fromkeys(split_commas(device) or DEVICES)
+    for name in devices.keys() - DEVICES:
+        raise unknown_name("device for OpInfo's lists", name, DEVICES)
     _check(output)
-    _save(import_opinfo(split_commas(device) or ["cuda", "mps"], note), output)
+    source = _import("opinfo", [])
+    _save([built_from(name, source.header.releases[0], [source]) for name in devices], output)
 
 
 @app.command(hidden=True)
 def names(folder: Path) -> None:
-    """For maintainers: rewrite opinfo.json and aten.json in opcheck/core/data from the installed torch."""
-    from opcheck.importers.survey import surveyor
+    """For maintainers: rewrite the lists of names in opcheck/core/data from the installed torch."""
+    from opcheck.probe.survey import surveyor
 
     with surveyor() as ask:
-        write_atomically(folder / "opinfo.json", to_json(ask("catalogue")["entries"], depth=1))
-        write_atomically(folder / "aten.json", to_json(ask("survey_names")["names"], depth=1))
+        for name, content in {"opinfo": ask("catalogue")["entries"], **ask("survey_names")}.items():
+            write_atomically(folder / f"{name}.json", to_json(content, depth=1))
+
+
+def _import(name: str, paths: list[Path], revisions: list[str] | None = None) -> "Source":
+    from opcheck.knowledge.importers import Given, import_source
+    from opcheck.probe.survey import surveyor
+
+    return import_source(name, Given(paths, revisions or [], note, surveyor))
 
 
 def _check(output: Path | None) -> None:
@@ -62,6 +100,8 @@ def _check(output: Path | None) -> None:
 
 
 def _save(targets: Iterable[Target], output: Path | None) -> None:
+    from opcheck.knowledge.measured import file_name
+
     if output and output.is_dir():
         for target in targets:
             Report(targets=(target,)).save(output / file_name(target))

@@ -7,7 +7,6 @@ import typer
 
 from opcheck.cli.options import Devices, Outputs, Pythons, format_option
 from opcheck.cli.output import Output, paths_or_names
-from opcheck.core.bundled import bundled_files
 from opcheck.core.devices import DEFAULT_DEVICES, parse_devices
 from opcheck.core.dtypes import DTYPES
 from opcheck.core.text import split_commas
@@ -21,6 +20,8 @@ Format = Annotated[str | None, format_option(FORMATS)]
 
 def devices(device: Devices = None, python: Pythons = None, format: Format = None, output: Outputs = None) -> None:
     """Show which devices can be probed here."""
+    from opcheck.knowledge.targets import bundled_names
+
     out = Output(FORMATS, format, output)
     found = inventory(parse_devices(split_commas(device)) or DEFAULT_DEVICES, paths_or_names(python))
     rows: list[dict[str, Any]] = [
@@ -39,7 +40,7 @@ def devices(device: Devices = None, python: Pythons = None, format: Format = Non
         | {"details": row["environment"] or f"{row['reason']}. {row['advice']}"}
         for row in rows
     ]
-    _write(out, "devices", rows, shown, f"Bundled targets, which need no hardware: {', '.join(bundled_files())}.")
+    _write(out, "devices", rows, shown, f"Bundled targets, which need no hardware: {', '.join(bundled_names())}.")
 
 
 def ops(

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 import typer
 
-from opcheck.core.bundled import bundled_files
 from opcheck.core.devices import DEVICE_TYPES
 from opcheck.core.dtypes import DTYPES, GROUPS
 from opcheck.core.names import bundled_catalogue
@@ -33,7 +32,13 @@ def statuses() -> list[str]:
 
 
 def target_names() -> list[str]:
-    return [*bundled_files(), "npu"]
+    from opcheck.knowledge.targets import bundled_names
+
+    return [*bundled_names(), "npu"]
+
+
+def operator_names() -> list[str]:
+    return sorted(bundled_catalogue().base)
 
 
 def _matrices() -> Iterable[str]:
@@ -43,7 +48,7 @@ def _matrices() -> Iterable[str]:
 
 
 Names = list[str] | None
-Ops = Annotated[Names, option("--op", "NAME", "An operator or a glob.", lambda: sorted(bundled_catalogue().base))]
+Ops = Annotated[Names, option("--op", "NAME", "An operator or a glob.", operator_names)]
 Dtypes = Annotated[Names, option("--dtype", "D", "A dtype, or a group such as floating.", lambda: [*DTYPES, *GROUPS])]
 Devices = Annotated[
     Names, option("--device", "D", "cuda, npu:1, npu:0-3, ... Default: cpu, cuda and npu.", lambda: DEVICE_TYPES)

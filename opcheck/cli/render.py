@@ -5,13 +5,11 @@ import typer
 
 from opcheck.cli.options import Dtypes, MatrixName, Names, Ops, Outputs, Verbose, format_option, option, statuses
 from opcheck.cli.output import REPORT_FORMATS, Output, note, paths_or_names
-from opcheck.core.bundled import load_targets
 from opcheck.core.dtypes import COMMON
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import write_atomically
 from opcheck.core.matrix import Matrix, load_matrix
 from opcheck.core.report import Report
-from opcheck.core.selection import Selection, line_up
 from opcheck.core.status import parse_statuses
 from opcheck.core.text import some_of, split_commas
 
@@ -39,6 +37,9 @@ def render(
     Shards of one target are joined. Markers for --inject are a line <!-- opcheck:start --> and a line
     <!-- opcheck:end -->.
     """
+    from opcheck.knowledge.selection import Selection, line_up
+    from opcheck.knowledge.targets import load_targets, resolver_for
+
     if (check or section) and not inject:
         raise OpcheckError("--check and --section need --inject FILE")
     names = paths_or_names(sources)
@@ -46,7 +47,7 @@ def render(
     grid = (load_matrix(matrix) if matrix else Matrix()).overridden(split_commas(op), split_commas(dtype))
     dtypes = grid.dtypes or (COMMON if matrix else ())
     selection = Selection(grid.ops, dtypes, parse_statuses(split_commas(status)), backward, grid.declared)
-    report = line_up(load_targets(names).targets, selection)
+    report = line_up([*map(resolver_for, load_targets(names).targets)], selection)
     for target in report.targets:
         if target.shard and target.missing_shards:
             lacking = some_of((f"{index}/{target.shard.count}" for index in target.missing_shards), 20)

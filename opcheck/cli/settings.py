@@ -10,7 +10,7 @@ import typer
 from opcheck.core.errors import OpcheckError, faulty_file, unknown_name
 from opcheck.core.files import MIB, read_bytes
 
-_COMMANDS = ("gate", "run", "render", "diff", "trace")
+_COMMANDS = ("gate", "run", "render", "diff", "explain", "trace")
 _FLAT = ("gate", "run")  # a key outside a command's table goes to the first of these that has the option
 _ALWAYS_PATHS = ("waivers", "output", "inject", "trace")
 _SOMETIMES_PATHS = ("target", "matrix", "python")

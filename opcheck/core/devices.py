@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from opcheck.core.errors import OpcheckError, unknown_name
+from opcheck.core.chips import ASCEND, typed_family
+from opcheck.core.errors import OpcheckError, parse_each, unknown_name
 
 DEFAULT_DEVICES = ("cpu", "cuda", "npu")
 MAX_CARDS = 64
@@ -17,28 +18,33 @@ _EVERYDAY_NAMES = {"gpu": "cuda", "nvidia": "cuda", "rocm": "cuda", "ascend": "n
 
 
 def device_type(device: str) -> str:
-    return device.partition(":")[0]
+    return torch_device(device).partition(":")[0]
+
+
+def torch_device(device: str) -> str:
+    """Return `npu` for an Ascend family such as `atlas-a3`, and any other device as it is."""
+    return "npu" if device in ASCEND else device
 
 
 def parse_devices(names: Iterable[str]) -> tuple[str, ...]:
-    """Devices in torch's spelling, once each. `npu:0-3` stands for four cards."""
-    found: list[str] = []
-    for name in names:
-        kind, colon, cards = name.strip().lower().partition(":")
-        if kind not in DEVICE_TYPES and kind not in _installed_plugins():
-            if kind in _EVERYDAY_NAMES:
-                raise OpcheckError(f"unknown device {kind!r}; did you mean {_EVERYDAY_NAMES[kind]!r}?")
-            raise unknown_name("device", kind, DEVICE_TYPES)
-        if not colon or (kind, cards) == ("cpu", "0"):
-            found.append(kind)
-            continue
-        span = re.fullmatch(r"([0-9]{1,2})(?:-([0-9]{1,2}))?", cards.strip())
-        if not span or kind == "cpu" or not int(span[1]) <= int(span[2] or span[1]) < MAX_CARDS:
-            raise OpcheckError(
-                f"bad device {name!r}: write a card as cuda:0, or several as npu:0-3 (below {MAX_CARDS})"
-            )
-        found += [f"{kind}:{index}" for index in range(int(span[1]), int(span[2] or span[1]) + 1)]
-    return tuple(dict.fromkeys(found))
+    """Devices in torch's spelling, once each. `npu:0-3` stands for four cards, and `910B` for `atlas-a2`."""
+    return tuple(dict.fromkeys(device for found in parse_each(_parse_device, names) for device in found))
+
+
+def _parse_device(name: str) -> list[str]:
+    if family := typed_family(name):
+        return [family]
+    kind, colon, cards = name.strip().lower().partition(":")
+    if kind not in DEVICE_TYPES and kind not in _installed_plugins():
+        if meant := _EVERYDAY_NAMES.get(kind) or (typed_family(kind) and f"npu:{cards}"):
+            raise OpcheckError(f"unknown device {name.strip().lower()!r}; did you mean {meant!r}?")
+        raise unknown_name("device", kind, DEVICE_TYPES)
+    if not colon or (kind, cards) == ("cpu", "0"):
+        return [kind]
+    span = re.fullmatch(r"([0-9]{1,2})(?:-([0-9]{1,2}))?", cards.strip())
+    if not span or kind == "cpu" or not int(span[1]) <= int(span[2] or span[1]) < MAX_CARDS:
+        raise OpcheckError(f"bad device {name!r}: write a card as cuda:0, or several as npu:0-3 (below {MAX_CARDS})")
+    return [f"{kind}:{index}" for index in range(int(span[1]), int(span[2] or span[1]) + 1)]
 
 
 def _installed_plugins() -> tuple[str, ...]:

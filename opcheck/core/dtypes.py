@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterable, NamedTuple
 
-from opcheck.core.errors import unknown_name
+from opcheck.core.errors import parse_each, unknown_name
 
 
 class Dtype(NamedTuple):
@@ -75,18 +75,16 @@ SPELLINGS = {
 
 def parse_dtypes(names: Iterable[str]) -> tuple[str, ...]:
     """Torch's names for these spellings and groups, once each, in the order given."""
-    found: list[str] = []
-    for name in names:
-        key = name.strip().lower()
-        if key.startswith("torch."):
-            key = key.rpartition(".")[2]
-        if key in GROUPS:
-            found += GROUPS[key]
-        elif key in SPELLINGS:
-            found.append(SPELLINGS[key])
-        else:
-            raise unknown_name("dtype", name, [*SPELLINGS, *GROUPS])
-    return tuple(dict.fromkeys(found))
+    return tuple(dict.fromkeys(dtype for found in parse_each(_parse_dtype, names) for dtype in found))
+
+
+def _parse_dtype(name: str) -> tuple[str, ...]:
+    key = name.strip().lower()
+    if key.startswith("torch."):
+        key = key.rpartition(".")[2]
+    if key not in GROUPS and key not in SPELLINGS:
+        raise unknown_name("dtype", name, [*SPELLINGS, *GROUPS])
+    return GROUPS.get(key) or (SPELLINGS[key],)
 
 
 def in_table_order(names: Iterable[str]) -> list[str]:

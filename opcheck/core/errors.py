@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import difflib
-from typing import Iterable
+from typing import Callable, Iterable, TypeVar
+
+Name = TypeVar("Name")
+T = TypeVar("T")
 
 
 class OpcheckError(Exception):
@@ -19,6 +22,19 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> OpcheckError:
     else:
         hint = f"; choose from {', '.join(by_lowercase.values())}" if 0 < len(by_lowercase) <= 24 else ""
     return OpcheckError(f"unknown {kind} {name[:100]!r}{hint}")
+
+
+def parse_each(parse: Callable[[Name], T], names: Iterable[Name]) -> list[T]:
+    """Return each name parsed. If any is bad, raise one error that names every bad one."""
+    parsed, faults = [], []
+    for name in names:
+        try:
+            parsed.append(parse(name))
+        except OpcheckError as error:
+            faults.append(str(error))
+    if faults:
+        raise OpcheckError("\n".join(dict.fromkeys(faults)))
+    return parsed
 
 
 def faulty_file(path: object, faults: list[str]) -> OpcheckError:

@@ -10,12 +10,18 @@ from typing import Any
 
 from opcheck.core.dtypes import DTYPES
 from opcheck.core.errors import OpcheckError, unknown_name
+from opcheck.core.kernels import SEPARATE_ALIASES
 
 DATA = Path(__file__).with_name("data")
 CASTS = tuple(f"to.{dtype}" for dtype in DTYPES)
+# The variant that a call means when its arguments name none.
+DEFAULT_VARIANTS = ("no_rounding_mode", "nearest", "constant", "variadic_tensors", "with_train", "binary")
 _DECLARED_ONLY = ("range", "rand", "tensor", "from_numpy", "numpy")
 _NAMESPACES = ("nn.functional", "linalg", "special", "fft")
 _PREFIX = re.compile(r"(torch\.ops\.aten\.|aten::|aten\.|torch\.tensor\.|tensor\.|torch\.)", re.IGNORECASE)
+_OUTSIDE_ATEN = re.compile(r"(?:torch\.ops\.(\w+)\.|(\w+)::)(\w+)(?:\.\w+)?", re.ASCII)
+_VENDOR_OPERATOR = re.compile(r"(?:torch_npu\.)?(_?npu_\w+)", re.ASCII)
+_IN_PLACE_MARK = re.compile(r"(?<=[^_])_(?=(\.\w+)?$)")
 
 
 @functools.cache
@@ -31,6 +37,11 @@ def is_glob(pattern: str) -> bool:
 def in_place_name(name: str, base: str) -> str:
     """`abs` gives `abs_`, and `div.floor_rounding` gives `div_.floor_rounding`."""
     return f"{base}_{name[len(base) :]}"
+
+
+def without_in_place_mark(name: str) -> str:
+    """Return `abs` for `abs_`, and `div.floor_rounding` for `div_.floor_rounding`."""
+    return _IN_PLACE_MARK.sub("", name)
 
 
 class Catalogue:
@@ -49,7 +60,7 @@ class Catalogue:
             for alias in entry.get("aliases", ()):
                 self._aliases.setdefault(alias.removeprefix("torch."), base)
         self.base.update(dict.fromkeys(CASTS, "to"))
-        for name in (*_DECLARED_ONLY, *others):
+        for name in (*_DECLARED_ONLY, *SEPARATE_ALIASES, *others):
             self.base.setdefault(name, name)
         self.variants: dict[str, list[str]] = {}
         for name in sorted(self.base):
@@ -107,16 +118,23 @@ class Catalogue:
     def rows(self, pattern: str) -> list[str]:
         """The operators that one name or glob selects; none if it is unknown."""
         if not is_glob(pattern):
-            name = self.canonical(pattern) or ""
-            return self.variants.get(name) or ([name] if name in self.base else [])
+            name = self.canonical(pattern) or _beyond_opinfo(pattern)
+            return self.variants.get(name, [name]) if name else []
         glob = re.sub(r"^f\.", "nn.functional.", _PREFIX.sub("", pattern.strip(), count=1).lower())
         matches = re.compile(fnmatch.translate(glob), re.IGNORECASE).match
         return [
             name
             for name, base in sorted(self.base.items())
             if (name not in self.out_of_place or glob.endswith("_"))  # in-place forms are probed when named
+            and name not in SEPARATE_ALIASES
             and (matches(name) or matches(base) or matches(name.removeprefix("nn.functional.")))
         ]
+
+    def usual_row(self, name: str) -> str:
+        """Return the one row that a name means when nothing tells its variants apart."""
+        rows = [name] if name in self.base or is_glob(name) else self.rows(name) or [name]
+        base = self.base.get(rows[0], rows[0])
+        return next((row for row in (base, *(f"{base}.{v}" for v in DEFAULT_VARIANTS)) if row in rows), rows[0])
 
     def select(self, patterns: Iterable[str]) -> list[str]:
         """The operators that these names and globs select, in the order given."""
@@ -129,7 +147,51 @@ class Catalogue:
         if is_glob(pattern):
             return f"no operator matches {pattern!r}"
         short = [name.removeprefix("nn.functional.") for name in self.variants]
-        return str(unknown_name("operator", pattern, [*short, *self.variants, *self.base]))
+        return str(unknown_name("operator", pattern, [*short, *self.variants, *self.base, *_other_names().values()]))
+
+
+@functools.cache
+def _other_names() -> dict[str, str]:
+    """Return the operators and APIs that OpInfo lacks, by each of their spellings in lower case."""
+    apis = api_names()
+    short = {api.rpartition(".")[2].lower(): api for api in reversed(apis)}
+    every = {name.lower(): name for name in (*sorted(aten_names()), *apis)}
+    return short | every | {name.lower(): row for name, row in _spellings()["everyday"].items()}
+
+
+def _beyond_opinfo(spelling: str) -> str | None:
+    """Return the row for a name that OpInfo lacks: a kernel, a module, an optimizer, a collective, or an extension."""
+    name = spelling.strip().removesuffix("()")
+    prefix = _PREFIX.match(name)
+    bare = name[prefix.end() :] if prefix else name
+    bare = bare.partition(".")[0] if prefix and "aten" in prefix[0].lower() else bare
+    bare = re.sub(r"^(dist|f|functional|nn\.functional|cuda\.amp|npu\.amp)\.", _full_namespace, bare.lower())
+    if found := _other_names().get(bare):
+        return found
+    if vendor := _VENDOR_OPERATOR.fullmatch(name):
+        return f"npu::{vendor[1]}"
+    extension = _OUTSIDE_ATEN.fullmatch(name)
+    namespace = extension and (extension[1] or extension[2])
+    return f"{namespace}::{extension[3]}" if extension and namespace != "aten" else None
+
+
+def _full_namespace(short: re.Match[str]) -> str:
+    return "distributed." if short[1] == "dist" else "amp." if short[1].endswith("amp") else ""
+
+
+def stands_in_for(op: str) -> str | None:
+    """Return the operator whose kernels `op` uses: the plain form of an in-place or `_foreach_` one, for example."""
+    catalogue = bundled_catalogue()
+    if op in catalogue.out_of_place:
+        return catalogue.out_of_place[op]
+    other = _spellings()["same kernels"].get(op) or SEPARATE_ALIASES.get(op)
+    if not other and op.startswith("_foreach_"):
+        plain = op.removeprefix("_foreach_")
+        other = next((name for name in (plain, without_in_place_mark(plain)) if catalogue.rows(name)), None)
+    if not other and op not in catalogue.base and op != (plain := without_in_place_mark(op)) and catalogue.rows(plain):
+        other = plain
+    row = other and catalogue.usual_row(other)
+    return row if row != op else None
 
 
 @functools.cache
@@ -147,6 +209,12 @@ def operator_name(api: str) -> str:
 @functools.cache
 def aten_names() -> frozenset[str]:
     return frozenset(json.loads((DATA / "aten.json").read_bytes()))
+
+
+@functools.cache
+def api_names() -> tuple[str, ...]:
+    """Return the modules, optimizers and collectives that can be asked about like operators."""
+    return tuple(json.loads((DATA / "apis.json").read_bytes()))
 
 
 _CALLABLE = re.compile(

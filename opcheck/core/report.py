@@ -1,7 +1,7 @@
 """Reports: the cells of one or more targets, and their JSON file."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,10 +11,12 @@ from msgspec.structs import replace
 from opcheck.core.dtypes import DTYPES, in_table_order, parse_dtypes
 from opcheck.core.errors import OpcheckError, unknown_name
 from opcheck.core.files import read_versioned_json, to_json, write_atomically
+from opcheck.core.kernels import SEPARATE_ALIASES
 from opcheck.core.names import bundled_catalogue
 from opcheck.core.status import Status
 
 FORMAT = 1
+Evidence = Literal["measured", "documented"]
 Count = Annotated[int, Meta(ge=0)]
 Environment = dict[str, str | int | float | bool | None]
 
@@ -32,7 +34,9 @@ class Cell(Struct, frozen=True, omit_defaults=True):
     repro: str = ""
     source: str = ""  # a link, where it is not the operator's own in Target.sources
     argument: str = ""  # the argument that a documented dtype list is for
-    limits: bool = False  # the source names further limits
+    limits: bool = False  # a source names limits on its arguments
+    limited_by: tuple[str, ...] = ()  # those limits, in words
+    evidence: Evidence | None = None  # where it is not the target's
     when: tuple[str, ...] = ()  # it falls back only in calls that reach one of these ATen overloads
     otherwise: "Cell | None" = None  # what holds for the other calls
     backward: "Cell | None" = None
@@ -61,12 +65,13 @@ class Target(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     name: str
     device: str
-    evidence: Literal["measured", "documented"]
+    evidence: Evidence
     origin: Literal["probed", "bundled"]
     environment: Environment
     absent: str = ""  # why the device could not be probed
     shard: Shard | None = None
     missing_shards: tuple[int, ...] = ()
+    basis: str = ""  # the bundled NAME@RELEASE that these cells came from, which also answers for the others
     credits: tuple[str, ...] = ()
     ops: Cells
     sources: dict[str, str] = {}
@@ -90,7 +95,9 @@ class Target(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return self.stored(op, dtypes[0])
 
     def stored(self, op: str, dtype: str) -> Cell:
-        return self.ops.get(op, {}).get(dtype, NOT_COVERED)
+        """Return the cell of exactly this row and dtype. A separate alias with no row has its operator's."""
+        row = self.ops.get(op) or self.ops.get(SEPARATE_ALIASES.get(op, ""), {})
+        return row.get(dtype, NOT_COVERED)
 
     def source_of(self, op: str, cell: Cell) -> str:
         return cell.source or self.sources.get(op, "")
@@ -104,10 +111,10 @@ class Target(Struct, frozen=True, omit_defaults=True, kw_only=True):
         package = "torch_npu" if "torch_npu" in self.environment else "torch"
         return f"{package} {self.environment[package]}" if package in self.environment else ""
 
-    def narrowed(self, ops: Iterable[str], dtypes: Collection[str]) -> "Target":
-        """This target on exactly that grid, `unknown` where it has no entry."""
-        cells = {op: {dtype: self.stored(op, dtype) for dtype in dtypes} for op in ops}
-        return replace(self, ops=cells, sources={op: self.sources[op] for op in cells if op in self.sources})
+    @property
+    def release_number(self) -> str:
+        """Return `2.13.0` for torch 2.13.0+cpu."""
+        return self.release.rpartition(" ")[2].partition("+")[0]
 
     def counts(self, backward: bool = False) -> Counter[Status]:
         cells = (cell.backward if backward else cell for row in self.ops.values() for cell in row.values())
@@ -137,7 +144,7 @@ class Report(Struct, frozen=True, kw_only=True):
 
     def to_json(self) -> str:
         ordered = tuple(replace(target, ops=_in_order(target.ops)) for target in self.targets)
-        return to_json(Report(targets=ordered), depth=6)
+        return to_json(Report(targets=ordered), depth=5)
 
     def save(self, path: str | Path) -> None:
         write_atomically(Path(path), self.to_json())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import Enum
 from typing import Iterable
 
-from opcheck.core.errors import unknown_name
+from opcheck.core.errors import parse_each, unknown_name
 
 
 class Status(str, Enum):
@@ -26,16 +26,20 @@ class Status(str, Enum):
 
     @property
     def severity(self) -> int:
-        return list(Status).index(self)
+        return _SEVERITY[self]
 
 
+_SEVERITY = {status: rank for rank, status in enumerate(Status)}
 BLOCKING = frozenset({Status.UNSUPPORTED, Status.WRONG, Status.CRASH, Status.TIMEOUT})
 RAN = frozenset({Status.SUPPORTED, Status.PARTIAL, Status.FALLBACK, Status.DOWNCAST, Status.WRONG})
 
 
 def parse_statuses(names: Iterable[str]) -> frozenset[Status]:
     known = {status.value: status for status in Status}
-    try:
-        return frozenset(known[name.lower()] for name in names)
-    except KeyError as error:
-        raise unknown_name("status", error.args[0], known) from None
+
+    def parse(name: str) -> Status:
+        if name.lower() not in known:
+            raise unknown_name("status", name.lower(), known)
+        return known[name.lower()]
+
+    return frozenset(parse_each(parse, names))

@@ -27,3 +27,8 @@ def plural(count: int, noun: str) -> str:
 def some_of(names: Iterable[str], limit: int) -> str:
     listed = list(names)
     return ", ".join(listed[:limit]) + (f" and {len(listed) - limit:,} more" if len(listed) > limit else "")
+
+
+def version_key(version: str) -> list[int]:
+    """Return a key that sorts 2.7.1 before 2.11.0."""
+    return [int(number) for number in re.findall(r"[0-9]{1,9}", version)]

@@ -9,8 +9,12 @@ from opcheck.core.dtypes import COMMON
 from opcheck.core.report import Target
 from opcheck.core.status import BLOCKING, Status
 from opcheck.core.trace import Call, Line, Trace
-from opcheck.gate.lookup import Answer, answer, gradient_of
 from opcheck.gate.waivers import Waiver
+from opcheck.knowledge.answers import fix_for, works_in
+from opcheck.knowledge.calls import CallAnswer, answers_for
+from opcheck.knowledge.resolver import Resolver
+from opcheck.knowledge.rulings import Question
+from opcheck.knowledge.targets import resolver_for
 
 FORMAT = 1
 
@@ -36,6 +40,10 @@ class Finding(Struct, frozen=True, kw_only=True):
     library: Line | None
     arose: Line | None  # where the offending dtype first arose, if it is a stray one
     waived: str | None  # the waiver's reason
+    kind: Literal["operator", "limit"] = "operator"
+    fix: str = ""
+    rule: str = ""
+    doubted: bool = False  # it is unknown, and something speaks against it
 
 
 class Verdict(Struct, frozen=True, kw_only=True):
@@ -66,20 +74,20 @@ def check(
     errors = [trace.failure] if trace.failure else []
     used: set[Waiver] = set()
     for target in targets:
-        computing = []
-        for call in _as_run_on(target, trace.calls):
-            found = answer(target, call)
-            known = found.cell.status is not Status.UNKNOWN
+        resolver, computing = resolver_for(target), []
+        for call in _as_run_on(resolver, trace.calls):
+            answers = answers_for(resolver, call)
+            known = answers[0].ruling.status is not Status.UNKNOWN
             key = (call.op, call.dtype, target.name)
             answered[key] = answered.get(key, True) and known
             computing += [] if call.view else [known]
-            if found.cell.status is Status.SUPPORTED:
-                continue
-            matching = [w for w in waivers if w.covers(call.op, (call.dtype, found.dtype), target, call.user.file)]
-            used.update(matching)
-            place = (key, call.phase, call.user, call.library, found.cell.status, found.dtype)
-            earlier = findings[place].count if place in findings else 0
-            findings[place] = _finding(call, target, found, fail_on, matching, earlier)
+            for found in (found for found in answers if found.ruling.status is not Status.SUPPORTED):
+                dtypes = (call.dtype, found.question.dtype)
+                matching = [w for w in waivers if w.covers(call.op, dtypes, target, call.user.file)]
+                used.update(matching)
+                place = (key, call.phase, call.user, call.library, found.ruling.status, found.question.dtype)
+                earlier = findings[place].count if place in findings else 0
+                findings[place] = _finding(call, resolver, found, fail_on, matching, earlier)
         if not any(computing) and not trace.failure:
             cause = f"{target.name} has no answer for any" if computing else "there are no"
             errors.append(f"nothing was checked: {cause} computing calls")
@@ -95,10 +103,10 @@ def check(
     )
 
 
-def _as_run_on(target: Target, calls: Iterable[Call]) -> list[Call]:
+def _as_run_on(resolver: Resolver, calls: Iterable[Call]) -> list[Call]:
     """Where a cast to float64 gives float32, that cast is the finding, and what follows runs in float32."""
-    narrows = any(cell.status is Status.DOWNCAST for cell in target.ops.get("to.float64", {}).values())
-    if not narrows:
+    casts = (resolver.ruling(Question("to.float64", dtype)) for dtype in COMMON)
+    if all(cast.status is not Status.DOWNCAST for cast in casts):
         return list(calls)
     return [
         call.narrowed() if call.widened else call for call in calls if (call.op, call.gradient) != ("to.float64", True)
@@ -106,32 +114,33 @@ def _as_run_on(target: Target, calls: Iterable[Call]) -> list[Call]:
 
 
 def _finding(
-    call: Call, target: Target, found: Answer, fail_on: Collection[Status], waivers: list[Waiver], earlier: int
+    call: Call, resolver: Resolver, found: CallAnswer, fail_on: Collection[Status], waivers: list[Waiver], earlier: int
 ) -> Finding:
-    cells = {dtype: target.stored(found.row, dtype) for dtype in COMMON}
-    if call.gradient:
-        cells = {dtype: gradient_of(target, cell) for dtype, cell in cells.items()}
-    ruled_out = (call.dtype, found.dtype, call.op.removeprefix("to."))
-    works_in = [d for d, cell in cells.items() if cell.status is Status.SUPPORTED and d not in ruled_out]
+    target, ruling, question = resolver.target, found.ruling, found.question
+    working = [dtype for dtype in works_in(resolver, question) if dtype != call.dtype] if found.of_dtype else []
     return Finding(
         op=call.op,
         dtype=call.dtype,
         target=target.name,
-        status=found.cell.status,
-        evidence=target.evidence,
+        status=ruling.status,
+        evidence=resolver.evidence(ruling),
         origin=target.origin,
-        blocking=found.cell.status in fail_on and not waivers,
+        blocking=ruling.status in fail_on and not waivers,
         file=call.user.file,
         line=call.user.line,
         phase=call.phase,
         count=earlier + call.count,
-        offending=found.dtype,
-        detail=found.cell.detail,
-        source=target.source_of(found.row, found.cell),
-        works_in=tuple(works_in) if found.of_dtype else (),
+        offending=question.dtype,
+        detail=ruling.detail,
+        source=resolver.link(ruling),
+        works_in=tuple(working),
         library=call.library,
-        arose=call.origins.get(found.dtype) if found.of_dtype else None,
+        arose=call.origins.get(question.dtype) if found.of_dtype else None,
         waived=waivers[0].reason if waivers else None,
+        kind="limit" if found.limit else "operator",
+        fix=fix_for(resolver, question, ruling),
+        rule=ruling.rule,
+        doubted=ruling.doubted,
     )
 
 

@@ -12,10 +12,11 @@ import msgspec
 import yaml
 from msgspec import Struct
 
-from opcheck.core.bundled import bundled_name
+from opcheck.core.chips import bundled_name
 from opcheck.core.dtypes import parse_dtypes
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import check_format, read_bytes, write_atomically
+from opcheck.core.kernels import SEPARATE_ALIASES
 from opcheck.core.names import bundled_catalogue, is_glob
 from opcheck.core.report import Target
 from opcheck.core.yamlfile import MAX_BYTES, YamlFile
@@ -46,7 +47,9 @@ class Waiver(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     def covers(self, op: str, dtypes: Iterable[str], target: Target, file: str) -> bool:
         catalogue = bundled_catalogue()
-        names_op = op in catalogue.rows(self.op) or fnmatch.fnmatchcase(op, self.op.removeprefix("torch."))
+        # Waivers that an earlier release wrote name a separate alias by its operator.
+        is_named = not {op, SEPARATE_ALIASES.get(op)}.isdisjoint(catalogue.rows(self.op))
+        names_op = is_named or fnmatch.fnmatchcase(op, self.op.removeprefix("torch."))
         path = str(PurePosixPath(self.path.replace("\\", "/")))
         in_path = path in (".", file) or fnmatch.fnmatchcase(file, path) or file.startswith(f"{path}/")
         return names_op and in_path and self.is_for(target) and not set(dtypes).isdisjoint(parse_dtypes([self.dtype]))

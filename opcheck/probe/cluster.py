@@ -36,8 +36,8 @@ def probe_on_ray(address: str, matrix: Matrix, options: Options, trace: Trace | 
         raise OpcheckError(f"cannot reach the Ray cluster at {address}: {error}") from None
     try:
         tasks: dict[str, list[Any]] = {}
-        for device in dict.fromkeys(map(device_type, matrix.devices or DEFAULT_DEVICES)):
-            resource = _RESOURCES.get(device, device.upper())
+        for device in dict.fromkeys(name.partition(":")[0] for name in matrix.devices or DEFAULT_DEVICES):
+            resource = _resource(device)
             needs = {"CPU": {}, "GPU": {"num_gpus": 1}}.get(resource, {"resources": {resource: 1}})
             task = ray.remote(_probe_shard).options(max_retries=RETRIES, **needs)
             count = min(int(ray.cluster_resources().get(resource, 0)), 2 + len(jobs) // OPS_A_WORKER)
@@ -52,7 +52,7 @@ def probe_on_ray(address: str, matrix: Matrix, options: Options, trace: Trace | 
             for done, shard in enumerate(shards, 1):
                 parts += msgspec.json.decode(ray.get(shard), type=Report).targets
                 observer.advance(device, done, len(shards))
-            reason = f"no node of the cluster holds the resource {_RESOURCES.get(device, device.upper())}"
+            reason = f"no node of the cluster holds the resource {_resource(device)}"
             site = Site("", [device], absent=next((part.absent for part in parts), reason))
             if all(part.absent for part in parts):
                 targets.append(absent_target(site, jobs, not options.measured_only, observer))
@@ -63,6 +63,10 @@ def probe_on_ray(address: str, matrix: Matrix, options: Options, trace: Trace | 
     finally:
         ray.shutdown()
     return Outcome(Report(targets=with_distinct_names(targets)), tuple(t.device for t in targets if t.absent))
+
+
+def _resource(device: str) -> str:
+    return _RESOURCES.get(device, device_type(device).upper())
 
 
 def _probe_shard(matrix: Matrix, options: Options, trace: Trace | None) -> str:

@@ -1,12 +1,14 @@
 """Probes a grid: finds the devices, sweeps those that are here, and fills in those that are not."""
 
+import functools
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from opcheck.core.bundled import find_bundled
+from opcheck.core.chips import ASCEND
 from opcheck.core.devices import DEFAULT_DEVICES, device_type
 from opcheck.core.matrix import Matrix
 from opcheck.core.names import bundled_catalogue
@@ -21,6 +23,9 @@ from opcheck.probe.plan import Job, Options, grid_digest, matrix_jobs, needs_liv
 from opcheck.probe.sites import Site, find_python, find_sites
 from opcheck.probe.sweep import sweep, worker_count
 from opcheck.probe.worker import Worker, Workers
+
+if TYPE_CHECKING:
+    from opcheck.knowledge.resolver import Resolver
 
 
 class Observer:
@@ -57,6 +62,7 @@ def probe(
         jobs = (
             replay_jobs(trace, options) if trace else [] if live else matrix_jobs(matrix, bundled_catalogue(), options)
         )
+        _resolve_while_it_starts(devices, jobs[:1])
         sites = [
             site
             for python in pythons
@@ -114,6 +120,25 @@ def _head_start(
     return [workers.start(first.python, first.device, preload=True) for _ in range(count - 1)]
 
 
+def _resolve_while_it_starts(devices: Sequence[str], jobs: list[Job]) -> None:
+    """Read the claims for devices that may turn out to be absent, while the first worker imports torch."""
+    for resolver in filter(None, map(_bundled_resolver, devices)):
+        for job in jobs:
+            for dtype in job.dtypes:
+                resolver.cell(job.op, dtype, job.backward)
+
+
+@functools.cache
+def _bundled_resolver(device: str) -> "Resolver | None":
+    """Return the resolver of the bundled target that stands in for an absent device."""
+    if device_type(device) == "cpu":  # its environment is broken, and another machine's CPU says nothing of that
+        return None
+    from opcheck.knowledge.targets import find_bundled, resolver_for
+
+    bundled = find_bundled(device.partition(":")[0])
+    return bundled and resolver_for(bundled)
+
+
 def _probed(site: Site, cells: Cells) -> Target:
     return Target(
         name=site.name,
@@ -133,23 +158,21 @@ def _for_absent(site: Site, sites: list[Site], jobs: list[Job], options: Options
     if any(not other.absent for other in same_card) or same_card[0] is not site:
         observer.note(f"{site.name} was not measured{where}: {site.absent}")
         return None
-    measured_anyway = any(other.device == site.device and not other.absent for other in sites)
+    measured_anyway = site.name not in ASCEND and any(
+        other.device == site.device and not other.absent for other in sites
+    )
     return absent_target(site, jobs, not (options.measured_only or measured_anyway), observer, where)
 
 
 def absent_target(site: Site, jobs: list[Job], fill: bool, observer: Observer, where: str = "") -> Target:
     """An absent device's bundled target on this grid, or `unknown` cells with the reason."""
-    # A CPU that cannot be probed is a broken environment, and another machine's says nothing of it.
-    bundled = find_bundled(site.device) if fill and site.device != "cpu" else None
+    resolver = _bundled_resolver(site.cards[0]) if fill else None
+    bundled = resolver and resolver.target
     instead = f"; showing the {bundled.evidence} target {bundled.name}" if bundled else ""
     observer.note(f"{site.name} was not measured{where}: {site.absent}{instead}")
     unknown = Cell(Status.UNKNOWN, f"not probed: {site.absent}")
     cells: Cells = {}
     for job in jobs:
         for dtype in job.dtypes:
-            cell = bundled.stored(job.op, dtype) if bundled else unknown
-            cells.setdefault(job.op, {})[dtype] = cell if job.backward else replace(cell, backward=None)
-    if not bundled:
-        return _probed(site, cells)
-    sources = {op: bundled.sources[op] for op in cells if op in bundled.sources}
-    return replace(bundled, name=site.name, absent=site.absent, ops=cells, sources=sources)
+            cells.setdefault(job.op, {})[dtype] = resolver.cell(job.op, dtype, job.backward) if resolver else unknown
+    return replace(bundled, name=site.name, absent=site.absent, ops=cells) if bundled else _probed(site, cells)

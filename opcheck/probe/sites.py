@@ -5,8 +5,8 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from opcheck.core.bundled import chip_family
-from opcheck.core.devices import device_type
+from opcheck.core.chips import ASCEND, reported_family
+from opcheck.core.devices import device_type, torch_device
 from opcheck.core.errors import OpcheckError
 from opcheck.core.report import Environment
 from opcheck.probe.worker import Worker, WorkerLost, Workers
@@ -54,20 +54,24 @@ def find_sites(workers: Workers, python: str, devices: Sequence[str], first: Wor
             )
             continue
         environment = worker.greeting()["environment"]
-        if device_type(device) == "npu" and (family := chip_family(environment.get("chip", ""))):
+        if device_type(device) == "npu" and (family := reported_family(environment.get("chip", ""))):
             environment = {**environment, "family": family}
+        if device in ASCEND and environment.get("family") != device:
+            sites.append(Site(python, [device], absent=f"the NPU here is an {environment.get('chip', 'unnamed chip')}"))
+            continue
+        card = torch_device(device)
         alike = [site for site in sites if (site.device, site.environment) == (device_type(device), environment)]
         if alike:
-            alike[0].cards.append(device)
+            alike[0].cards += [card] if card not in alike[0].cards else []
             alike[0].ready.append(worker)
         else:
-            sites.append(Site(python, [device], environment, ready=[worker]))
+            sites.append(Site(python, [card], environment, ready=[worker]))
     return sites
 
 
 def _ruled_out(scout: Worker, device: str) -> str | None:
     try:
-        reason: str | None = scout.ask("absent", device=device)["reason"]
+        reason: str | None = scout.ask("absent", device=torch_device(device))["reason"]
     except WorkerLost:
         return None
     return reason

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from opcheck.core.children import child_command, exit_description, kill_with_descendants
+from opcheck.core.devices import torch_device
 from opcheck.core.errors import OpcheckError
 from opcheck.worker.messages import tidy
 
@@ -132,7 +133,7 @@ class Workers:
         with self._lock:
             if self.closed:
                 raise OpcheckError("the run was stopped")
-            self._started.append(Worker(python, device, preload))
+            self._started.append(Worker(python, torch_device(device), preload))
             return self._started[-1]
 
     def __enter__(self) -> "Workers":

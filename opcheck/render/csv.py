@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 
-from opcheck.core.report import Report
+from opcheck.core.report import Cell, Report
 from opcheck.core.text import printable
 
 _COLUMNS = (
@@ -19,9 +19,9 @@ def render(report: Report) -> str:
         _COLUMNS,
         (
             [
-                *(op, dtype, target.name, target.device, target.evidence, target.origin, cell.status, cell.cases),
-                *(cell.refused, cell.error, cell.detail, cell.call, target.source_of(op, cell)),
-                *((cell.backward.status, cell.backward.detail) if cell.backward else ("", "")),
+                *(op, dtype, target.name, target.device, cell.evidence or target.evidence, target.origin, cell.status),
+                *(cell.cases, cell.refused, cell.error, _detail(cell), cell.call, target.source_of(op, cell)),
+                *((cell.backward.status, _detail(cell.backward)) if cell.backward else ("", "")),
             ]
             for op in report.ops
             for dtype in dtypes
@@ -29,6 +29,12 @@ def render(report: Report) -> str:
             if (cell := target.ops.get(op, {}).get(dtype))
         ),
     )
+
+
+def _detail(cell: Cell) -> str:
+    """Return the reason, and then what has no column of its own."""
+    parts = [cell.evidence, cell.detail, *(f"limit: {text}" for text in cell.limited_by)]
+    return "; ".join(filter(None, parts))
 
 
 def rows(columns: Sequence[str], values: Iterable[Sequence[object]]) -> str:

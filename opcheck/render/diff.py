@@ -6,12 +6,12 @@ import msgspec
 from rich.console import Group
 from rich.text import Text
 
-from opcheck.core.diff import KINDS, Diff, Kind, Pair
 from opcheck.core.files import to_json
-from opcheck.core.report import Target
 from opcheck.core.text import plural
+from opcheck.knowledge.diff import KINDS, Diff, Kind, Pair
 from opcheck.render import markup
 from opcheck.render.console import BLANK, paragraph
+from opcheck.render.words import identity
 
 FORMAT = 1
 MAX_ROWS = 20  # of each kind but losses, which are all shown
@@ -53,13 +53,10 @@ def markdown(diff: Diff) -> str:
 
 
 def json(diff: Diff) -> str:
-    def side(target: Target) -> dict[str, object]:
-        return {key: getattr(target, key) for key in ("name", "device", "evidence", "origin", "environment")}
-
     pairs = [
         {
-            "old": side(pair.old),
-            "new": side(pair.new),
+            "old": identity(pair.old),
+            "new": identity(pair.new),
             "environment": pair.environment,
             "compared": pair.compared,
             "changes": msgspec.to_builtins(pair.changes),
@@ -70,8 +67,8 @@ def json(diff: Diff) -> str:
         "format": FORMAT,
         "counts": {kind: diff.count(kind) for kind in KINDS},
         "pairs": pairs,
-        "only_old": [side(target) for target in diff.only_old],
-        "only_new": [side(target) for target in diff.only_new],
+        "only_old": [identity(target) for target in diff.only_old],
+        "only_new": [identity(target) for target in diff.only_new],
     }
     return to_json(content, depth=4)
 

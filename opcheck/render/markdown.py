@@ -40,7 +40,15 @@ def _heading(lines: list[str]) -> str:
 
 
 def _in_words(cell: Cell) -> str:
-    return words.cell_text(cell) + (f", backward {cell.backward.status}" if cell.backward else "")
+    return words.cell_text(cell) + _gradient(cell)
+
+
+def _gradient(cell: Cell) -> str:
+    return f", backward {_status(cell.backward)}" if cell.backward else ""
+
+
+def _status(cell: Cell) -> str:
+    return f"{cell.status} ({cell.evidence})" if cell.evidence else str(cell.status)
 
 
 def _many_operators(report: Report) -> Iterator[str]:
@@ -50,8 +58,10 @@ def _many_operators(report: Report) -> Iterator[str]:
 
     def shown(cell: Cell | None) -> str:
         if cell and in_words:
-            return f"{cell.status}" + (f", backward {cell.backward.status}" if cell.backward else "")
-        return "/".join(_SYMBOLS[part.status] for part in (cell, cell and cell.backward) if part)
+            return _status(cell) + _gradient(cell)
+        return "/".join(
+            _SYMBOLS[part.status] + escape(words.mark(part)) for part in (cell, cell and cell.backward) if part
+        )
 
     def rows(op: str) -> Iterator[list[str]]:
         for index, target in enumerate(report.targets):
@@ -62,6 +72,7 @@ def _many_operators(report: Report) -> Iterator[str]:
         yield f"Target: {_heading(words.heading(report.targets[0]))}"
     if not in_words:
         legend = [f"{_SYMBOLS[status]} {status}" for status in words.statuses_in(report)]
+        legend += map(escape, words.legend_of_marks(report))
         yield "Legend: " + ", ".join(legend + ["a/b is forward/backward"] * words.has_gradients(report))
     groups: dict[str, list[str]] = {}
     for op in ops:

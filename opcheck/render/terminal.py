@@ -52,11 +52,18 @@ def _one_operator(report: Report, width: int) -> Iterator[RenderableType]:
 
 def _in_words(cell: Cell) -> Text:
     text = Text(words.cell_text(cell), STYLES[cell.status])
-    return text.append(f"\n  backward {cell.backward.status}", STYLES[cell.backward.status]) if cell.backward else text
+    if gradient := cell.backward:
+        text.append(f"\n  backward {gradient.status}{words.mark(gradient)}", STYLES[gradient.status])
+    return text
 
 
 def _statuses(cell: Cell | None) -> list[Status]:
     return [part.status for part in (cell, cell and cell.backward) if part]
+
+
+def _short_text(cell: Cell | None, in_words: bool) -> str:
+    parts = [part for part in (cell, cell and cell.backward) if part]
+    return "/".join(f"{part.status if in_words else words.SYMBOLS[part.status]}{words.mark(part)}" for part in parts)
 
 
 class _Grid:
@@ -72,9 +79,10 @@ class _Grid:
         in_words = {dtype: len(dtype) + 2 for dtype in self._dtypes}
         for row in (row for target in report.targets for row in target.ops.values()):
             for dtype, cell in row.items():
-                in_words[dtype] = max(in_words[dtype], len("/".join(_statuses(cell))) + 2)
+                in_words[dtype] = max(in_words[dtype], len(_short_text(cell, True)) + 2)
         self.in_words = self._margin + sum(in_words.values()) <= width
-        in_symbols = {dtype: max(len(DTYPES[dtype].short), 1 + 2 * gradients) + 1 for dtype in self._dtypes}
+        widest = (1 + bool(words.legend_of_marks(report))) * (1 + gradients) + gradients
+        in_symbols = {dtype: max(len(DTYPES[dtype].short), widest) + 1 for dtype in self._dtypes}
         self._widths = in_words if self.in_words else in_symbols
         if self._single and not self.in_words:
             self._margin = min(self._margin, max(24, width - sum(in_symbols.values())))
@@ -111,8 +119,8 @@ class _Grid:
 
     def _add_row(self, text: Text, target: Target, op: str, dtypes: list[str]) -> None:
         for dtype in dtypes:
-            statuses = _statuses(target.ops.get(op, {}).get(dtype))
-            shown = self._padded("/".join(s if self.in_words else words.SYMBOLS[s] for s in statuses), dtype)
+            cell = target.ops.get(op, {}).get(dtype)
+            statuses, shown = _statuses(cell), self._padded(_short_text(cell, self.in_words), dtype)
             style = STYLES[max(statuses, key=lambda status: status.severity)] if statuses else ""
             text.append(shown.rstrip() if dtype == dtypes[-1] else shown, style)
         text.append("\n")
@@ -128,6 +136,7 @@ def _legend(report: Report, width: int, symbols: bool) -> list[Text]:
     ]
     if len(report.ops) > 1 and words.has_gradients(report):
         entries.append("a/b is forward/backward")
+    entries += words.legend_of_marks(report)
     lines = [""]
     for entry in entries:
         if lines[-1] and len(lines[-1]) + len(entry) + 3 > width:

@@ -9,6 +9,7 @@ from opcheck.core.files import to_json
 from opcheck.core.status import Status
 from opcheck.core.text import plural
 from opcheck.gate.findings import FORMAT, Finding, Verdict
+from opcheck.render.words import identity
 
 
 class Cause(NamedTuple):
@@ -33,19 +34,19 @@ class Cause(NamedTuple):
 def causes(findings: Iterable[Finding]) -> list[Cause]:
     groups: dict[object, list[Finding]] = {}
     for f in findings:
-        cause = f.arose if f.arose and f.status is not Status.UNKNOWN else (f.op, f.dtype)
-        groups.setdefault((f.target, f.status, level(f), f.offending, cause), []).append(f)
+        cause = f.arose if f.arose and level(f) != "note" else (f.op, f.dtype)
+        groups.setdefault((f.target, f.evidence, f.status, level(f), f.offending, cause), []).append(f)
     return [Cause(group) for group in groups.values()]
 
 
 def shown(verdict: Verdict, list_unknown: bool) -> list[Finding]:
-    return [f for f in verdict.findings if f.blocking or list_unknown or f.status is not Status.UNKNOWN]
+    return [f for f in verdict.findings if list_unknown or level(f) != "note"]
 
 
 def level(finding: Finding) -> str:
     if finding.blocking or finding.waived is not None:
         return "error" if finding.blocking else "waived"
-    return "note" if finding.status is Status.UNKNOWN else "warning"
+    return "note" if finding.status is Status.UNKNOWN and not finding.doubted else "warning"
 
 
 def call_name(finding: Finding) -> str:
@@ -62,6 +63,7 @@ def advice(finding: Finding) -> list[str]:
     """Why, and what to do."""
     lines = [finding.detail]
     lines += [f"works in {', '.join(finding.works_in)}"] if finding.works_in else []
+    lines += [f"fix: {finding.fix}"] if finding.fix else []
     return [line for line in lines if line]
 
 
@@ -103,10 +105,7 @@ def json(verdict: Verdict) -> str:
         "checked": verdict.checked,
         "unknown": verdict.unknown,
         "findings": msgspec.to_builtins(verdict.findings),
-        "targets": [
-            {key: getattr(target, key) for key in ("name", "device", "evidence", "origin", "environment")}
-            for target in verdict.targets
-        ],
+        "targets": [identity(target) for target in verdict.targets],
         "stale_waivers": msgspec.to_builtins(verdict.stale),
         "notes": verdict.trace.notes,
         "errors": verdict.errors,

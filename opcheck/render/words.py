@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from opcheck.core.dtypes import DTYPES
@@ -47,6 +47,7 @@ class Reason(NamedTuple):
     phase: str
     text: str
     cells: list[tuple[str, str, Cell]]
+    is_limit: bool = False
 
     def where(self, limit: int, name_ops: bool = True) -> str:
         dtypes: dict[str, list[str]] = {}
@@ -60,37 +61,65 @@ class Reason(NamedTuple):
     def source(self) -> str:
         """Its link, if all its cells have the same."""
         links = {self.target.source_of(op, cell) for op, _, cell in self.cells}
-        return links.pop() if len(links) == 1 else ""
+        return links.pop() if len(links) == 1 and not self.is_limit else ""
 
     @property
     def verdict(self) -> str:
-        return f"{self.status}" + (" backward" if self.phase == "backward" else "")
+        return ("limit" if self.is_limit else f"{self.status}") + (" backward" if self.phase == "backward" else "")
 
 
 def reasons(report: Report) -> list[Reason]:
-    """Each distinct reason once, the gravest first."""
+    """Return each distinct reason once, the gravest first, and then the limits."""
     found = []
     for target in report.targets:
         groups: dict[tuple[Status, str, str], list[tuple[str, str, Cell]]] = {}
-        for op in sorted(target.ops):
-            for dtype, whole in target.ops[op].items():
-                for phase, cell in (("forward", whole), ("backward", whole.backward)):
-                    if cell and cell.detail:
-                        key = (cell.status, phase, _DTYPE_IN_MESSAGE.sub("<dtype>", cell.detail, count=1))
-                        groups.setdefault(key, []).append((op, dtype, cell))
+        for op, dtype, phase, cell in _cells_of(target):
+            if cell.detail:
+                key = (cell.status, phase, _DTYPE_IN_MESSAGE.sub("<dtype>", cell.detail, count=1))
+                groups.setdefault(key, []).append((op, dtype, cell))
         for (status, phase, general), cells in groups.items():
             alike = len({cell.detail for _, _, cell in cells}) == 1
             found.append(Reason(target, status, phase, cells[0][2].detail if alike else general, cells))
-    return sorted(found, key=lambda reason: -reason.status.severity)
+    return sorted(found, key=lambda reason: -reason.status.severity) + limits(report)
+
+
+def limits(report: Report) -> list[Reason]:
+    """Return each limit once for each target, with the cells that have it."""
+    found = []
+    for target in report.targets:
+        groups: dict[tuple[str, str], list[tuple[str, str, Cell]]] = {}
+        for op, dtype, phase, cell in _cells_of(target):
+            for text in cell.limited_by:
+                groups.setdefault((phase, text), []).append((op, dtype, cell))
+        found += [Reason(target, Status.SUPPORTED, *key, cells, is_limit=True) for key, cells in groups.items()]
+    return found
+
+
+def _cells_of(target: Target) -> Iterator[tuple[str, str, str, Cell]]:
+    for op in sorted(target.ops):
+        for dtype, whole in target.ops[op].items():
+            yield op, dtype, "forward", whole
+            if whole.backward:
+                yield op, dtype, "backward", whole.backward
 
 
 def cell_text(cell: Cell) -> str:
-    """The status with the counts behind it."""
+    """Return the status with the counts behind it, or with its evidence where that is not the target's."""
     if cell.status is Status.PARTIAL and cell.cases:
         return f"partial ({cell.cases - cell.refused} of {cell.cases} ran)"
     if cell.status is Status.SUPPORTED and cell.cases:
         return f"supported ({plural(cell.cases, 'case')})"
-    return f"{cell.status} (with limits)" if cell.limits and cell.status is Status.SUPPORTED else str(cell.status)
+    return f"{cell.status} ({cell.evidence})" if cell.evidence else str(cell.status)
+
+
+def mark(cell: Cell) -> str:
+    """Return the sign that follows a documented cell of a measured target, where there is no room for the word."""
+    return "*" if cell.evidence else ""
+
+
+def legend_of_marks(report: Report) -> list[str]:
+    is_marked = any(cell.evidence for target in report.targets for *_, cell in _cells_of(target))
+    return ["* documented, not measured"] if is_marked else []
 
 
 def statuses_in(report: Report) -> list[Status]:
@@ -112,6 +141,11 @@ def heading(target: Target) -> list[str]:
     return [target.name, target.how_known, *filter(None, chip)]
 
 
+def identity(target: Target) -> dict[str, object]:
+    """Return what names a target in JSON."""
+    return {key: getattr(target, key) for key in ("name", "device", "evidence", "origin", "environment")}
+
+
 def environment(target: Target) -> str:
     facts = [f"{key} {value}" for key, value in target.environment.items()]
     if target.shard:
@@ -123,7 +157,9 @@ def environment(target: Target) -> str:
 def summary(target: Target) -> str:
     """`unknown` is neither a pass nor a failure, so it stands outside the share."""
     gradients = target.counts(backward=True)
-    return _tally(target.counts()) + (f". Backward: {_tally(gradients)}" if gradients else "")
+    tally = _tally(target.counts()) + (f". Backward: {_tally(gradients)}" if gradients else "")
+    documented = sum(bool(cell.evidence) for *_, cell in _cells_of(target))
+    return tally + (f". Documented, not measured: {plural(documented, 'answer')}" if documented else "")
 
 
 def _tally(counts: Counter[Status]) -> str:

@@ -6,16 +6,14 @@ from typing import Any, NamedTuple
 
 import torch
 
-from opcheck.core.names import bundled_catalogue, is_replayable, operator_name
+from opcheck.core.names import DEFAULT_VARIANTS, bundled_catalogue, is_replayable, operator_name
 from opcheck.worker import internals
-from opcheck.worker.tensors import tensors_in
 
 # Asked so often that they must cost nothing. Any other call that runs no kernel is left out as well.
 _METADATA = frozenset(
     ("size", "dim", "numel", "stride", "is_contiguous", "is_floating_point", "is_complex", "__len__", "__set__")
 ) | {"__hash__", "element_size", "data_ptr", "untyped_storage", "requires_grad_", "_set_grad_enabled", "ndimension"}
 _COMPUTED_PROPERTIES = ("T", "H", "mT", "mH", "real", "imag")
-_DEFAULT_VARIANTS = ("no_rounding_mode", "nearest", "constant", "variadic_tensors", "with_train")
 _OUTPUT_DECIDES = re.compile(r"new_\w+|\w+_like|linspace|logspace|tensor")
 # They allocate or move, and compute nothing.
 STORAGE_ONLY = re.compile(r"to|tensor|item|numpy|(new_)?empty\w*|resize_|scalar_tensor|detach_?|set_|alias")
@@ -86,7 +84,7 @@ def row_of(api: Api, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
         kind = "reduction_no_dim" if other is None else "reduction_with_dim"
         return variants["binary" if isinstance(other, torch.Tensor) else kind]
     named = [name for value in given if isinstance(value, str) for name in (value, f"{value}_rounding")]
-    return next((variants[n] for n in (*named, *_DEFAULT_VARIANTS) if n in variants), next(iter(variants.values())))
+    return next((variants[n] for n in (*named, *DEFAULT_VARIANTS) if n in variants), next(iter(variants.values())))
 
 
 @functools.cache
@@ -117,10 +115,3 @@ def _output_decides(op: str) -> bool:
     return op in ("where", "nn.functional.embedding", "nn.functional.embedding_bag") or bool(
         _OUTPUT_DECIDES.fullmatch(op)
     )
-
-
-def kernel_dtype(name: str, args: Any, result: Any) -> torch.dtype | None:
-    first = args[0] if args else None
-    if isinstance(first, torch.Tensor) and not name.startswith(("where", "new_")) and "_like" not in name:
-        return first.dtype
-    return next((tensor.dtype for tensor in (*tensors_in(result), *tensors_in(args))), None)

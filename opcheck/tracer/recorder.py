@@ -1,19 +1,24 @@
 """Records calls. The function mode gives the names that people use, and the kernel mode what really ran."""
 
 import functools
+import re
 import threading
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
+from opcheck.core.kernels import without_overload
+from opcheck.core.names import bundled_catalogue, stands_in_for
 from opcheck.tracer import autocast, gaps
 from opcheck.tracer.calls import Bookkeeper, Kernels, Observed
 from opcheck.tracer.devices import CONVERSIONS, HOST, QUERIES, Devices, conversion_row, type_of
-from opcheck.tracer.naming import Api, api_of, api_of_kernel, kernel_dtype, row_of
+from opcheck.tracer.naming import Api, api_of, api_of_kernel, row_of
 from opcheck.worker import internals
-from opcheck.worker.tensors import dtype_name, tensors_in
+from opcheck.worker.tensors import dtype_name, kernel_dtype, tensors_in
 
+# A backend replaces these, so what the CPU runs inside them says nothing.
+_EVERY_BACKEND_HAS = re.compile(r"conv|copy|backward")
 _TO = Api("to", "Tensor.to", "to", False)
 
 
@@ -129,7 +134,11 @@ class Recorder:
                 return internals.call_composite(kernel, "CompositeImplicitAutograd", args, kwargs)
         running = self._thread.kernels
         if running is not None:
-            result = self._launch(kernel, name, args, kwargs)
+            if _is_opaque_composite(kernel) and self._devices.real is None:
+                with self.kernel_mode():
+                    result = internals.call_composite(kernel, "CompositeExplicitAutograd", args, kwargs)
+            else:
+                result = self._launch(kernel, name, args, kwargs)
             running.add(name, None if is_view else kernel_dtype(name, args, result))
             return result
         with internals.without_function_modes():
@@ -168,3 +177,13 @@ def _facts(kernel: Any) -> tuple[str, bool, bool]:
     name = internals.kernel_name(kernel)
     is_view = internals.is_view(kernel) or name == "_unsafe_view"
     return name, is_view, internals.is_only_composite(name)
+
+
+@functools.cache
+def _is_opaque_composite(kernel: Any) -> bool:
+    """Return whether torch builds this kernel from others, while no source can speak for it. Its parts are recorded."""
+    name = internals.kernel_name(kernel)
+    base = without_overload(name)
+    if bundled_catalogue().canonical(f"aten::{base}") or stands_in_for(base) or internals.is_view(kernel):
+        return False
+    return internals.is_only_composite(name, "CompositeExplicitAutograd") and not _EVERY_BACKEND_HAS.search(base)

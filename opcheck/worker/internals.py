@@ -54,11 +54,11 @@ def has_kernel(name: str, key: str) -> bool:
     return bool(_C._dispatch_has_kernel_for_dispatch_key(f"aten::{name}", key))
 
 
-def is_only_composite(name: str) -> bool:
+def is_only_composite(name: str, key: str = "CompositeImplicitAutograd") -> bool:
     return (
         "::" not in name
         and _C._dispatch_has_kernel(f"aten::{name}")
-        and has_kernel(name, "CompositeImplicitAutograd")
+        and has_kernel(name, key)
         and not has_kernel(name, "CPU")
     )
 
@@ -78,11 +78,6 @@ def computes(kernel: Any) -> bool:
     if schema.name.endswith(("_grad", "_grad_", "::set_", "detach_", "record_stream")):
         return False
     return schema.is_mutable or (not is_view(kernel) and any("Tensor" in str(result.type) for result in schema.returns))
-
-
-def is_host_only(name: str) -> bool:
-    """A kernel that only the CPU, or only CUDA, picks for itself, so another device never sees it."""
-    return any(sign in name for sign in ("_for_cpu", "mkldnn", "_nnpack", "cudnn", "miopen", "_fused_sdp_choice"))
 
 
 def call_composite(kernel: Any, key: str, args: Any, kwargs: Any) -> Any:

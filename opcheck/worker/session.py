@@ -75,10 +75,10 @@ class Session:
         """The case that another worker died in, without running it."""
         return failing_call(self._op, self._samples(dtype, backward)[index], self._backend.device, backward)
 
-    def routes(self, dtype: str, backward: bool, registered: list[str]) -> dict[str, Any]:
+    def routes(self, dtype: str, backward: bool) -> dict[str, Any]:
         from opcheck.worker.survey import routes
 
-        return {"routes": routes(self._samples(dtype, backward), registered, backward)}
+        return {"routes": routes(self._samples(dtype, backward), dtype, backward)}
 
     def holds(self, dtype: str) -> dict[str, Any]:
         """Whether a tensor of this dtype goes to the device and comes back unchanged in kind."""

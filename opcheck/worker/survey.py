@@ -1,4 +1,4 @@
-"""What the importers need to know of torch itself: which ATen kernels an operator reaches, and what OpInfo declares."""
+"""What the importers need to know of torch itself: its names, its kernels, and the kernels that an operator reaches."""
 
 from __future__ import annotations
 
@@ -8,48 +8,121 @@ from typing import Any
 
 import torch
 
+from opcheck.core.kernels import HOST_ONLY, STORAGE_KERNEL, unobserved
 from opcheck.worker import internals
 from opcheck.worker.runner import run
 from opcheck.worker.samples import declarations
 from opcheck.worker.samples.base import Sample
+from opcheck.worker.tensors import dtype_name, kernel_dtype
 
 _IMPLICIT, _EXPLICIT = "CompositeImplicitAutograd", "CompositeExplicitAutograd"
 _STRUCTURED = "CompositeExplicitAutogradNonFunctional"
+_CONTAINERS = ("Sequential", "DataParallel", "Identity")
+_COLLECTIVES = """all_gather all_gather_into_tensor all_reduce all_to_all all_to_all_single barrier broadcast gather
+    irecv isend recv reduce reduce_scatter reduce_scatter_tensor scatter send"""
 
 
 def survey_names() -> dict[str, Any]:
-    return {"names": sorted({name.partition(".")[0] for name in internals.aten_overloads()})}
+    """Return ATen's operators, and the modules, optimizers and collectives that people also ask about."""
+
+    def classes(module: Any, base: type) -> list[str]:
+        found = vars(module).items()
+        return sorted(name for name, c in found if isinstance(c, type) and issubclass(c, base) and c is not base)
+
+    modules = [
+        f"nn.{name}"
+        for name in classes(torch.nn, torch.nn.Module)
+        if getattr(torch.nn, name).forward is not torch.nn.Module.forward and name not in _CONTAINERS
+    ]
+    optimizers = [f"optim.{name}" for name in classes(torch.optim, torch.optim.Optimizer)]
+    collectives = [f"distributed.{name}" for name in _COLLECTIVES.split() if hasattr(torch.distributed, name)]
+    return {
+        "aten": sorted({name.partition(".")[0] for name in _overloads()}),
+        "apis": [*modules, *optimizers, *collectives, "amp.GradScaler"],
+    }
 
 
 def survey_declared(device: str) -> dict[str, Any]:
     return {"ops": declarations.declared_dtypes(device)}
 
 
-def survey_kernels(registered: list[str]) -> dict[str, Any]:
-    """The overloads that a backend with these kernels leaves to the CPU, and the composites that it replaces."""
-    backend, overloads = _backend(frozenset(registered)), internals.aten_overloads()
+def survey_mps_kernels() -> dict[str, Any]:
+    return {"kernels": declarations.mps_kernels()}
+
+
+def survey_tests(tests: list[str]) -> dict[str, Any]:
+    return {"subjects": declarations.test_subjects(tests)}
+
+
+def survey_dispatch() -> dict[str, Any]:
+    """Return the overloads that need a backend's kernel, each with the forms that can serve it, and the composites."""
     return {
-        "missing": [name for name in overloads if backend.lacks(name)],
-        "overridden": [name for name in overloads if name in registered and internals.has_kernel(name, _IMPLICIT)],
-        "computing": sorted({name.partition(".")[0] for name in overloads if internals.computes(_overload(name))}),
+        "needing": {name: forms for name in _overloads() if (forms := _forms_that_serve(name))},
+        "composites": [name for name in _overloads() if internals.has_kernel(name, _IMPLICIT)],
+        "computing": sorted({name.partition(".")[0] for name in _overloads() if internals.computes(_overload(name))}),
     }
 
 
-def routes(samples: list[Sample], registered: list[str], backward: bool) -> list[dict[str, list[str]]]:
-    """For each real case that runs on the CPU, the kernels that such a backend would have, lack, or need none for."""
-    backend = _backend(frozenset(registered))
+def routes(samples: list[Sample], dtype: str, backward: bool) -> list[list[str]]:
+    """Return the paths to computing kernels, for each real case that runs on the CPU.
+
+    A path is `linear>addmm`. A step in another dtype than the cell's is `arange:int64`.
+    """
     found = []
     for sample in [sample for sample in samples if not sample.degenerate] or samples:
-        route: dict[str, list[str]] = {"native": [], "missing": [], "views": []}
+        paths: list[str] = []
         with contextlib.suppress(Exception):
             if backward:
-                run(sample, True, judged=functools.partial(backend.watching, route))
+                run(sample, True, judged=functools.partial(_following, paths, dtype))
             else:
                 args, kwargs = sample.arguments("cpu")
-                with torch.inference_mode(), backend.watching(route):  # there, composites arrive whole
+                with torch.inference_mode(), _following(paths, dtype):  # there, composites arrive whole
                     sample.function(*args, **kwargs)
-            found.append({kind: sorted(set(names)) for kind, names in route.items()})
+            found.append(sorted(set(filter(None, paths))))
     return found
+
+
+def _following(paths: list[str], dtype: str) -> Any:
+    """Return a mode that adds each kernel's paths to `paths`. One that computes nothing adds an empty path."""
+
+    def follow(kernel: Any, args: Any, kwargs: Any) -> Any:
+        name = internals.kernel_name(kernel)
+        if name not in _overloads():
+            return kernel(*args, **kwargs)
+        implicit = internals.has_kernel(name, _IMPLICIT)
+        if STORAGE_KERNEL.fullmatch(name) or (internals.is_view(kernel) and not implicit):
+            paths.append("")
+            return kernel(*args, **kwargs)
+        below: list[str] = []
+        if implicit or internals.has_kernel(name, _EXPLICIT):
+            with _following(below, dtype):
+                result = internals.call_composite(kernel, _IMPLICIT if implicit else _EXPLICIT, args, kwargs)
+        else:
+            result = kernel(*args, **kwargs)
+        own_dtype = dtype_name(kernel_dtype(name, args, result) or getattr(torch, dtype))
+        step = unobserved(name) + ("" if own_dtype == dtype else f":{own_dtype}")
+        paths.extend([f"{step}>{path}" for path in below if path] or ["" if below or implicit else step])
+        return result
+
+    return internals.kernel_mode(follow)
+
+
+def _forms_that_serve(name: str) -> list[str]:
+    """Return the overloads of which a backend needs one to run `name`. There are none for a composite or a view."""
+    if not internals.has_kernel(name, "CPU") or HOST_ONLY.search(name):
+        return []
+    if internals.has_kernel(name, _IMPLICIT) or internals.has_kernel(name, _EXPLICIT):
+        return []
+    if not internals.has_kernel(name, _STRUCTURED):
+        return [] if internals.is_view(_overload(name)) else [name]
+    # A structured operator's plain and in-place forms call its `.out` form. Without one, it is a composite.
+    wanted = internals.signature(_overload(name))
+    out_forms = [
+        form
+        for form in _out_forms().get(name.partition(".")[0].rstrip("_"), ())
+        if form != name and internals.signature(_overload(form)) == wanted and _forms_that_serve(form)
+    ]
+    return [name, *out_forms] if out_forms else []
 
 
 def _overload(name: str) -> Any:
@@ -57,54 +130,14 @@ def _overload(name: str) -> Any:
     return getattr(getattr(torch.ops.aten, base), overload or "default")
 
 
-class _Backend:
-    def __init__(self, registered: frozenset[str]) -> None:
-        self._registered = registered
-
-    def lacks(self, name: str) -> bool:
-        if name in self._registered or not internals.has_kernel(name, "CPU") or internals.is_host_only(name):
-            return False
-        if internals.has_kernel(name, _IMPLICIT) or internals.has_kernel(name, _EXPLICIT):
-            return False
-        if not internals.has_kernel(name, _STRUCTURED):
-            return not internals.is_view(_overload(name))
-        # A structured operator's plain and in-place forms call its `.out` form. Without one, it is a composite.
-        wanted = internals.signature(_overload(name))
-        return any(
-            form != name and self.lacks(form)
-            for form in _out_forms().get(name.partition(".")[0].rstrip("_"), ())
-            if internals.signature(_overload(form)) == wanted
-        )
-
-    def watching(self, route: dict[str, list[str]]) -> Any:
-        def follow(kernel: Any, args: Any, kwargs: Any) -> Any:
-            name = internals.kernel_name(kernel)
-            if name not in _known():
-                return kernel(*args, **kwargs)
-            implicit = internals.has_kernel(name, _IMPLICIT)
-            if internals.is_view(kernel) and not implicit:
-                route["views"].append(name)
-            elif name not in self._registered and (implicit or internals.has_kernel(name, _EXPLICIT)):
-                with self.watching(route):
-                    return internals.call_composite(kernel, _IMPLICIT if implicit else _EXPLICIT, args, kwargs)
-            else:
-                route["missing" if self.lacks(name) else "native"].append(name)
-            return kernel(*args, **kwargs)
-
-        return internals.kernel_mode(follow)
-
-
 @functools.lru_cache(maxsize=None)
-def _known() -> frozenset[str]:
-    return frozenset(internals.aten_overloads())
+def _overloads() -> dict[str, None]:
+    return dict.fromkeys(internals.aten_overloads())
 
 
 @functools.lru_cache(maxsize=None)
 def _out_forms() -> dict[str, list[str]]:
     forms: dict[str, list[str]] = {}
-    for name in filter(lambda name: internals.has_out(_overload(name)), _known()):
+    for name in filter(lambda name: internals.has_out(_overload(name)), _overloads()):
         forms.setdefault(name.partition(".")[0], []).append(name)
     return forms
-
-
-_backend = functools.lru_cache(maxsize=None)(_Backend)

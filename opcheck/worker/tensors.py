@@ -29,6 +29,14 @@ def tensors_in(value: Any) -> list[torch.Tensor]:
     return found
 
 
+def kernel_dtype(name: str, args: Any, result: Any) -> torch.dtype | None:
+    """Return the dtype that a kernel computes in: its first input's, or a factory's output's."""
+    first = args[0] if args else None
+    if isinstance(first, torch.Tensor) and not name.startswith(("where", "new_")) and "_like" not in name:
+        return first.dtype
+    return next((tensor.dtype for tensor in (*tensors_in(result), *tensors_in(args))), None)
+
+
 def map_leaves(change: Callable[[Any], Any], value: Any) -> Any:
     kind = type(value)
     if kind is tuple or kind is list:

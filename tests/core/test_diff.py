@@ -3,11 +3,11 @@ import itertools
 import pytest
 from helpers import opcheck, opcheck_json, report, target
 
-from opcheck.core.diff import diff
 from opcheck.core.errors import OpcheckError
 from opcheck.core.report import Cell
-from opcheck.core.selection import Selection
 from opcheck.core.status import Status
+from opcheck.knowledge.diff import diff
+from opcheck.knowledge.selection import Selection
 
 
 def kinds(old, new):

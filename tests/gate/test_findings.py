@@ -1,10 +1,10 @@
 import pytest
 from helpers import call, opcheck, opcheck_json, report, target, trace, write
 
-from opcheck.core.bundled import find_bundled
 from opcheck.core.report import Cell
 from opcheck.core.status import Status
 from opcheck.gate.findings import check
+from opcheck.knowledge.targets import find_bundled
 
 
 def on_a2(*calls):

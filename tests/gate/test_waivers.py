@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 from helpers import call, opcheck, opcheck_json, trace, write
 
-from opcheck.core.bundled import find_bundled
 from opcheck.core.errors import OpcheckError
 from opcheck.gate.findings import check
 from opcheck.gate.waivers import Waiver, add_waivers, read_waivers
+from opcheck.knowledge.targets import find_bundled
 
 PROGRAM = trace(call("expm1", "float64", file="src/model.py"))
 

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 from helpers import opcheck, statuses, write
-
 from opcheck.importers.ascend_kernels import KERNEL_LIST
 from opcheck.importers.ascend_tables import read_tables
 

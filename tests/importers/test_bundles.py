@@ -2,10 +2,10 @@ import json
 
 import pytest
 from helpers import opcheck, statuses
-
-from opcheck.core.bundled import bundled_files, file_name, find_bundled
-from opcheck.core.report import read_report
 from opcheck.importers.corrections import corrected, corrections
+
+from opcheck.core.report import read_report
+from opcheck.knowledge.targets import bundled_files, file_name, find_bundled
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,8 @@ function add(parent, tag, text = "", className = "") {
 
 const cellsAt = (op, dtype) => data.targets.map((target) => data.cells[target.rows[op][dtype]]);
 const statusesOf = (cell) => [cell?.status, cell?.backward?.status].filter(Boolean);
+const symbolsOf = (cell) =>
+  [cell, cell?.backward].filter(Boolean).map((part) => data.symbols[part.status] + (part.mark ?? "")).join("/");
 
 function buildHeading() {
   const names = add(grid.tHead, "tr"), dtypes = add(grid.tHead, "tr");
@@ -36,7 +38,7 @@ function buildRows() {
       target.rows[op].forEach((index, dtype) => {
         const statuses = statusesOf(data.cells[index]);
         const colour = statuses.find((status) => status !== "supported") ?? statuses[0] ?? "";
-        const cell = add(row, "td", statuses.map((s) => data.symbols[s]).join("/"), colour + (dtype ? "" : " first"));
+        const cell = add(row, "td", symbolsOf(data.cells[index]), colour + (dtype ? "" : " first"));
         cell.tabIndex = -1;
         cell.title = `${data.dtypes[dtype][0]} on ${target.name}: ${statuses.join(", backward ")}`;
         cell.setAttribute("aria-label", cell.title);
@@ -95,11 +97,12 @@ function showDetails(element) {
   panel.replaceChildren();
   add(panel, "button", "Close").onclick = closeDetails;
   add(panel, "h2", `${data.ops[op]} in ${data.dtypes[dtype][0]} on ${target.name}`);
-  add(panel, "p", `Evidence: ${target.known}`, "quiet");
+  add(panel, "p", `Evidence: ${cell.evidence ?? target.known}`, "quiet");
   for (const [phase, part] of [["Forward", cell], ["Backward", cell.backward]]) {
     if (!part) continue;
     add(panel, "h3", `${phase}: ${part.text}`);
     if (part.detail) add(panel, "p", part.detail);
+    for (const limit of part.limits ?? []) add(panel, "p", `Limit: ${limit}`);
     if (part.argument) add(panel, "p", `The source's dtype list is for the argument ${part.argument}.`);
     if (part.repro || part.call) add(panel, "pre", part.repro || part.call).tabIndex = 0;
   }

@@ -11,6 +11,7 @@ from typing import Any, Iterator
 
 import torch
 
+from opcheck.core.kernels import SEPARATE_ALIASES
 from opcheck.worker.messages import root_cause
 from opcheck.worker.samples.base import DEVICE, NoCases, OnHost, Sample
 from opcheck.worker.tensors import dtype_name, is_inexact
@@ -59,6 +60,8 @@ def entries() -> dict[str, dict[str, Any]]:
 def _find(name: str) -> tuple[str, bool]:
     if name in database():
         return name, False
+    if name in SEPARATE_ALIASES:
+        return SEPARATE_ALIASES[name], False
     plain = re.sub(r"_(\.[^.]+)?$", r"\1", name)
     if plain not in database() or database()[plain].inplace_variant is None:
         raise NoCases(f"the OpInfo database of torch {torch.__version__} has no entry for it")
@@ -77,8 +80,10 @@ class OpInfoSource:
         plain, self._in_place = _find(name)
         self._op = op = database()[plain]
         self._function = op.inplace_variant if self._in_place else op.op
+        if name in SEPARATE_ALIASES:
+            self._function = getattr(torch, name)
         self._mutates = self._in_place or op.name.endswith("_") or "norm" in op.name
-        self._code, self._setup = self._public_name(), ()  # type: tuple[str, tuple[str, ...]]
+        self._code, self._setup = self._public_name(name), ()  # type: tuple[str, tuple[str, ...]]
         if not self._code:
             self._code = "op.inplace_variant" if self._in_place else "op"
             self._setup = (
@@ -86,8 +91,8 @@ class OpInfoSource:
                 f"op = next(o for o in op_db if (o.name, o.variant_test_name) == {(op.name, op.variant_test_name)})",
             )
 
-    def _public_name(self) -> str:
-        for path in (self._op.name, f"Tensor.{self._op.name}", f"Tensor.{self._op.name}_"):
+    def _public_name(self, name: str) -> str:
+        for path in (self._op.name, f"Tensor.{self._op.name}", f"Tensor.{self._op.name}_", name):
             try:
                 if operator.attrgetter(path)(torch) is self._function:
                     return f"torch.{path}"

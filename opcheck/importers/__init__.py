@@ -1,1 +1,0 @@
-"""Builds documented targets, one module a source."""

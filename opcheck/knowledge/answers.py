@@ -1,0 +1,143 @@
+"""Whole answers, for `explain`: a ruling, with every claim that bears on it, its limits, and what to use instead."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from opcheck.core.dtypes import COMMON, DTYPES
+from opcheck.core.kernels import SEPARATE_ALIASES
+from opcheck.core.names import CASTS, bundled_catalogue, stands_in_for
+from opcheck.core.report import Evidence, Target
+from opcheck.core.status import BLOCKING, Status
+from opcheck.knowledge.claims import EVERY_OPERATOR, Claim, Kind, Phase
+from opcheck.knowledge.index import RUN_KINDS
+from opcheck.knowledge.resolver import Resolver
+from opcheck.knowledge.rulings import Question, Ruling
+from opcheck.knowledge.targets import resolver_for
+
+# The dtypes to try in place of one of each kind, the nearest first.
+_NEAREST = {
+    "floating": ("float32", "bfloat16", "float16"),
+    "complex": ("complex64",),
+    "integer": ("int32", "int64", "float32"),
+    "bool": ("uint8", "int32", "int64", "float32"),
+    "quantized": ("float32",),
+}
+_SHOWN_KINDS = (
+    *RUN_KINDS,
+    *(Kind.CORRECTION, Kind.KERNEL, Kind.CHECK, Kind.SCHEMA, Kind.HOST_KERNEL),
+    *(Kind.DECLARED, Kind.UNCHECKED, Kind.EXPECTED_FAILURE, Kind.UNIMPLEMENTED),
+)
+
+
+class Citation(Struct, frozen=True):
+    """A claim, as an answer shows it."""
+
+    source: str
+    url: str
+    says: str
+    used: bool  # if not, it was overruled, or it does not decide
+
+
+class Answer(Struct, frozen=True, kw_only=True):
+    op: str
+    dtype: str
+    target: str
+    status: Status
+    rule: str
+    limits: tuple[str, ...]
+    fix: str
+    claims: tuple[Citation, ...]
+    phase: Phase
+    evidence: Evidence
+    origin: str
+    detail: str
+    unchecked: tuple[str, ...]  # the limits that the gate cannot check against a call
+
+
+def answers(targets: Sequence[Target], names: Sequence[str], dtypes: Sequence[str], backward: bool) -> list[Answer]:
+    """Return an answer for each operator that the names select, on each target and in each dtype."""
+    ops = bundled_catalogue().with_rows(op for target in targets for op in target.ops).select(names)
+    resolvers = [resolver_for(target) for target in targets]
+    differentiable = [dtype for dtype in dtypes if backward and DTYPES[dtype].kind in ("floating", "complex")]
+    return [
+        answer(resolver, question)
+        for op in ops
+        for resolver in resolvers
+        for question in (*(Question(op, d) for d in dtypes), *(Question(op, d, "backward") for d in differentiable))
+    ]
+
+
+def answer(resolver: Resolver, question: Question) -> Answer:
+    ruling = resolver.ruling(question)
+    limits = [] if ruling.status in BLOCKING else resolver.limits(question)
+    words = [*(claim.words for claim in limits), *(ruling.stored.limited_by if ruling.stored else ())]
+    used = [*ruling.used, *limits]
+    others = [claim for claim in _claims_about(resolver, question) if claim not in used]
+    release = resolver.index.release
+    citations = [Citation(c.source, c.link(release), c.words, True) for c in used]
+    citations += [Citation(c.source, c.link(release), c.words, _agrees(c, question, ruling)) for c in others]
+    citations += [
+        Citation(claim.source, claim.link(release), f"for another release: {claim.words}", False)
+        for claim in resolver.index.for_other_releases(question.op)
+        if claim.phase == question.phase and claim.speaks_of(question.dtype)
+    ]
+    return Answer(
+        op=question.op,
+        dtype=question.dtype,
+        target=resolver.target.name,
+        status=ruling.status,
+        rule=ruling.rule,
+        limits=tuple(dict.fromkeys(words)),
+        fix=fix_for(resolver, question, ruling),
+        claims=tuple(sorted(dict.fromkeys(citations), key=lambda citation: not citation.used)),
+        phase=question.phase,
+        evidence=resolver.evidence(ruling),
+        origin=resolver.target.origin,
+        detail=ruling.detail,
+        unchecked=tuple(dict.fromkeys(text for text in words if text not in {c.words for c in limits if c.when})),
+    )
+
+
+def _claims_about(resolver: Resolver, question: Question) -> list[Claim]:
+    op, dtype, phase = question
+    index = resolver.index
+    rows = (EVERY_OPERATOR, op, *filter(None, [stands_in_for(op)]))
+    claims = [claim for row in rows for claim in index.about(row) if claim.kind in _SHOWN_KINDS]
+    claims += [claim for claim in index.in_family(op) if claim.kind is not Kind.LIMIT]
+    return [claim for claim in claims if claim.phase == phase and claim.speaks_of(dtype)]
+
+
+def _agrees(claim: Claim, question: Question, ruling: Ruling) -> bool:
+    """Return whether a claim that the rule did not need stands beside its answer, and is not overruled by it."""
+    implied = claim.implies(question.dtype)
+    return implied is ruling.status if implied else claim.kind is not Kind.EXPECTED_FAILURE
+
+
+def works_in(resolver: Resolver, question: Question) -> list[str]:
+    """Return the other common dtypes in which the operator is supported."""
+    ruled_out = (question.dtype, question.op.removeprefix("to."))
+    others = (dtype for dtype in COMMON if dtype not in ruled_out)
+    return [dtype for dtype in others if resolver.ruling(question._replace(dtype=dtype)).status is Status.SUPPORTED]
+
+
+def fix_for(resolver: Resolver, question: Question, ruling: Ruling) -> str:
+    """Return what to use instead: a source's own advice, another spelling, or the nearest dtype that is supported."""
+    if ruling.status is Status.SUPPORTED:
+        return ""
+    if advice := next((claim.fix for claim in ruling.used if claim.fix), ""):
+        return advice
+    for alias in (alias for alias, row in SEPARATE_ALIASES.items() if row == question.op):
+        if resolver.ruling(question._replace(op=alias)).status is Status.SUPPORTED:
+            return f"Use `torch.{alias}`, which has its own kernel."
+    if ruling.status is Status.FALLBACK:
+        return "It works, but copies to the host and back on each call. Keep it out of hot loops."
+    if question.dtype not in DTYPES or question.op in CASTS:
+        return ""
+    working = works_in(resolver, question)
+    kind = DTYPES[question.dtype].kind
+    if nearest := next((dtype for dtype in _NEAREST[kind] if dtype in working), ""):
+        return f"Cast to {nearest}, in which it is supported."
+    if kind == "complex" and "float32" in working:
+        return "Work on the real and imaginary parts in float32, as `torch.view_as_real` gives them."
+    return ""

@@ -1,0 +1,83 @@
+"""What a target says of one traced call, which has kernels and arguments that a cell lacks."""
+
+from typing import NamedTuple
+
+from opcheck.core.kernels import STORAGE_KERNEL, unobserved
+from opcheck.core.status import BLOCKING, RAN, Status
+from opcheck.core.trace import Call
+from opcheck.knowledge.claims import Claim
+from opcheck.knowledge.conditions import are_met
+from opcheck.knowledge.resolver import Resolver
+from opcheck.knowledge.routes import Step
+from opcheck.knowledge.rules import composites, gradients
+from opcheck.knowledge.rulings import NO_EVIDENCE, Question, Ruling, gravity, worst
+
+
+class CallAnswer(NamedTuple):
+    """One thing that a target says of a call."""
+
+    ruling: Ruling
+    question: Question  # its dtype is the one at fault
+    of_dtype: bool = True  # another dtype might work
+    limit: Claim | None = None  # the limit that the call breaks
+
+
+def answers_for(resolver: Resolver, call: Call) -> list[CallAnswer]:
+    """Return the gravest answer. Where that is an unknown, a warning that also holds follows it."""
+    row = resolver.row_for(call.op)
+    own = Question(row, call.dtype, "backward" if call.gradient else "forward")
+    steps = [Step(unobserved(name), dtype) for name, dtype in call.kernels if not STORAGE_KERNEL.fullmatch(name)]
+    answers = [_in_dtype(resolver, call, own._replace(dtype=dtype), steps) for dtype in (call.dtype, *call.also)]
+    for dtype in call.holds:
+        held = _holds(resolver, dtype)
+        if held.status in BLOCKING or held.status is Status.DOWNCAST:
+            answers.append(CallAnswer(held, own._replace(dtype=dtype)))
+    if row not in resolver.routes.overridden and resolver.evidence(answers[0].ruling) != "measured":
+        fallbacks = (composites.on_the_host(resolver, *step[:2]) for step in steps)
+        answers += [CallAnswer(fallback, own, of_dtype=False) for fallback in fallbacks if fallback]
+    for limit in [] if call.view else resolver.limits(own):
+        if limit.status and any(are_met(limit.when, case) for case in call.cases):
+            broken = Ruling(limit.status, "it breaks a limit", limit.words, (limit,))
+            answers.append(CallAnswer(broken, own, of_dtype=False, limit=limit))
+    gravest = max(answers, key=lambda answer: gravity(answer.ruling))
+    warnings = [answer for answer in answers if answer.ruling.status in RAN - {Status.SUPPORTED}]
+    return [gravest, *warnings[:1]] if gravest.ruling.status is Status.UNKNOWN else [gravest]
+
+
+def _in_dtype(resolver: Resolver, call: Call, asked: Question, steps: list[Step]) -> CallAnswer:
+    ruling = resolver.ruling(asked)
+    is_measured = ruling != NO_EVIDENCE and resolver.evidence(ruling) == "measured"
+    if call.view and ruling.status is not Status.SUPPORTED and not is_measured:
+        ruling = _holds(resolver, asked.dtype)
+    if ruling.otherwise and steps and all(step.kernel not in ruling.when for step in steps):
+        ruling = ruling.otherwise  # this call takes a path that has its kernels
+    is_traced_whole = resolver.infers and asked.dtype == call.dtype and asked.op not in resolver.routes.overridden
+    if ruling.by_kernels and steps and is_traced_whole and not call.view:
+        ruling = _by_kernels(resolver, asked, steps, ruling)
+    return CallAnswer(ruling, asked, ruling.status is not Status.FALLBACK)
+
+
+def _by_kernels(resolver: Resolver, asked: Question, steps: list[Step], of_cell: Ruling) -> Ruling:
+    """Return the ruling on the kernels that a call really ran, or the cell's own if they say no more."""
+    if asked.phase == "backward":
+        forward = gradients.as_its_forward_pass(resolver, asked)
+        forward = forward.otherwise or forward
+        parts = composites.made_of(list(gradients.kernel_rulings(resolver, asked.op, steps).values()))
+        # An operator that no source knows is judged by its kernels in both passes.
+        return parts if parts and forward == NO_EVIDENCE else worst([forward, parts or forward]) or forward
+    # A composite with no cases of its own is in the trace together with what it ran, which is what counts.
+    parts = [step for step in steps if resolver.routes.row_of(step.kernel) != asked.op or _is_native(resolver, step)]
+    steps = parts if parts and not resolver.routes.route(*asked) else steps
+    rulings = [composites.kernel_ruling(resolver, step, asked.op) for step in steps]
+    whole = composites.made_of(rulings) or of_cell
+    return of_cell if whole.status is Status.UNKNOWN and not whole.doubted else whole
+
+
+def _is_native(resolver: Resolver, step: Step) -> bool:
+    return step.kernel in resolver.routes.registered or step.kernel in resolver.routes.missing
+
+
+def _holds(resolver: Resolver, dtype: str) -> Ruling:
+    """Return whether the device can hold the dtype at all, which is all that a view needs."""
+    rulings = (resolver.ruling(Question(op, dtype)) for op in ("view", "empty", "zeros"))
+    return next((ruling for ruling in rulings if ruling != NO_EVIDENCE), NO_EVIDENCE)

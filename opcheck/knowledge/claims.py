@@ -1,0 +1,105 @@
+"""Claims: each is one thing that one source says."""
+
+from enum import Enum
+from typing import Literal
+
+from msgspec import Struct
+
+from opcheck.core.status import Status
+from opcheck.knowledge.conditions import Condition
+
+EVERY_OPERATOR = "*"
+Phase = Literal["forward", "backward"]
+
+
+class Kind(str, Enum):
+    """What sort of thing a claim says. Its weight is for the rules to decide."""
+
+    # A table of support
+    LISTED = "listed"  # `dtypes` is the whole list, so the claim also speaks of the dtypes that it lacks
+    TICKED = "ticked"
+    CROSSED = "crossed"
+    EXCLUDED = "excluded"
+    # A test run on hardware
+    RAN = "ran"
+    FAILED = "failed"
+    REFUSED = "refused"  # it failed, and the reason names the dtype
+    # A backend's source
+    KERNEL = "kernel"
+    CHECK = "check"  # the kernel raises an error if the conditions hold
+    HOST_KERNEL = "host kernel"  # it is registered for the device, and computes on the CPU
+    SCHEMA = "schema"
+    # torch itself
+    ALWAYS_CALLS = "always calls"
+    SOMETIMES_CALLS = "sometimes calls"
+    NEEDS_KERNEL = "needs kernel"
+    COMPOSITE = "composite"
+    CPU_RUNS = "cpu runs"
+    CPU_REFUSES = "cpu refuses"
+    CUDA_REFUSES = "cuda refuses"
+    # PyTorch's own tests
+    DECLARED = "declared"  # `dtypes` is the whole list
+    UNCHECKED = "unchecked"  # PyTorch's CI does not check that list
+    EXPECTED_FAILURE = "expected failure"
+    UNIMPLEMENTED = "unimplemented"
+    # Any source
+    LIMIT = "limit"
+    CORRECTION = "correction"
+    MEASURED = "measured"
+    STORED = "stored"  # a documented cell in a report
+
+
+_WHOLE_LISTS = (Kind.LISTED, Kind.DECLARED)
+_IMPLIED = {
+    **dict.fromkeys((Kind.TICKED, Kind.RAN), Status.SUPPORTED),
+    **dict.fromkeys((Kind.CROSSED, Kind.EXCLUDED, Kind.FAILED, Kind.REFUSED, Kind.UNIMPLEMENTED), Status.UNSUPPORTED),
+}
+
+
+class Claim(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One thing that one source says. Empty `dtypes`, `chips` or `releases` mean all of them."""
+
+    subject: str  # an operator's name in the catalogue
+    kind: Kind
+    api: str = ""  # the source's own name for it, where that says more
+    dtypes: tuple[str, ...] = ()
+    phase: Phase = "forward"
+    chips: tuple[str, ...] = ()
+    releases: tuple[str, ...] = ()
+    kernels: tuple[str, ...] = ()  # ATen overloads, or paths to them
+    when: tuple[Condition, ...] = ()
+    status: Status | None = None  # for a limit, what happens to a call that meets `when`
+    says: str = ""
+    fix: str = ""
+    url: str = ""
+    lines: tuple[int, ...] = ()  # for `{line}` in the link, one for each release
+    source: str = ""
+
+    def speaks_of(self, dtype: str) -> bool:
+        return not self.dtypes or dtype in self.dtypes or self.kind in _WHOLE_LISTS
+
+    def implies(self, dtype: str) -> Status | None:
+        """Return the status that this claim would give if it stood alone. Many claims give none."""
+        if self.kind in _WHOLE_LISTS:
+            return Status.SUPPORTED if dtype in self.dtypes else Status.UNSUPPORTED
+        return _IMPLIED.get(self.kind) or (None if self.when else self.status)
+
+    @property
+    def words(self) -> str:
+        """Return what it says, for a person."""
+        fields = {"api": self.api or self.subject, "dtypes": ", ".join(self.dtypes), "kernels": ", ".join(self.kernels)}
+        words = self.says
+        for name, value in fields.items():
+            words = words.replace(f"{{{name}}}", value)
+        return words
+
+    def link(self, release: str) -> str:
+        """Return the address of its evidence for one release."""
+        if self.releases and release not in self.releases:
+            release = self.releases[-1]
+        line = self.lines[self.releases.index(release) if self.releases else 0] if self.lines else 1
+        fields = {"{release}": release, "{folder}": release.replace(".", "-"), "{line}": str(line)}
+        url = self.url
+        for placeholder, value in fields.items():
+            url = url.replace(placeholder, value)
+        return url

@@ -1,0 +1,92 @@
+"""Conditions on a call's arguments. They are data, and are checked against the cases of a trace."""
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from opcheck.core.cases import Case
+
+ANY_TENSOR = "*"
+Scalar = str | int | float | bool | None
+Measure = Literal["value", "needs gradient", "rank", "elements", "dtype", "whole", "divides input"]
+Test = Literal["==", "!=", "<", "<=", ">", ">=", "in", "not in"]
+
+
+class Condition(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A test of one argument, such as "the rank of `input` is over 6"."""
+
+    argument: str
+    measure: Measure
+    test: Test
+    value: Scalar | tuple[Scalar, ...]
+    position: int | None = None  # where the argument stands, if it can be passed without its name
+    default: Scalar = None
+
+
+def are_met(conditions: Iterable[Condition], case: Case) -> bool | None:
+    """Return whether the case meets every condition, or None if the case does not show."""
+    results = [_is_met(condition, case) for condition in conditions]
+    return False if False in results else None if None in results else True
+
+
+def _is_met(condition: Condition, case: Case) -> bool | None:
+    measure, test = _MEASURES[condition.measure], _TESTS[condition.test]
+    try:
+        return any(test(measure(value, case), condition.value) for value in _values(condition, case))
+    except (TypeError, KeyError, IndexError, ZeroDivisionError):  # the argument has another form than the limit expects
+        return None
+
+
+def _values(condition: Condition, case: Case) -> list[Any]:
+    if condition.argument == ANY_TENSOR:
+        return list(_tensors([*case.args, *case.kwargs.values()]))
+    value = case.kwargs.get(condition.argument, condition.default)
+    if condition.position is not None and condition.position < len(case.args):
+        value = case.args[condition.position]
+    # A size such as `dilation` may be one number, or one for each dimension.
+    return value if isinstance(value, list) and condition.measure == "value" else [value]
+
+
+def _tensors(values: list[Any]) -> Iterator[dict[str, Any]]:
+    for value in values:
+        if isinstance(value, list):
+            yield from _tensors(value)
+        elif isinstance(value, dict) and "tensor" in value:
+            yield value
+
+
+def _plain(value: Any) -> Any:
+    """Return a scalar as it is, and the name of a constant such as a memory format."""
+    return value["torch"] if isinstance(value, dict) else value
+
+
+def _divides_input(sizes: Any, case: Case) -> bool:
+    """Return whether each output size divides the input's size, or is a multiple of it."""
+    shape = case.args[0]["tensor"]
+    wanted = sizes if isinstance(sizes, list) else [sizes] * (2 if case.call.endswith("2d") else 1)
+    pairs = zip(shape[-len(wanted) :], wanted, strict=False)
+    return all(size is None or max(given, size) % min(given, size) == 0 for given, size in pairs)
+
+
+_MEASURES: dict[Measure, Callable[[Any, Case], Any]] = {
+    "value": lambda value, _: _plain(value),
+    "needs gradient": lambda value, _: value is not None and value["grad"],
+    "rank": lambda value, _: len(value["tensor"]),
+    "elements": lambda value, _: math.prod(value["tensor"]),
+    "dtype": lambda value, _: value["dtype"],
+    "whole": lambda value, _: value % 1 == 0,
+    "divides input": _divides_input,
+}
+_TESTS: dict[Test, Callable[[Any, Any], bool]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "in": lambda found, allowed: found in allowed,
+    "not in": lambda found, allowed: found not in allowed,
+}

@@ -1,0 +1,204 @@
+# What bug reports and source code show, where the importers cannot read it or the published lists mislead.
+# Each entry links to its evidence. The verdicts drawn from that evidence are model-labelled.
+#
+# An entry with a `status` and no `when` is a correction, and outranks every other documented claim. Of two that
+# apply, one about "*" wins, and then the earlier one. Any other entry is a limit: a call that meets all the
+# conditions in `when` gets its `status`.
+
+# Kernels that are registered for the NPU, and that compute on the CPU in some calls
+- chips: [atlas-a2, atlas-a3]
+  ops: [scatter_reduce.sum, scatter_reduce_.sum]
+  dtypes: [float32]
+  releases: &has_scatter_reduce [2.13.0]
+  when: [{argument: include_self, measure: value, test: "==", value: false, default: true}]
+  status: fallback
+  says: with `include_self=False` its kernel computes on the CPU, with no warning
+  fix: &scatter_add Use `scatter_add`, on zeros if the old values must not count.
+  url: &scatter_reduce https://github.com/Ascend/op-plugin/blob/517f2e7d/op_plugin/ops/opapi/ScatterReduceKernelNpuOpApi.cpp#L107
+- chips: [atlas-a2, atlas-a3]
+  ops: [scatter_reduce.sum, scatter_reduce_.sum]
+  dtypes: [common]
+  except_dtypes: [complex, float32]
+  releases: *has_scatter_reduce
+  status: fallback
+  says: &only_float32_sums its kernel computes on the CPU with no warning, except for a float32 sum on an Atlas A2 or A3
+  fix: *scatter_add
+  url: *scatter_reduce
+- chips: [atlas-a2, atlas-a3]
+  ops: ["scatter_reduce.[amp]*", scatter_reduce_.amax, scatter_reduce_.amin, scatter_reduce_.mean, scatter_reduce_.prod]
+  dtypes: [common]
+  except_dtypes: [complex]
+  releases: *has_scatter_reduce
+  status: fallback
+  says: *only_float32_sums
+  url: *scatter_reduce
+- chips: [ascend-950, ascend-910, ascend-310p]
+  ops: [scatter_reduce, scatter_reduce_]
+  dtypes: [common]
+  except_dtypes: [complex]
+  releases: *has_scatter_reduce
+  status: fallback
+  says: *only_float32_sums
+  url: *scatter_reduce
+- chips: &ascend [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p]
+  ops: [nn.functional.embedding_bag]
+  phases: [backward]
+  when: [{argument: per_sample_weights, position: 8, measure: needs gradient, test: "==", value: true}]
+  status: fallback
+  says: the gradient of `per_sample_weights` is computed on the CPU, with no warning
+  url: https://github.com/Ascend/op-plugin/blob/517f2e7d/op_plugin/ops/opapi/EmbeddingBagPerSampleWeightsBackwardKernelNpuOpApi.cpp
+- chips: *ascend
+  ops: [std, var, std_mean, var_mean]
+  when: [{argument: correction, measure: whole, test: "==", value: false, default: 1}]
+  status: fallback
+  says: with a `correction` that is not a whole number it computes on the CPU, with no warning
+  fix: Use `correction=0`, and scale the result.
+  url: https://github.com/Ascend/op-plugin/blob/517f2e7d/op_plugin/ops/opapi/StdKernelNpuOpApi.cpp
+- chips: &old [ascend-910, ascend-310p]
+  ops: [nn.functional.interpolate.bicubic]
+  phases: [forward, backward]
+  when: [{argument: antialias, position: 6, measure: value, test: "==", value: true, default: false}]
+  status: fallback
+  says: with `antialias` it computes on the CPU, with no warning
+  url: &antialias https://github.com/Ascend/op-plugin/blob/517f2e7d/op_plugin/ops/opapi/UpsampleBicubic2dAAKernelNpuOpApi.cpp
+- chips: [atlas-a2, atlas-a3, ascend-950]
+  ops: [nn.functional.interpolate.bicubic]
+  says: with `antialias` it computes on the CPU, with no warning, if the scale is above 50 or CANN lacks the kernel
+  url: *antialias
+- chips: *ascend
+  ops: [nn.functional.adaptive_max_pool3d]
+  dtypes: [float64]
+  status: fallback
+  says: its kernel computes float64 on the CPU
+  url: https://github.com/Ascend/op-plugin/blob/517f2e7d/op_plugin/ops/opapi/AdaptiveMaxPool3dKernelNpuOpApi.cpp#L26
+- chips: *old
+  ops: [logit]
+  dtypes: [float16, float32, float64]
+  status: fallback
+  says: before the A2, its kernel computes on the CPU
+  url: https://github.com/Ascend/op-plugin/blob/517f2e7d/op_plugin/ops/opapi/LogitKernelNpuOpApi.cpp#L11
+- chips: *ascend
+  ops: [nn.TransformerEncoderLayer]
+  dtypes: [float16, bfloat16, float32]
+  status: fallback
+  says: in inference it takes a fused path, aten::_transformer_encoder_layer_fwd, that has no NPU kernel
+  fix: Call `torch.backends.mha.set_fastpath_enabled(False)`.
+  url: https://github.com/Ascend/pytorch/issues/51
+
+# A kernel that no table lists
+- chips: [atlas-a2, atlas-a3]
+  ops: [inverse]
+  dtypes: [float32]
+  status: supported
+  says: torch.inverse has its own kernel, which the vendor tests in this dtype
+  url: https://github.com/Ascend/op-plugin/blob/517f2e7d/test/test_base_ops/test_inverse.py#L22
+
+# float64 and complex
+- chips: *ascend
+  ops: [to.float64, double]
+  dtypes: [common]
+  except_dtypes: [float64]
+  status: downcast
+  says: a cast to float64 on the device returns float32
+  fix: Accept float32, or do this step on the host.
+  url: https://github.com/vllm-project/vllm-ascend/issues/516
+- chips: [atlas-a2]
+  ops: [__getitem__]
+  dtypes: [complex64]
+  status: unsupported
+  says: indexing a complex tensor with a tensor is refused; slicing is a view, and works
+  fix: Index `torch.view_as_real(x)`, and turn the result back with `torch.view_as_complex`.
+  url: https://github.com/vllm-project/vllm-omni/issues/4911
+- chips: [atlas-a2]
+  ops: [repeat_interleave]
+  dtypes: [float64]
+  status: unsupported
+  says: refused on the device in a public report
+  url: https://github.com/huggingface/diffusers/issues/10428
+- chips: [atlas-a2]
+  ops: [expm1, expm1_]
+  dtypes: [float64]
+  status: unsupported
+  says: the vendor lists float64, but the device refuses it
+  url: &expm1 https://github.com/sgl-project/sglang/pull/29011
+- chips: [ascend-950]
+  ops: [expm1, expm1_]
+  dtypes: [float64]
+  status: unknown
+  says: "sources disagree: the vendor lists float64, but an Atlas A2 refuses it"
+  url: *expm1
+- chips: [atlas-a2, atlas-a3]
+  ops: [abs]
+  dtypes: [complex64]
+  releases: [2.1.0]
+  status: unsupported
+  says: the vendor disabled its tests of this dtype in December 2023
+  url: https://github.com/Ascend/pytorch/blob/9e73e708/test/unsupported_test_cases/.pytorch-disabled-tests.json#L13737
+
+# Single chips
+- chips: [ascend-950]
+  ops: [to.float8_e4m3fn, to.float8_e5m2, to.float8_e8m0fnu]
+  dtypes: [floating]
+  status: unknown
+  says: &float8 "sources disagree: the tables list no float8, but torch_npu has operators that use it on this chip"
+  url: &operators https://pypi.org/project/torch-npu/2.13.0/
+- chips: [ascend-950]
+  ops: ["*"]
+  dtypes: [float8_e4m3fn, float8_e5m2, float8_e8m0fnu]
+  status: unknown
+  says: *float8
+  url: *operators
+- chips: [ascend-950]
+  ops: [stft]
+  dtypes: [float32]
+  status: unsupported
+  says: fails on this chip in a public report, from which the dtype is inferred
+  fix: Run it on the host.
+  url: https://github.com/vllm-project/vllm-omni/pull/7361
+- chips: *old
+  ops: ["*"]
+  dtypes: [bfloat16]
+  status: unsupported
+  says: this chip has no bfloat16
+  fix: &no_bfloat16 Use float16 or float32.
+  url: https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/csrc/core/npu/NpuVariables.cpp
+- chips: *old
+  ops: [to.bfloat16, bfloat16]
+  status: unsupported
+  says: this chip has no bfloat16, and cannot even cast to it
+  fix: *no_bfloat16
+  url: https://github.com/hiyouga/LlamaFactory/issues/4165
+
+# Other vendors
+- chips: [mps]
+  ops: ["*"]
+  dtypes: [float64, complex128]
+  status: unsupported
+  says: Apple GPUs cannot hold float64
+  url: &mps https://github.com/huggingface/diffusers/issues/12653
+- chips: [mps]
+  ops: [to.float64, to.complex128, double, cdouble]
+  status: unsupported
+  says: Apple GPUs cannot hold float64
+  fix: Use float32, or do this step on the host.
+  url: *mps
+- chips: [mps]
+  ops: [nn.functional.adaptive_avg_pool1d, nn.functional.adaptive_avg_pool2d]
+  when: [{argument: output_size, position: 1, measure: divides input, test: "==", value: false}]
+  status: unsupported
+  says: each input size must be divisible by its output size
+  fix: Resize the input to a multiple of the output size first, or pool on the host.
+  url: https://github.com/pytorch/pytorch/issues/143864
+- chips: [cuda]
+  ops: ["fft.*fft", "fft.*fft2", "fft.*fftn"]
+  dtypes: [float16, complex32]
+  status: partial
+  says: in half precision, cuFFT takes only sizes that are powers of two
+  fix: Cast to float32 first.
+  url: https://github.com/pytorch/pytorch/blob/v2.13.0/aten/src/ATen/native/cuda/CuFFTPlanCache.h
+- chips: [cuda]
+  ops: [range]
+  dtypes: [uint8, int8, int16, int32, int64, float16, float32, float64]
+  status: supported
+  says: OpInfo lacks it, but its CUDA kernel takes this dtype
+  url: https://github.com/pytorch/pytorch/blob/00a02f774feab6fd1da139e99f68bd00d2666b89/aten/src/ATen/native/cuda/RangeFactories.cu

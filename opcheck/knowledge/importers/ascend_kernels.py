@@ -1,0 +1,55 @@
+"""The kernel lists in torch_npu wheels: the ATen overloads that the NPU runs itself. Give one wheel a release."""
+
+import re
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from opcheck.core.chips import ASCEND
+from opcheck.core.errors import OpcheckError
+from opcheck.core.kernels import without_overload
+from opcheck.core.text import version_key
+from opcheck.knowledge.claims import Claim, Kind
+from opcheck.knowledge.importers import Given
+from opcheck.knowledge.sources import Header, Source
+
+KERNEL_LIST = "torch_npu/csrc/aten/npu_native_functions_by_codegen.yaml"
+_SECTIONS = ("supported", "autograd", "symint")
+_METADATA_FOLDER = re.compile(r"torch_npu-(.+)\.dist-info")
+
+
+def read(given: Given) -> Source:
+    if not given.paths:
+        raise OpcheckError("name a torch_npu wheel for each release")
+    wheels = dict(map(_read_wheel, given.paths))
+    releases = tuple(sorted(wheels, key=version_key))
+    grouped: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    for name in sorted(set().union(*wheels.values())):
+        having = tuple(release for release in releases if name in wheels[release])
+        grouped.setdefault((without_overload(name), () if having == releases else having), []).append(name)
+    header = Header(
+        name="ascend-kernels",
+        credit="Derived from the kernel list of torch_npu (BSD-3-Clause).",
+        url="https://pypi.org/project/torch-npu/{release}/",
+        chips=ASCEND,
+        releases=releases,
+        says={Kind.KERNEL: "torch_npu has its own kernel for {kernels}"},
+        counts={f"kernels in {release}": len(wheels[release]) for release in releases},
+    )
+    claims = (Claim(base, Kind.KERNEL, releases=having, kernels=(*names,)) for (base, having), names in grouped.items())
+    return Source(header, tuple(claims))
+
+
+def _read_wheel(wheel: Path) -> tuple[str, set[str]]:
+    """Return the release, and the overloads that have a kernel. The wheel is only read, never installed."""
+    try:
+        root: Any = wheel if wheel.is_dir() else zipfile.Path(wheel)
+        listed = yaml.safe_load((root / KERNEL_LIST).read_bytes())
+        (release,) = (found[1] for item in root.iterdir() if (found := _METADATA_FOLDER.fullmatch(item.name)))
+        entries = [entry for section in _SECTIONS for entry in listed.get(section) or ()]
+        names = {(entry if isinstance(entry, str) else entry["func"]).partition("(")[0].strip() for entry in entries}
+    except (OSError, KeyError, ValueError, TypeError, AttributeError, zipfile.BadZipFile, yaml.YAMLError) as error:
+        raise OpcheckError(f"{wheel} is not a torch_npu wheel with a readable {KERNEL_LIST}: {error}") from None
+    return release, names

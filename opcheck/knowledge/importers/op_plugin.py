@@ -1,0 +1,128 @@
+"""Ascend/op-plugin, the kernels' own source. Give a checkout of it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+from msgspec.structs import replace
+
+from opcheck.core.chips import ASCEND
+from opcheck.core.dtypes import DTYPES, in_table_order
+from opcheck.core.errors import OpcheckError
+from opcheck.core.files import MIB, read_bytes
+from opcheck.core.kernels import without_overload
+from opcheck.core.status import Status
+from opcheck.knowledge.claims import Claim, Kind
+from opcheck.knowledge.conditions import Condition
+from opcheck.knowledge.importers import Given
+from opcheck.knowledge.importers.readers import cpp
+from opcheck.knowledge.sources import Header, Source
+
+_FUNCTIONS = "op_plugin/config/op_plugin_functions.yaml"
+# The chips before the A2 compile the legacy kernels. The later ones call the prebuilt kernels.
+_FOLDERS = {"opapi": ("ascend-950", "atlas-a2", "atlas-a3"), "aclops": ("ascend-310p", "ascend-910")}
+_SCHEMA = re.compile(r"([\w.]+)\((.*)\) *->.*", re.DOTALL)
+_SCHEMA_ARGUMENT = re.compile(r"(\w+)(?:=(?:\[[^]]*]|[^,]*))?(?:,|$)")
+_RUNS_ON_HOST = re.compile(
+    r"running on CPU|run on the CPU|_cpu_fallback\(|\bat::(?:native::)?\w+\([^;]*(?:_cpu|cpu\(\))\b"
+)
+_RUNS_ON_AI_CPU = re.compile(r"running on AiCpu")
+_MAX_BYTES = 8 * MIB
+_NEEDS = {"==": "", "!=": "other than ", "<": "below ", "<=": "at most ", ">": "above ", ">=": "at least "}
+_OPPOSITE: dict[str, Any] = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<", "in": "not in"}
+
+
+def read(given: Given) -> Source:
+    root = given.only_path("a checkout of Ascend/op-plugin")
+    try:
+        text = read_bytes(root / _FUNCTIONS, _MAX_BYTES).decode("utf-8-sig")
+        listed = yaml.safe_load(text)
+        official, custom = ([entry["func"] for entry in listed[section]] for section in ("official", "custom"))
+    except (yaml.YAMLError, UnicodeError, KeyError, TypeError) as error:
+        raise OpcheckError(f"{root / _FUNCTIONS} is not op-plugin's list of functions: {error}") from None
+    schemas: dict[str, list[list[str]]] = {}
+    for schema in (found for line in (*official, *custom) if (found := _SCHEMA.fullmatch(line))):
+        schemas.setdefault(without_overload(schema[1]), []).append(_SCHEMA_ARGUMENT.findall(schema[2]))
+    own = {without_overload(schema.partition("(")[0]) for schema in custom}
+    claims = [_schema(schema, text) for schema in custom]
+    counts = Counter({"schemas of torch_npu's own operators": len(claims)})
+    for folder, chips in _FOLDERS.items():
+        for path in sorted((root / "op_plugin" / "ops" / folder).glob("*.cpp")):
+            code = read_bytes(path, _MAX_BYTES).decode(errors="replace")
+            counts[f"argument checks in {folder}"] += len(cpp.CHECK.findall(cpp.without_comments(code)))
+            for function in cpp.functions(code):
+                name = function.name.removesuffix("_symint")
+                # An `out` form repeats its plain form's checks, and a helper's belong to no one operator.
+                if arguments := _arguments(function, schemas.get(name, [])):
+                    link = f"{path.relative_to(root).as_posix()}#L"
+                    about = Claim(f"npu::{name}" if name in own else name, Kind.LIMIT, chips=chips, url=link)
+                    checks = list(_checks(function, arguments, about))
+                    counts[f"argument checks read in {folder}"] += len(checks)
+                    claims += [*checks, *_slow_paths(function, arguments, about)]
+        unread = counts[f"argument checks in {folder}"] - counts[f"argument checks read in {folder}"]
+        counts[f"argument checks in {folder} that could not be read"] = unread
+    header = Header(
+        name="op-plugin",
+        credit="Derived from the source of Ascend/op-plugin (BSD-3-Clause).",
+        url=f"https://github.com/Ascend/op-plugin/blob/{given.revision}/",
+        chips=ASCEND,
+        counts=dict(counts),
+    )
+    first_of_each = {replace(claim, url=""): claim for claim in reversed(claims)}
+    return Source(header, tuple(first_of_each.values()))
+
+
+def _schema(schema: str, text: str) -> Claim:
+    name = schema.partition("(")[0]
+    line = text.count("\n", 0, max(text.find(f" {name}("), 0)) + 1
+    says = f"its schema is {' '.join(schema.split())}"
+    return Claim(f"npu::{without_overload(name)}", Kind.SCHEMA, says=says, url=f"{_FUNCTIONS}#L{line}")
+
+
+def _arguments(function: cpp.Function, overloads: list[list[str]]) -> dict[str, tuple[str, int]]:
+    """Return the schema's name and position for each parameter, if the function is an operator's kernel."""
+    fitting = {(*names,) for names in overloads if len(names) == len(function.parameters)}
+    names = (*function.parameters,) if (*function.parameters,) in fitting else min(fitting, default=())
+    return {parameter: (names[at], at) for at, parameter in enumerate(function.parameters) if names}
+
+
+def _checks(function: cpp.Function, arguments: dict[str, tuple[str, int]], about: Claim) -> Iterator[Claim]:
+    """Yield the checks that every call passes through, and that test one argument against constants."""
+    for statement in function.statements:
+        requirement = statement.is_always_reached and cpp.requirement(statement.text, function)
+        if not requirement or requirement.parameter not in arguments:
+            continue
+        name, position = arguments[requirement.parameter]
+        check = replace(about, kind=Kind.CHECK, status=Status.UNSUPPORTED, url=f"{about.url}{statement.line}")
+        value = requirement.value
+        wanted = " or ".join(map(str, value)) if isinstance(value, tuple) else f"{_NEEDS[requirement.test]}{value}"
+        says = f"its kernel needs the {requirement.measure} of `{name}` to be {wanted}"
+        if requirement.measure == "dtype" and position == 0:
+            refused = [dtype for dtype in DTYPES if not requirement.holds_for(dtype)]
+            yield replace(check, says=says, dtypes=(*refused,))
+        else:
+            broken = Condition(name, requirement.measure, _OPPOSITE[requirement.test], value, position)
+            yield replace(check, says=says, when=(broken,))
+
+
+def _slow_paths(function: cpp.Function, arguments: dict[str, tuple[str, int]], about: Claim) -> Iterator[Claim]:
+    """Yield where a kernel leaves the AI Core: for the host CPU, or for the chip's own slow AI CPU."""
+    statements = function.statements
+    if on_host := next((statement for statement in statements if _RUNS_ON_HOST.search(statement.text)), None):
+        claim = replace(about, url=f"{about.url}{on_host.line}")
+        if on_host.is_always_reached:
+            yield replace(claim, kind=Kind.HOST_KERNEL, says=f"the kernel of {function.name} computes on the host CPU")
+        else:
+            yield replace(claim, says=f"in some calls, the kernel of {function.name} computes on the host CPU")
+    for statement in (statement for statement in statements if _RUNS_ON_AI_CPU.search(statement.text)):
+        guard = cpp.comparison(statement.guard, function)
+        on_input = guard and guard.measure == "dtype" and arguments.get(guard.parameter, ("", 1))[1] == 0
+        yield replace(
+            about,
+            dtypes=(*in_table_order(filter(guard.holds_for, DTYPES)),) if guard and on_input else (),
+            says=("it runs" if on_input else "some calls run") + " on the chip's slow AI CPU cores",
+            fix="Cast to float32 first, if speed matters.",
+            url=f"{about.url}{statement.line}",
+        )

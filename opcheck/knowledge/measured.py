@@ -1,0 +1,45 @@
+"""The measured targets that ship with opcheck, as `NAME@RELEASE.measured.json`."""
+
+import functools
+from pathlib import Path
+
+import msgspec
+
+from opcheck.core.errors import OpcheckError
+from opcheck.core.files import shipped
+from opcheck.core.report import Report, Target
+from opcheck.core.text import version_key
+
+_SUFFIX = ".measured.json"
+
+
+@functools.cache
+def measured_files(name: str = "*") -> dict[tuple[str, str], Path]:
+    """Return the files by name and release, the newest release first."""
+    files = {}
+    for path in shipped("reports/targets").glob(f"*@*{_SUFFIX}"):
+        own_name, _, release = path.name.removesuffix(_SUFFIX).partition("@")
+        files[own_name, release] = path
+    newest_first = sorted(files, key=lambda key: version_key(key[1]), reverse=True)
+    return {key: files[key] for key in newest_first if name in ("*", key[0])}
+
+
+def measured_target(name: str, release: str = "") -> Target | None:
+    """Return one release's measured target, or without a release the newest."""
+    paths = [path for (_, own), path in measured_files(name).items() if release in ("", own)]
+    return _read(paths[0]) if paths else None
+
+
+def required_measured_target(name: str) -> Target:
+    if not (target := measured_target(name)):
+        raise OpcheckError(f"importing needs the bundled {name} target, which is missing")
+    return target
+
+
+def file_name(target: Target) -> str:
+    return f"{target.name}@{target.release_number}{_SUFFIX if target.evidence == 'measured' else '.json'}"
+
+
+@functools.cache
+def _read(path: Path) -> Target:
+    return msgspec.json.decode(path.read_bytes(), type=Report).targets[0]

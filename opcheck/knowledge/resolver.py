@@ -1,0 +1,175 @@
+"""The one resolver. `render`, `explain` and the gate all ask it, so they cannot disagree."""
+
+import functools
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from opcheck.core.chips import CHIPS
+from opcheck.core.dtypes import DTYPES
+from opcheck.core.kernels import without_overload
+from opcheck.core.names import bundled_catalogue, stands_in_for
+from opcheck.core.report import NOT_COVERED, Cell, Evidence, Target
+from opcheck.core.status import BLOCKING, RAN, Status
+from opcheck.knowledge.claims import EVERY_OPERATOR, Claim, Kind
+from opcheck.knowledge.index import ClaimIndex
+from opcheck.knowledge.odds import odds_of
+from opcheck.knowledge.routes import Routes, routes_of
+from opcheck.knowledge.rules import RULES
+from opcheck.knowledge.rulings import NO_EVIDENCE, Odds, Question, Ruling
+
+_TESTED_CHIP = "atlas-a3"
+_NOT_MEASURED = Ruling(Status.UNKNOWN, NO_EVIDENCE.rule, "its gradient was not measured; probe with --backward")
+
+
+class Resolver:
+    """Answers for one target: from its stored cells first, and then from the claims about its chip."""
+
+    def __init__(self, target: Target, index: ClaimIndex | None = None, behind: Sequence[Target] = ()) -> None:
+        """`behind` are bundled measurements that the target was cut from."""
+        self.target, self.index = target, index or ClaimIndex()
+        self.routes = routes_of(index) if index else Routes(self.index, target.kernels)
+        self._reports = (target, *behind)
+        self._rules = RULES[target.device] if self.index.sources else RULES[""] * (target.evidence == "documented")
+        self._rulings: dict[Question, Ruling] = {}
+        self._open: set[Question] = set()
+        self._circles = 0
+        self._odds: dict[tuple[str, bool], Odds] = {}
+
+    @property
+    def infers(self) -> bool:
+        """Return whether a cell may be answered from other cells. Nothing is inferred from a measurement alone."""
+        return bool(self._rules)
+
+    def rows(self) -> list[str]:
+        """Return the target's own operators or, if it stores none, all that are known of it."""
+        return sorted(self.target.ops or {*self.index.rows(), *(op for report in self._reports for op in report.ops)})
+
+    def row_for(self, name: str) -> str:
+        """Return the row that answers for an operator's name, as a trace or a person gives it."""
+        return name if name in self.target.ops else bundled_catalogue().usual_row(name)
+
+    def ruling(self, question: Question) -> Ruling:
+        if question in self._rulings:
+            return self._rulings[question]
+        if question in self._open:  # operators can be made of each other, and none may vouch for itself
+            self._circles += 1
+            return NO_EVIDENCE
+        circles = self._circles
+        self._open.add(question)
+        ruling = self._decide(question)
+        self._open.remove(question)
+        if circles == self._circles:  # otherwise it depends on what was asked first, and must not be kept
+            self._rulings[question] = ruling
+        return ruling
+
+    def _decide(self, question: Question) -> Ruling:
+        stored = self._stored(question)
+        if stored and (stored.stored is None or self.evidence(stored) == "measured" or not self.index.sources):
+            return stored
+        by_claims = self.by_claims(question)
+        # A saved documented cell that still agrees with the claims is explained by them.
+        return stored if stored and stored.status is not by_claims.status else by_claims
+
+    def by_claims(self, question: Question) -> Ruling:
+        """Return what the rules give for a cell, leaving its own stored cell aside."""
+        if question.dtype not in DTYPES:
+            return NO_EVIDENCE
+        return next((ruling for rule in self._rules if (ruling := rule(self, question))), NO_EVIDENCE)
+
+    def _stored(self, question: Question) -> Ruling | None:
+        op, dtype, phase = question
+        cells = [(report, cell) for report in self._reports if (cell := report.stored(op, dtype)) != NOT_COVERED]
+        for report, whole in cells:
+            stops_there = whole.status in BLOCKING or whole.status is Status.UNKNOWN
+            if cell := whole if phase == "forward" or stops_there else whole.backward:
+                return _ruling_from(cell, report, op)
+        return _NOT_MEASURED if cells and not self.infers else None
+
+    def evidence(self, ruling: Ruling) -> Evidence:
+        """Return `measured` only for a cell that ran on the target. What is inferred from one is documented."""
+        if ruling.stored:
+            return ruling.stored.evidence or self.target.evidence
+        return self.target.evidence if ruling.rule == NO_EVIDENCE.rule else "documented"
+
+    def odds(self, dtype: str, is_matrix_product: bool) -> Odds:
+        key = ("" if is_matrix_product else dtype, is_matrix_product)
+        if key not in self._odds:
+            self._odds[key] = odds_of(self._tested_index, dtype, is_matrix_product)
+        return self._odds[key]
+
+    @functools.cached_property
+    def _tested_index(self) -> ClaimIndex:
+        """Return the claims for the chip that has been tested, in a release that those tests speak for."""
+        index = self.index
+        if _TESTED_CHIP in (index.chip, CHIPS[index.chip].shares_kernels_with) and index.of_kind(Kind.RAN):
+            return index
+        return ClaimIndex(index.sources, _TESTED_CHIP, max(source.header.since for source in index.sources))
+
+    def limits(self, question: Question) -> list[Claim]:
+        """Return the limits on a cell's arguments: its own, its family's, and those of the kernels that it reaches."""
+        op, dtype, phase = question
+        route = self.routes.route(*question)
+        kernels = [(without_overload(step.kernel), step.dtype) for step in route.steps] if route else []
+        claims = [c for c in self.index.in_family(op) if c.kind is Kind.LIMIT and c.phase == phase]
+        for row in dict.fromkeys((op, stands_in_for(op) or op)):
+            claims += self.index.find(Kind.LIMIT, row, dtype, phase)
+        # A condition is on the kernel's own arguments, which need not be the operator's.
+        claims += [
+            claim
+            for kernel in kernels
+            for claim in self.index.find(Kind.LIMIT, *kernel)
+            if not claim.when and not claim.api
+        ]
+        if op.startswith("npu::"):  # an ATen kernel's checks mostly repeat torch's own, so they are not limits
+            claims += [claim for claim in self.index.find(Kind.CHECK, *question) if claim.when]
+        claims += self.index.find(Kind.LIMIT, EVERY_OPERATOR, dtype, phase) if not route or route.steps else []
+        # Of claims with the same words, one with conditions is kept.
+        return list({claim.words: claim for claim in (*claims, *(c for c in claims if c.when))}.values())
+
+    def link(self, ruling: Ruling) -> str:
+        return next((claim.link(self.index.release) for claim in ruling.used), "")
+
+    def cell(self, op: str, dtype: str, backward: bool = True) -> Cell:
+        """Return the cell for a table or a report. With `backward`, it has its gradient's cell too."""
+        ruling = self.ruling(Question(op, dtype))
+        cell = self._as_cell(Question(op, dtype), ruling)
+        if backward and not cell.backward and ruling.status in RAN and self._has_gradient(op, dtype):
+            gradient = Question(op, dtype, "backward")
+            return replace(cell, backward=self._as_cell(gradient, self.ruling(gradient)))
+        return replace(cell, backward=None) if cell.backward and not backward else cell
+
+    def _has_gradient(self, op: str, dtype: str) -> bool:
+        if self.evidence(self.ruling(Question(op, dtype))) == "measured":
+            return any(report.stored(op, dtype).backward for report in self._reports)
+        is_inexact = DTYPES[dtype].kind in ("floating", "complex")
+        return is_inexact and self.routes.route(op, dtype, "backward") is not None
+
+    def _as_cell(self, question: Question, ruling: Ruling) -> Cell:
+        if ruling.stored:
+            return ruling.stored
+        limits = self.limits(question) if ruling.status in RAN else []
+        words = tuple(claim.words for claim in limits if claim.subject != EVERY_OPERATOR)
+        evidence = self.evidence(ruling)
+        return Cell(
+            ruling.status,
+            ruling.detail,
+            source=self.link(ruling),
+            limits=bool(words),
+            limited_by=words,
+            evidence=evidence if evidence != self.target.evidence else None,
+            when=ruling.when,
+            otherwise=ruling.otherwise and Cell(ruling.otherwise.status, ruling.otherwise.detail),
+        )
+
+
+def _ruling_from(cell: Cell, report: Target, op: str) -> Ruling:
+    is_measured = (cell.evidence or report.evidence) == "measured"
+    where = ", ".join(filter(None, (str(report.environment.get("chip") or report.name), report.release)))
+    counts = f" in {cell.cases:,} {'case' if cell.cases == 1 else 'cases'}" if cell.cases else ""
+    says = f"{'measured' if is_measured else 'documented'} as {cell.status}{counts} on {where}"
+    kind = Kind.MEASURED if is_measured else Kind.STORED
+    claim = Claim(op, kind, status=cell.status, says=says, url=report.source_of(op, cell), source="report")
+    otherwise = cell.otherwise and _ruling_from(cell.otherwise, report, op)
+    rule = "it was measured" if is_measured else "the report says so"
+    return Ruling(cell.status, rule, cell.detail, (claim,), when=cell.when, otherwise=otherwise, stored=cell)

@@ -1,0 +1,140 @@
+"""Which kernels a backend has, and which of them an operator reaches there."""
+
+import functools
+from typing import NamedTuple
+
+from opcheck.core.dtypes import COMMON, DTYPES
+from opcheck.core.kernels import without_overload
+from opcheck.core.names import bundled_catalogue
+from opcheck.core.report import Kernels
+from opcheck.knowledge.claims import Claim, Kind, Phase
+from opcheck.knowledge.index import ClaimIndex
+
+
+class Step(NamedTuple):
+    """A kernel that a call reaches."""
+
+    kernel: str
+    dtype: str
+    through: tuple[str, ...] = ()  # the composites above it
+
+
+class Route(NamedTuple):
+    """The computing kernels that every case of a cell reaches, and those that only some cases do."""
+
+    always: tuple[Step, ...]
+    sometimes: tuple[Step, ...]
+    claims: tuple[Claim, ...]
+    is_exact: bool  # it was followed in this very dtype
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return self.always + self.sometimes
+
+
+class Routes:
+    def __init__(self, index: ClaimIndex, stored: Kernels | None = None) -> None:
+        """`stored` is a report's own summary of a kernel list, for a target that has no claims."""
+        self._index, self._stored = index, stored
+        self.route = functools.cache(self._route)
+        self.row_of = functools.cache(self._row_of)
+
+    @functools.cached_property
+    def registered(self) -> dict[str, Claim]:
+        claims = (claim for group in self._index.of_kind(Kind.KERNEL).values() for claim in group)
+        return {kernel: claim for claim in claims for kernel in claim.kernels}
+
+    @functools.cached_property
+    def missing(self) -> frozenset[str]:
+        """Return the overloads that need a kernel which the backend lacks."""
+        if self._stored or not self.registered:
+            return frozenset(self._stored.missing if self._stored else ())
+        needs = (need.split("|") for need in self._kernels_of(Kind.NEEDS_KERNEL))
+        return frozenset(forms[0] for forms in needs if self.registered.keys().isdisjoint(forms))
+
+    @functools.cached_property
+    def overridden(self) -> frozenset[str]:
+        """Return the composite operators that the backend replaces. What the CPU runs inside them says nothing."""
+        if self._stored:
+            return frozenset(self._stored.overridden)
+        names = {without_overload(name) for name in self._kernels_of(Kind.COMPOSITE) if name in self.registered}
+        return frozenset(row for name in names for row in bundled_catalogue().rows(f"aten::{name}"))
+
+    @property
+    def link(self) -> str:
+        """Return the address of the kernel list."""
+        listed = next(iter(self.registered.values()), None)
+        return listed.link(self._index.release) if listed else self._stored.source if self._stored else ""
+
+    def summary(self) -> Kernels | None:
+        return Kernels(self.link, (*sorted(self.missing),), (*sorted(self.overridden),)) if self.missing else None
+
+    def lack_of(self, kernel: str) -> tuple[Claim, ...]:
+        """Return the kernel list's claim that it lacks an overload. A list says that by leaving it out."""
+        source = next((claim.source for claim in self.registered.values()), "")
+        says = f"the backend's list of kernels lacks aten::{kernel}"
+        return (
+            (Claim(without_overload(kernel), Kind.KERNEL, says=says, url=self.link, source=source),) if source else ()
+        )
+
+    def _kernels_of(self, kind: Kind) -> list[str]:
+        return [name for group in self._index.of_kind(kind).values() for claim in group for name in claim.kernels]
+
+    def _route(self, op: str, dtype: str, phase: Phase = "forward") -> Route | None:
+        """Return a cell's route. Where the CPU does not run the dtype, the route of a similar dtype stands in."""
+        if op not in self._index.of_kind(Kind.ALWAYS_CALLS) or dtype not in DTYPES:
+            return None
+        similar = [name for name in reversed(COMMON) if DTYPES[name].kind == DTYPES[dtype].kind]
+        for followed in (dtype, *similar, "float32", "int64", "complex64", "bool"):
+            if always := self._index.find(Kind.ALWAYS_CALLS, op, followed, phase):
+                sometimes = self._index.find(Kind.SOMETIMES_CALLS, op, followed, phase)
+                steps = self._steps(always, dtype)
+                others = tuple(step for step in self._steps(sometimes, dtype) if step not in steps)
+                return Route(steps, others, (*always, *sometimes), followed == dtype)
+        return None
+
+    def _steps(self, claims: list[Claim], dtype: str) -> tuple[Step, ...]:
+        """Follow each path down to the first kernel that the backend has, or else to its end."""
+        steps = []
+        for path in (path for claim in claims for path in claim.kernels):
+            names, dtypes = zip(*(step.partition(":")[::2] for step in path.split(">")), strict=True)
+            last = next((at for at, name in enumerate(names) if name in self.registered), len(names) - 1)
+            steps.append(Step(names[last], dtypes[last] or dtype, names[:last]))
+        return tuple(dict.fromkeys(steps))
+
+    def _row_of(self, kernel: str) -> str:
+        """Return the row that speaks for a kernel: of an operator's variants, the one that reaches it."""
+        catalogue = bundled_catalogue()
+        name = catalogue.canonical(f"aten::{without_overload(kernel)}") or without_overload(kernel)
+        usual = catalogue.usual_row(name)
+        for row in (usual, *catalogue.variants.get(name, ())):
+            route = self.route(row, "float32")
+            if route and any(kernel == step.kernel or kernel in step.through for step in route.steps):
+                return row
+        return usual
+
+    def witness(self, kernel: str, dtype: str, besides: str = "") -> tuple[Claim, ...]:
+        """Return the claims which show that a kernel ran on hardware, inside another operator whose test passed."""
+        for op in self._callers.get(kernel, ()):
+            for ran in self._index.of_kind(Kind.RAN)[op] if op != besides else ():
+                for own_dtype in ran.dtypes if not ran.api else ():
+                    route = self.route(op, own_dtype, ran.phase)
+                    if route and route.is_exact and any(step[:2] == (kernel, dtype) for step in route.steps):
+                        return ran, *route.claims
+        return ()
+
+    @functools.cached_property
+    def _callers(self) -> dict[str, dict[str, None]]:
+        """Return, for each kernel, the operators that ran on hardware and that reach it."""
+        callers: dict[str, dict[str, None]] = {}
+        for op in self._index.of_kind(Kind.RAN):
+            for claim in (c for c in self._index.about(op) if c.kind in (Kind.ALWAYS_CALLS, Kind.SOMETIMES_CALLS)):
+                for step in ">".join(claim.kernels).split(">"):
+                    callers.setdefault(step.partition(":")[0], {})[op] = None
+        return callers
+
+
+@functools.lru_cache(maxsize=16)
+def routes_of(index: ClaimIndex) -> Routes:
+    """Return the routes for an index. Resolvers share them, since they take time to work out."""
+    return Routes(index)

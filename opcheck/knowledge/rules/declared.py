@@ -1,0 +1,68 @@
+"""Rules for cuda and mps, from the dtypes that PyTorch's own tests declare."""
+
+from msgspec.structs import replace
+
+from opcheck.core.dtypes import COMMON
+from opcheck.core.kernels import SEPARATE_ALIASES
+from opcheck.core.names import CASTS, bundled_catalogue
+from opcheck.core.status import Status
+from opcheck.knowledge.claims import Kind
+from opcheck.knowledge.rulings import Knowledge, Question, Ruling
+
+_DECIDED = (*COMMON, "complex32")  # PyTorch's CI fails if one of these works and is not declared
+_MOVES = ("tensor", "from_numpy", "numpy", "copy_")  # OpInfo lacks them; each is a `to`
+
+
+def unimplemented(known: Knowledge, asked: Question) -> Ruling | None:
+    """An expected failure means that at least one case fails. All do only if a kernel is missing too."""
+    for claim in known.index.find(Kind.UNIMPLEMENTED, *asked):
+        return Ruling(Status.UNSUPPORTED, "PyTorch does not implement it", claim.words, (claim,))
+    failing = (*known.index.find(Kind.EXPECTED_FAILURE, *asked),)
+    if not failing or not any(asked.dtype in claim.dtypes for claim in known.index.find(Kind.DECLARED, *asked)):
+        return None
+    route = known.routes.route(*asked)
+    for step in route.always if route else ():
+        if step.kernel in known.routes.missing:
+            detail = f"torch has no {known.index.chip} kernel for aten::{step.kernel}"
+            return Ruling(
+                Status.UNSUPPORTED, "a kernel is missing", detail, failing + known.routes.lack_of(step.kernel)
+            )
+    if not failing[0].dtypes and any(limit.when for limit in known.index.find(Kind.LIMIT, *asked)):
+        return None  # the limit is what the failing cases break
+    detail = f"declared, but {failing[0].words}"
+    return Ruling(Status.UNKNOWN, "its test is expected to fail", detail, failing, doubted=not failing[0].dtypes)
+
+
+def declared(known: Knowledge, asked: Question) -> Ruling | None:
+    op, dtype, _ = asked
+    index = known.index
+    plain = bundled_catalogue().out_of_place.get(op)
+    if plain and (refusal := index.find(Kind.CPU_REFUSES, op, dtype)) and index.find(Kind.CPU_RUNS, plain, dtype):
+        detail = "torch refuses the in-place form in this dtype"
+        return Ruling(Status.UNSUPPORTED, "torch refuses it", detail, (*refusal,))
+    if op in SEPARATE_ALIASES or not (lists := (*index.find(Kind.DECLARED, *asked),)):
+        return None
+    unchecked = (*index.find(Kind.UNCHECKED, op, dtype),)
+    # On MPS, a second test compares every declared dtype with the CPU.
+    credible = not unchecked or index.chip == "mps" or index.find(Kind.CPU_RUNS, op, dtype)
+    if dtype in lists[0].dtypes and credible:
+        return Ruling(Status.SUPPORTED, "OpInfo declares it", used=lists)
+    if not unchecked and dtype in _DECIDED:
+        return Ruling(
+            Status.UNSUPPORTED, "OpInfo does not declare it", "not among the dtypes that OpInfo declares", lists
+        )
+    if unchecked and dtype in _DECIDED:
+        return Ruling(Status.UNKNOWN, "an unchecked list", unchecked[0].words, lists + unchecked)
+    return None
+
+
+def moves(known: Knowledge, asked: Question) -> Ruling | None:
+    """A cast or a move works in the dtypes that `to` does."""
+    op, dtype, _ = asked
+    if op not in (*CASTS, *_MOVES) or known.index.find(Kind.CPU_REFUSES, op, dtype):
+        return None
+    dtypes = (dtype, op.removeprefix("to.")) if op in CASTS else (dtype,)
+    rulings = [known.ruling(Question("to", name)) for name in dtypes]
+    if any(ruling.status is not Status.SUPPORTED for ruling in rulings):
+        return None
+    return replace(rulings[0], rule=f"it is a `to`, for which: {rulings[0].rule}", stored=None)

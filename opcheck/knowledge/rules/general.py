@@ -1,0 +1,55 @@
+"""Rules that hold whatever the vendor lists."""
+
+import re
+
+from opcheck.core.dtypes import COMMON
+from opcheck.core.names import CASTS
+from opcheck.core.status import Status
+from opcheck.knowledge.claims import Kind
+from opcheck.knowledge.rulings import Knowledge, Question, Ruling
+
+# They allocate, or move data between the host and the device, and compute nothing.
+_STORAGE = re.compile(r"(new_)?empty\w*|resize_(as_)?|tensor|item|from_numpy|numpy|to")
+
+
+def corrected(known: Knowledge, asked: Question) -> Ruling | None:
+    """A correction outranks every other claim. One about every operator outranks one about a single operator."""
+    for claim in known.index.find_with_general(Kind.CORRECTION, *asked):
+        assert claim.status
+        return Ruling(claim.status, "a correction", claim.words, (claim,), doubted=claim.status is Status.UNKNOWN)
+    return None
+
+
+def torch_refuses(known: Knowledge, asked: Question) -> Ruling | None:
+    """What torch refuses on the CPU and on CUDA alike is unsupported, unless a source says that it works here."""
+    op, dtype, _ = asked
+    refusals = [*known.index.find(Kind.CPU_REFUSES, op, dtype), *known.index.find(Kind.CUDA_REFUSES, op, dtype)]
+    if len(refusals) < 2 or known.index.find(Kind.RAN, op, dtype):
+        return None
+    listing = [claim for claim in known.index.find(Kind.LISTED, op, dtype) if dtype in claim.dtypes]
+    if not listing:
+        return Ruling(Status.UNSUPPORTED, "torch refuses it", "torch refuses it on the CPU and on CUDA", (*refusals,))
+    route = known.routes.route(op, dtype)
+    if (
+        not op.endswith("_")
+        and route
+        and all(s.kernel in known.routes.registered and not s.through for s in route.steps)
+    ):
+        return None  # the backend's own kernel can take more dtypes than torch's kernels do
+    detail = "sources disagree: the vendor lists it, but torch refuses it on the CPU and on CUDA"
+    return Ruling(Status.UNKNOWN, "sources disagree", detail, (*listing, *refusals), doubted=True)
+
+
+def computes_nothing(known: Knowledge, asked: Question) -> Ruling | None:
+    """A view, an allocation or a move needs no kernel, so it works in any dtype that the device can hold."""
+    op, dtype, _ = asked
+    route = known.routes.route(op, dtype)
+    if op in CASTS or not (_STORAGE.fullmatch(op) or (route and not route.steps)):
+        return None
+    runs = known.index.find(Kind.CPU_RUNS, op, dtype)
+    if dtype in COMMON and runs:
+        return Ruling(Status.SUPPORTED, "it computes nothing", used=(*runs,))
+    detail = (
+        "no source says whether the device can hold this dtype" if runs else "the CPU does not run it in this dtype"
+    )
+    return Ruling(Status.UNKNOWN, "no source speaks", detail)

@@ -1,0 +1,70 @@
+"""Rules for the backward pass."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from opcheck.core.kernels import HOST_ONLY, without_overload
+from opcheck.core.status import BLOCKING, RAN, Status
+from opcheck.knowledge.claims import Kind
+from opcheck.knowledge.routes import Step
+from opcheck.knowledge.rules import composites, hardware
+from opcheck.knowledge.rulings import NO_EVIDENCE, Knowledge, Question, Ruling, worst
+
+
+def as_its_forward_pass(known: Knowledge, asked: Question) -> Ruling:
+    forward = known.ruling(asked._replace(phase="forward"))
+    if forward == NO_EVIDENCE:
+        return forward
+    rule = f"a gradient is taken to be as its forward pass, for which: {forward.rule}"
+    detail = "" if forward.status is Status.SUPPORTED else forward.detail
+    return replace(forward, rule=rule, detail=detail, by_kernels=False, stored=None)
+
+
+def follows_its_forward_pass(known: Knowledge, asked: Question) -> Ruling | None:
+    """A gradient needs its forward pass. Where no source tells the two apart, it has the same answer."""
+    if asked.phase != "backward":
+        return None
+    forward = as_its_forward_pass(known, asked)
+    return None if forward.status is Status.SUPPORTED and known.index.find(Kind.DECLARED, *asked) else forward
+
+
+def kernel_rulings(known: Knowledge, op: str, steps: Iterable[Step]) -> dict[Step, Ruling]:
+    """Return the rulings on a gradient's kernels. An operator's own `_backward` kernel has none unless it is missing."""
+    judged = {}
+    for step in () if op in known.routes.overridden else steps:
+        is_own = "backward" in without_overload(step.kernel) or known.routes.row_of(step.kernel) == op
+        ruling = composites.on_the_host(known, *step[:2]) if is_own else composites.kernel_ruling(known, step, op)
+        if ruling and not HOST_ONLY.search(step.kernel):
+            judged[step] = ruling
+    return judged
+
+
+def on_an_npu(known: Knowledge, asked: Question) -> Ruling | None:
+    """A gradient is as good as its forward pass and the kernels that it reaches, unless hardware has tried it."""
+    if asked.phase != "backward":
+        return None
+    forward = as_its_forward_pass(known, asked)
+    if forward.status not in RAN:
+        return forward
+    route = known.routes.route(*asked)
+    judged = kernel_rulings(known, asked.op, route.steps if route else ())
+    fallbacks = {step: ruling for step, ruling in judged.items() if composites.on_the_host(known, *step[:2])}
+    on_device = {step: ruling for step, ruling in judged.items() if step not in fallbacks}
+    ruling = _tried_on_hardware(known, asked) if forward.status is Status.SUPPORTED else None
+    if not ruling:
+        parts = composites.route_ruling(route, on_device) if route else None
+        gravest = worst([forward, parts] if parts else [forward]) or forward
+        ruling = replace(gravest, by_kernels=True)
+    if route and fallbacks and ruling.status not in BLOCKING:
+        return composites.beside_a_fallback(route, fallbacks, ruling)
+    return ruling
+
+
+def _tried_on_hardware(known: Knowledge, asked: Question) -> Ruling | None:
+    result = hardware.telling_result(known.index, asked)
+    if not result or result.kind is Kind.RAN:
+        return result and hardware.ran(known, asked)
+    # These tests also compare values, in the same dtype and on the device, so the test itself may be what failed.
+    detail = hardware.where_it_ran(known.index, result, "a test of its gradient failed")
+    return Ruling(Status.UNKNOWN, "one failure, which nothing confirms", detail, (result,), doubted=True)

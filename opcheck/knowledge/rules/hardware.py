@@ -1,0 +1,110 @@
+"""Rules about the vendor's test runs on hardware, and about the dtype checks in a kernel's own source."""
+
+from opcheck.core.kernels import without_overload
+from opcheck.core.status import Status
+from opcheck.knowledge.claims import Claim, Kind
+from opcheck.knowledge.index import ClaimIndex
+from opcheck.knowledge.routes import Step
+from opcheck.knowledge.rules.vendor_lists import MAINSTREAM, entries_allowing, lists_of
+from opcheck.knowledge.rulings import Knowledge, Question, Ruling
+
+_BORROWED = "; this chip is inferred to do the same, since the two share their kernels"
+
+
+def telling_result(index: ClaimIndex, asked: Question) -> Claim | None:
+    """Return the run's result for a cell, unless it is a bare failure that says nothing of the dtype.
+
+    One failing sample fails a test. So a failure tells only if the operator passes in float32 or, if it has no
+    float32 test, in some other dtype.
+    """
+    result = index.run_result(*asked)
+    return result if result and (result.kind is not Kind.FAILED or _has_a_control(index, asked)) else None
+
+
+def _has_a_control(index: ClaimIndex, asked: Question) -> bool:
+    if in_float32 := index.run_result(asked.op, "float32", asked.phase):
+        return in_float32.kind is Kind.RAN
+    return any(claim.phase == asked.phase for claim in index.of_kind(Kind.RAN).get(asked.op, ()))
+
+
+def where_it_ran(index: ClaimIndex, claim: Claim, outcome: str) -> str:
+    return f"{outcome} in the vendor's tests on an Atlas A3" + _BORROWED * (index.chip not in claim.chips)
+
+
+def ran(known: Knowledge, asked: Question) -> Ruling | None:
+    result = known.index.run_result(*asked)
+    if not result or result.kind is not Kind.RAN:
+        return None
+    return Ruling(Status.SUPPORTED, where_it_ran(known.index, result, "it ran"), used=(result,))
+
+
+def refused_by_its_kernel(known: Knowledge, asked: Question) -> Ruling | None:
+    """A kernel that every case reaches raises an error for this dtype."""
+    route = known.routes.route(*asked)
+    for step in route.always if route else [Step(asked.op, asked.dtype)]:
+        for check in known.index.find(Kind.CHECK, without_overload(step.kernel), step.dtype):
+            if not check.when:
+                return Ruling(Status.UNSUPPORTED, "its kernel's source refuses it", check.words, (check,))
+    return None
+
+
+def failed(known: Knowledge, asked: Question) -> Ruling | None:
+    """A failure overturns a listed dtype only where its reason names the dtype, and the operator otherwise works."""
+    index = known.index
+    result = telling_result(index, asked) or _failure_on_a_later_release(index, asked)
+    if not result or result.kind is Kind.RAN:
+        return None
+    allowing, witness = entries_allowing(known, asked.op, asked.dtype), _witness(known, asked)
+    names_the_dtype = result.kind is Kind.REFUSED
+    if witness and allowing and not names_the_dtype:
+        detail = (
+            "sources disagree: its own test failed on an Atlas A3, but the vendor lists it, and it ran there inside"
+            f" {witness[0].subject}, so some arguments may be refused"
+        )
+        return Ruling(
+            Status.SUPPORTED, "it is listed, and it ran inside another operator", detail, (*allowing, *witness)
+        )
+    if witness:
+        detail = f"sources disagree: its own test failed on an Atlas A3, but it ran there inside {witness[0].subject}"
+        return Ruling(Status.UNKNOWN, "sources disagree", detail, (result, *witness), doubted=True)
+    if allowing and (not names_the_dtype or _fails_in_float32(index, asked)):
+        detail = "sources disagree: the vendor lists it, but its own test failed on an Atlas A3"
+        return Ruling(Status.UNKNOWN, "sources disagree", detail, (*allowing, result), doubted=True)
+    if not names_the_dtype and not lists_of(index, asked.op) and asked.dtype in MAINSTREAM:
+        detail = where_it_ran(index, result, "it failed, with no reason that names the dtype,")
+        return Ruling(Status.UNKNOWN, "one failure, which nothing confirms", detail, (result,), doubted=True)
+    return Ruling(Status.UNSUPPORTED, "hardware refused it", where_it_ran(index, result, "it was refused"), (result,))
+
+
+def _witness(known: Knowledge, asked: Question) -> tuple[Claim, ...]:
+    """Return the claims which show that each of a cell's kernels ran inside other operators, in some overload."""
+    route = known.routes.route(*asked)
+    own = (name for claim in known.index.of_kind(Kind.KERNEL).get(asked.op, ()) for name in claim.kernels)
+    by_operator: dict[tuple[str, str], tuple[Claim, ...]] = {}
+    for kernel, dtype, _ in route.steps if route else [Step(name, asked.dtype) for name in own]:
+        key = without_overload(kernel), dtype
+        by_operator[key] = by_operator.get(key) or known.routes.witness(kernel, dtype, besides=asked.op)
+    return tuple(dict.fromkeys(sum(by_operator.values(), ()))) if all(by_operator.values()) else ()
+
+
+def _fails_in_float32(index: ClaimIndex, asked: Question) -> bool:
+    result = index.run_result(asked.op, "float32", asked.phase)
+    return result is not None and result.kind is not Kind.RAN
+
+
+def _failure_on_a_later_release(index: ClaimIndex, asked: Question) -> Claim | None:
+    """A pass on a later CANN says nothing of this release, but it is still a control for a failure."""
+    passes = [claim for claim in index.for_other_releases(asked.op) if claim.kind is Kind.RAN]
+    has_control = any(claim.phase == asked.phase and not claim.api for claim in passes)
+    return index.run_result(*asked) if has_control and not _fails_in_float32(index, asked) else None
+
+
+def ran_inside_another(known: Knowledge, asked: Question) -> Ruling | None:
+    """An operator's own kernel ran, if an operator that reaches it passed its test."""
+    witness = _witness(known, asked)
+    return as_witnessed(known.index, witness) if witness else None
+
+
+def as_witnessed(index: ClaimIndex, witness: tuple[Claim, ...]) -> Ruling:
+    rule = where_it_ran(index, witness[0], f"it ran inside {witness[0].subject}")
+    return Ruling(Status.SUPPORTED, rule, used=witness, by_kernels=True)

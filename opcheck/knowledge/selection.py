@@ -1,0 +1,81 @@
+"""Lines targets up on one grid, so that they can be shown or compared."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from opcheck.core.dtypes import DTYPES
+from opcheck.core.errors import OpcheckError
+from opcheck.core.names import bundled_catalogue
+from opcheck.core.report import Report, Target
+from opcheck.core.status import Status
+from opcheck.knowledge.resolver import Resolver
+
+Grid = dict[str, set[str]]
+
+
+class Selection(Struct, frozen=True):
+    """An empty filter keeps everything."""
+
+    ops: Sequence[str] = ()
+    dtypes: Sequence[str] = ()
+    statuses: Collection[Status] = ()
+    backward: bool = False
+    declared: Collection[str] = ()  # a matrix's own operators, which no target need have
+
+
+def is_whole_bundle(target: Target) -> bool:
+    """Named by the user, not cut to a run's grid in place of an absent device."""
+    return target.origin == "bundled" and not target.absent
+
+
+def line_up(resolvers: Sequence[Resolver], selection: Selection) -> Report:
+    """Return every target on the same cells. Bundled targets follow the user's own reports."""
+    own = [resolver.target for resolver in resolvers if not is_whole_bundle(resolver.target)]
+    grid = _grid(resolvers, own, selection)
+    gradients = selection.backward or any(target.counts(backward=True) for target in own)
+
+    def wanted(op: str, dtype: str) -> bool:
+        cells = [resolver.cell(op, dtype, gradients) for resolver in resolvers]
+        return any(part.status in selection.statuses for whole in cells for part in (whole, whole.backward) if part)
+
+    if selection.statuses:
+        grid = {op: kept for op, dtypes in grid.items() if (kept := {d for d in dtypes if wanted(op, d)})}
+    rows = {op: [dtype for dtype in DTYPES if dtype in grid[op]] for op in sorted(grid)}
+    return Report(targets=tuple(on_grid(resolver, rows, gradients) for resolver in resolvers))
+
+
+def on_grid(resolver: Resolver, grid: Mapping[str, Sequence[str]], gradients: bool) -> Target:
+    """Return the resolver's target with exactly these cells stored."""
+    target = resolver.target
+    return replace(
+        target,
+        ops={op: {dtype: resolver.cell(op, dtype, gradients) for dtype in dtypes} for op, dtypes in grid.items()},
+        sources={op: link for op, link in target.sources.items() if op in grid},
+    )
+
+
+def _grid(resolvers: Sequence[Resolver], own: Sequence[Target], selection: Selection) -> Grid:
+    held: Grid = {} if own else {op: set(DTYPES) for resolver in resolvers for op in resolver.rows()}
+    for target in own:
+        for op, row in target.ops.items():
+            held.setdefault(op, set()).update(row)
+    every_dtype = {dtype for dtypes in held.values() for dtype in dtypes}
+    ops: Iterable[str] = held
+    if selection.ops:
+        stored = (op for resolver in resolvers for op in resolver.target.ops)
+        catalogue = bundled_catalogue().with_rows([*selection.declared, *stored])
+        catalogue.select(selection.ops)  # one error names every unknown operator
+        ops = []
+        for rows in map(catalogue.rows, selection.ops):
+            ops += [op for op in rows if op in held or not own] or rows
+    return {op: set(selection.dtypes) or held.get(op, every_dtype) for op in ops}
+
+
+def only_target(report: Report, name: str | None, source: str | Path) -> Report:
+    try:
+        return Report(targets=(report.target(name),)) if name else report
+    except OpcheckError as error:
+        raise OpcheckError(f"{source}: {error}") from None

@@ -1,0 +1,111 @@
+"""Sources and their files. A file is JSON Lines: a header, and then one claim a line."""
+
+import functools
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+from msgspec import Struct
+from msgspec.structs import replace
+
+from opcheck.core.dtypes import parse_dtypes
+from opcheck.core.names import bundled_catalogue
+from opcheck.core.status import Status
+from opcheck.knowledge.claims import EVERY_OPERATOR, Claim, Kind, Phase
+from opcheck.knowledge.conditions import Condition
+
+DATA = Path(__file__).with_name("data")
+
+
+class Header(Struct, frozen=True, omit_defaults=True, kw_only=True, forbid_unknown_fields=True):
+    """What a source is, and what its claims have in common."""
+
+    name: str
+    credit: str = ""
+    url: str = ""  # a claim's own `url` is added to it
+    chips: tuple[str, ...] = ()
+    releases: tuple[str, ...] = ()
+    since: str = ""  # the oldest release that its passes speak for
+    cann: dict[str, str] = {}  # for each release
+    says: dict[Kind, str] = {}  # the words of claims that have none of their own
+    counts: dict[str, int] = {}  # what was read, and what could not be
+
+
+class Source(Struct, frozen=True):
+    """A source's claims as its importer wrote them."""
+
+    header: Header
+    claims: tuple[Claim, ...]
+
+    def whole_claims(self, chips: Iterable[str]) -> list[Claim]:
+        """Return the claims about any of these chips, with what the header says for all of them filled in."""
+        header, wanted = self.header, set(chips)
+        return [
+            replace(
+                claim,
+                source=header.name,
+                url=claim.url if claim.url.startswith("https://") else header.url + claim.url,
+                says=claim.says or header.says.get(claim.kind, ""),
+                chips=claim.chips or header.chips,
+                releases=claim.releases or header.releases,
+            )
+            for claim in self.claims
+            if not (named := claim.chips or header.chips) or not wanted.isdisjoint(named)
+        ]
+
+    def as_release(self, release: str) -> "Source":
+        """Return a source of one release under another name for it, such as 2.7.1.post4 for 2.7.1."""
+        (own,) = self.header.releases
+        url = self.header.url.replace("{folder}", (own or release).replace(".", "-"))
+        cann = {release: self.header.cann[own]} if own in self.header.cann else {}
+        return Source(replace(self.header, releases=(release,), url=url, cann=cann), self.claims)
+
+    def to_lines(self) -> str:
+        ordered = sorted(set(self.claims), key=lambda claim: (claim.subject, msgspec.json.encode(claim)))
+        return msgspec.json.Encoder().encode_lines([self.header, *ordered]).decode()
+
+
+def read_source(path: Path) -> Source:
+    if path.suffix == ".yaml":
+        return _read_written_source(path)
+    header, _, claims = path.read_bytes().partition(b"\n")
+    return Source(msgspec.json.decode(header, type=Header), tuple(msgspec.json.Decoder(Claim).decode_lines(claims)))
+
+
+@functools.cache
+def bundled_sources() -> tuple[Source, ...]:
+    return tuple(read_source(path) for path in sorted(DATA.iterdir()) if path.suffix in (".jsonl", ".yaml"))
+
+
+class _WrittenEntry(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """One entry of a source that is written, not imported. It stands for a claim about each of its operators."""
+
+    chips: tuple[str, ...]
+    ops: list[str]
+    says: str
+    url: str
+    dtypes: list[str] = []
+    except_dtypes: list[str] = []
+    releases: tuple[str, ...] = ()
+    phases: tuple[Phase, ...] = ("forward",)
+    when: tuple[Condition, ...] = ()
+    status: Status | None = None
+    fix: str = ""
+
+    def claims(self) -> list[Claim]:
+        excepted = parse_dtypes(self.except_dtypes)
+        dtypes = tuple(dtype for dtype in parse_dtypes(self.dtypes) if dtype not in excepted)
+        kind = Kind.CORRECTION if self.status and not self.when else Kind.LIMIT
+        shared: dict[str, Any] = {
+            name: getattr(self, name) for name in ("chips", "releases", "when", "status", "says", "fix", "url")
+        }
+        rows = self.ops if self.ops == [EVERY_OPERATOR] else bundled_catalogue().select(self.ops)
+        return [Claim(row, kind, dtypes=dtypes, phase=phase, **shared) for row in rows for phase in self.phases]
+
+
+def _read_written_source(path: Path) -> Source:
+    content = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    entries = msgspec.convert(content, list[_WrittenEntry])
+    return Source(Header(name=path.stem), tuple(claim for entry in entries for claim in entry.claims()))

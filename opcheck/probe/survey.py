@@ -1,0 +1,27 @@
+"""A CPU worker, for what an importer must ask of torch itself."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from opcheck.core.errors import OpcheckError
+from opcheck.probe.worker import Reply, WorkerLost, Workers
+
+
+@contextmanager
+def surveyor() -> Iterator[Callable[..., Reply]]:
+    """`ask("environment")` describes the worker; any other action goes to it."""
+    with Workers() as workers:
+        worker = workers.start(sys.executable, "cpu")
+
+        def ask(action: str, optional: bool = False, **details: Any) -> Reply:
+            try:
+                reply = worker.ask(action, **details) if action != "environment" else worker.greeting()
+            except WorkerLost as lost:
+                raise OpcheckError(f"importing needs a working torch: {lost}") from None
+            if "unknown" in reply and not optional:
+                raise OpcheckError(reply["unknown"])
+            return reply
+
+        yield ask
