@@ -6,6 +6,7 @@ compare(
     {
         "import torch": [PYTHON, "-c", "import torch"],
         "opcheck run --op arange": [OPCHECK, "run", "--op", "arange"],
+        "opcheck explain sdpa": [OPCHECK, "explain", "sdpa", "--dtype", "bf16", "--target", "910B"],
         "opcheck --help": [OPCHECK, "--help"],
     },
     rounds=9,

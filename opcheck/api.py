@@ -1,6 +1,5 @@
 """The Python API. Only `tracing` imports torch into the caller's process."""
 
-import functools
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +16,7 @@ from opcheck.gate import findings
 from opcheck.gate.findings import Finding, Verdict
 from opcheck.gate.records import assemble
 from opcheck.gate.waivers import read_waivers
-from opcheck.knowledge.targets import load_targets, resolver_for, with_every_cell
+from opcheck.knowledge.targets import load_targets, resolver_for
 from opcheck.probe.plan import Options
 from opcheck.probe.run import probe
 
@@ -52,13 +51,7 @@ def run(
 def load(*sources: str | Path) -> Report:
     """Report files and bundled targets, side by side."""
     targets = load_targets(sources).targets
-    whole = (replace(_whole(t.basis), name=t.name) if t.basis and not t.ops else t for t in targets)
-    return Report(targets=tuple(whole))
-
-
-@functools.cache
-def _whole(bundled: str) -> Target:
-    return with_every_cell(resolver_for(load_targets([bundled]).targets[0]))
+    return Report(targets=tuple(replace(t, kernels=resolver_for(t).kernels) if t.basis else t for t in targets))
 
 
 class Recording:
@@ -100,7 +93,7 @@ def check(
     named = [source for source in given if isinstance(source, str | Path)]
     targets = [source for source in given if isinstance(source, Target)]
     targets += [one for source in given if isinstance(source, Report) for one in source.targets]
-    targets += load(*named).targets if named or not targets else ()
+    targets += load_targets(named).targets if named or not targets else ()
     return findings.check(
         trace if isinstance(trace, Trace) else read_trace(Path(trace)),
         with_distinct_names(targets),

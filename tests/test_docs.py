@@ -5,13 +5,14 @@ import subprocess
 import sys
 from collections import Counter
 
+import hardware_agreement
 import pytest
 from helpers import ROOT, opcheck, opcheck_json, statuses, write
 
 from opcheck.core.dtypes import COMMON
 from opcheck.core.names import bundled_catalogue
-from opcheck.core.report import read_report
-from opcheck.knowledge.targets import bundled_files
+from opcheck.knowledge.rulings import Question
+from opcheck.knowledge.targets import bundled_names, find_bundled, resolver_for
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("reports/*.md"))]
 
@@ -46,14 +47,30 @@ def test_the_report_example():
     assert "unsupported" in opcheck("render", write("r.json", blocks("formats.md", "json")[0])).stdout
 
 
-@pytest.mark.parametrize("path", [path for paths in bundled_files().values() for path in paths], ids=lambda p: p.stem)
-def test_each_target_s_counts(path):
-    (target,) = read_report(path).targets
-    counts = Counter(target.stored(op, dtype).status for op in bundled_catalogue().rows("*") for dtype in COMMON)
+@pytest.mark.parametrize("name", [*bundled_names(), "atlas-a2@2.7.1"])
+def test_each_target_s_counts(name):
+    resolver = resolver_for(target := find_bundled(name))
+    cells = (Question(op, dtype) for op in bundled_catalogue().rows("*") for dtype in COMMON)
+    counts = Counter(resolver.ruling(cell).status for cell in cells)
     supported, unknown = counts.pop("supported"), counts.pop("unknown", 0)
-    name = path.stem.removesuffix(".measured")
-    row = f"| `{name}` | {target.evidence} | {supported:,} | {counts.total():,} | {unknown:,} |"
+    row = f"| `{target.basis}` | {target.evidence} | {supported:,} | {counts.total():,} | {unknown:,} |"
     assert row in (ROOT / "docs" / "targets.md").read_text(encoding="utf-8")
+
+
+def test_the_error_rates_are_current_and_within_their_bounds():
+    table = hardware_agreement.table()
+    assert "\n".join(table) in (ROOT / "docs" / "targets.md").read_text(encoding="utf-8")
+    assert "\n".join(table) in (ROOT / "README.md").read_text(encoding="utf-8")
+    for row in table[2:4]:
+        alarms, passes, unknown = map(float, re.findall(r"([\d.]+)%", row))
+        assert alarms <= 5 and passes <= 0.5 and unknown <= 4
+
+
+def test_the_explain_example():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    command, shown = re.search(r"^\$ opcheck (explain .*?)\n(.*?)^```", readme, re.MULTILINE | re.DOTALL).groups()
+    printed = opcheck(*command.split()).stdout
+    assert all(part in printed for part in shown.split("...\n"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

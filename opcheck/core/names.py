@@ -153,9 +153,9 @@ class Catalogue:
 @functools.cache
 def _other_names() -> dict[str, str]:
     """Return the operators and APIs that OpInfo lacks, by each of their spellings in lower case."""
-    apis = api_names()
-    short = {api.rpartition(".")[2].lower(): api for api in reversed(apis)}
-    every = {name.lower(): name for name in (*sorted(aten_names()), *apis)}
+    apis = {api: bundled_catalogue().canonical(api) or api for api in api_names()}
+    short = {api.rpartition(".")[2].lower(): row for api, row in reversed(apis.items())}
+    every = {name.lower(): name for name in sorted(aten_names())} | {api.lower(): row for api, row in apis.items()}
     return short | every | {name.lower(): row for name, row in _spellings()["everyday"].items()}
 
 
@@ -179,6 +179,7 @@ def _full_namespace(short: re.Match[str]) -> str:
     return "distributed." if short[1] == "dist" else "amp." if short[1].endswith("amp") else ""
 
 
+@functools.cache
 def stands_in_for(op: str) -> str | None:
     """Return the operator whose kernels `op` uses: the plain form of an in-place or `_foreach_` one, for example."""
     catalogue = bundled_catalogue()

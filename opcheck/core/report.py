@@ -78,7 +78,9 @@ class Target(Struct, frozen=True, omit_defaults=True, kw_only=True):
     kernels: Kernels | None = None
 
     def __post_init__(self) -> None:
-        for op, row in self.ops.items():
+        for op, row in (
+            self.ops.items() if type(self.ops) is dict else ()
+        ):  # a bundled target's rows are worked out later
             for dtype in row.keys() - DTYPES.keys():
                 raise ValueError(f"{op}: {unknown_name('dtype', dtype, DTYPES)}")
 

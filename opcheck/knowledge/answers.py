@@ -74,13 +74,15 @@ def answer(resolver: Resolver, question: Question) -> Answer:
     words = [*(claim.words for claim in limits), *(ruling.stored.limited_by if ruling.stored else ())]
     used = [*ruling.used, *limits]
     others = [claim for claim in _claims_about(resolver, question) if claim not in used]
-    release = resolver.index.release
-    citations = [Citation(c.source, c.link(release), c.words, True) for c in used]
-    citations += [Citation(c.source, c.link(release), c.words, _agrees(c, question, ruling)) for c in others]
+    release, dtype = resolver.index.release, question.dtype
+    citations = [Citation(c.source, c.link(release), c.words_about(dtype), True) for c in used]
+    citations += [
+        Citation(c.source, c.link(release), c.words_about(dtype), _agrees(c, question, ruling)) for c in others
+    ]
     citations += [
         Citation(claim.source, claim.link(release), f"for another release: {claim.words}", False)
         for claim in resolver.index.for_other_releases(question.op)
-        if claim.phase == question.phase and claim.speaks_of(question.dtype)
+        if claim.phase == question.phase and claim.speaks_of(question.dtype) and claim not in used
     ]
     return Answer(
         op=question.op,
@@ -131,7 +133,7 @@ def fix_for(resolver: Resolver, question: Question, ruling: Ruling) -> str:
         if resolver.ruling(question._replace(op=alias)).status is Status.SUPPORTED:
             return f"Use `torch.{alias}`, which has its own kernel."
     if ruling.status is Status.FALLBACK:
-        return "It works, but copies to the host and back on each call. Keep it out of hot loops."
+        return "Keep it out of hot loops, since each call copies to the host and back."
     if question.dtype not in DTYPES or question.op in CASTS:
         return ""
     working = works_in(resolver, question)

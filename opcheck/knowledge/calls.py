@@ -5,7 +5,7 @@ from typing import NamedTuple
 from opcheck.core.kernels import STORAGE_KERNEL, unobserved
 from opcheck.core.status import BLOCKING, RAN, Status
 from opcheck.core.trace import Call
-from opcheck.knowledge.claims import Claim
+from opcheck.knowledge.claims import EVERY_OPERATOR, Claim
 from opcheck.knowledge.conditions import are_met
 from opcheck.knowledge.resolver import Resolver
 from opcheck.knowledge.routes import Step
@@ -35,8 +35,9 @@ def answers_for(resolver: Resolver, call: Call) -> list[CallAnswer]:
     if row not in resolver.routes.overridden and resolver.evidence(answers[0].ruling) != "measured":
         fallbacks = (composites.on_the_host(resolver, *step[:2]) for step in steps)
         answers += [CallAnswer(fallback, own, of_dtype=False) for fallback in fallbacks if fallback]
-    for limit in [] if call.view else resolver.limits(own):
-        if limit.status and any(are_met(limit.when, case) for case in call.cases):
+    for limit in resolver.limits(own):
+        applies = not (call.view and limit.subject == EVERY_OPERATOR)
+        if limit.status and applies and any(are_met(limit.when, case) for case in call.cases):
             broken = Ruling(limit.status, "it breaks a limit", limit.words, (limit,))
             answers.append(CallAnswer(broken, own, of_dtype=False, limit=limit))
     gravest = max(answers, key=lambda answer: gravity(answer.ruling))
@@ -66,8 +67,8 @@ def _by_kernels(resolver: Resolver, asked: Question, steps: list[Step], of_cell:
         # An operator that no source knows is judged by its kernels in both passes.
         return parts if parts and forward == NO_EVIDENCE else worst([forward, parts or forward]) or forward
     # A composite with no cases of its own is in the trace together with what it ran, which is what counts.
-    parts = [step for step in steps if resolver.routes.row_of(step.kernel) != asked.op or _is_native(resolver, step)]
-    steps = parts if parts and not resolver.routes.route(*asked) else steps
+    inner = [step for step in steps if resolver.routes.row_of(step.kernel) != asked.op or _is_native(resolver, step)]
+    steps = inner if inner and not resolver.routes.route(*asked) else steps
     rulings = [composites.kernel_ruling(resolver, step, asked.op) for step in steps]
     whole = composites.made_of(rulings) or of_cell
     return of_cell if whole.status is Status.UNKNOWN and not whole.doubted else whole

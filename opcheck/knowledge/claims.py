@@ -93,10 +93,16 @@ class Claim(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
             words = words.replace(f"{{{name}}}", value)
         return words
 
+    def words_about(self, dtype: str) -> str:
+        """Return its words, and for a list that lacks the dtype, say so."""
+        return self.words + f"; {dtype} is not among them" * (self.kind in _WHOLE_LISTS and dtype not in self.dtypes)
+
     def link(self, release: str) -> str:
         """Return the address of its evidence for one release."""
         if self.releases and release not in self.releases:
             release = self.releases[-1]
+        if "{" not in self.url:
+            return self.url
         line = self.lines[self.releases.index(release) if self.releases else 0] if self.lines else 1
         fields = {"{release}": release, "{folder}": release.replace(".", "-"), "{line}": str(line)}
         url = self.url

@@ -36,8 +36,14 @@ def _is_met(condition: Condition, case: Case) -> bool | None:
     measure, test = _MEASURES[condition.measure], _TESTS[condition.test]
     try:
         return any(test(measure(value, case), condition.value) for value in _values(condition, case))
-    except (TypeError, KeyError, IndexError, ZeroDivisionError):  # the argument has another form than the limit expects
-        return None
+    except (
+        TypeError,
+        KeyError,
+        IndexError,
+        ValueError,
+        ZeroDivisionError,
+    ):
+        return None  # the argument has another form than the limit expects
 
 
 def _values(condition: Condition, case: Case) -> list[Any]:

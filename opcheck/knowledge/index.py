@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 
 from opcheck.core.chips import CHIPS
-from opcheck.core.kernels import SEPARATE_ALIASES
+from opcheck.core.kernels import SEPARATE_ALIASES, without_overload
 from opcheck.core.names import CASTS, bundled_catalogue, stands_in_for, without_in_place_mark
 from opcheck.core.text import version_key
 from opcheck.knowledge.claims import EVERY_OPERATOR, Claim, Kind, Phase
@@ -41,6 +41,7 @@ class ClaimIndex:
         self._by_subject: dict[str, list[Claim]] = {}
         self._by_kind: dict[Kind, dict[str, list[Claim]]] = {kind: {} for kind in Kind}
         self._out_of_date: dict[str, list[Claim]] = {}
+        self._in_family: dict[str, list[Claim]] = {}
         twin = CHIPS[chip].shares_kernels_with if chip else ""
         for source in sources:
             is_later = version_key(release) < version_key(source.header.since)
@@ -48,8 +49,8 @@ class ClaimIndex:
                 # Only a run on hardware carries over to a chip that shares the kernels.
                 if claim.chips and chip not in claim.chips and not source.header.since:
                     continue
-                if claim.kind is Kind.RAN if is_later else claim.releases and release not in claim.releases:
-                    if claim.kind in (Kind.RAN, Kind.CORRECTION):
+                if claim.kind in RUN_KINDS if is_later else claim.releases and release not in claim.releases:
+                    if claim.kind in (*RUN_KINDS, Kind.CORRECTION):
                         self._out_of_date.setdefault(claim.subject, []).append(claim)
                 else:
                     self._by_subject.setdefault(claim.subject, []).append(claim)
@@ -57,7 +58,13 @@ class ClaimIndex:
 
     def find(self, kind: Kind, op: str, dtype: str, phase: Phase = "forward") -> list[Claim]:
         """Return the claims of one kind about exactly this row."""
-        return [c for c in self._by_kind[kind].get(op, ()) if c.phase == phase and c.speaks_of(dtype)]
+        claims = self._by_kind[kind].get(op)
+        return [claim for claim in claims if claim.phase == phase and claim.speaks_of(dtype)] if claims else []
+
+    def of_kernel(self, kind: Kind, kernel: str, dtype: str) -> list[Claim]:
+        """Return the claims of one kind about exactly this ATen overload."""
+        claims = self.find(kind, without_overload(kernel), dtype)
+        return [claim for claim in claims if kernel in claim.kernels or kernel.startswith("npu::")]
 
     def find_with_general(self, kind: Kind, op: str, dtype: str, phase: Phase = "forward") -> list[Claim]:
         """Return the row's own claims of one kind, after those about every operator."""
@@ -71,7 +78,7 @@ class ClaimIndex:
         return self._by_subject.get(op, [])
 
     def for_other_releases(self, op: str) -> list[Claim]:
-        """Return the passes and corrections that do not speak for this release, but that a reader should see."""
+        """Return the test results and corrections that do not speak for this release, but that a reader should see."""
         return self._out_of_date.get(op, [])
 
     def run_result(self, op: str, dtype: str, phase: Phase = "forward") -> Claim | None:
@@ -83,9 +90,12 @@ class ClaimIndex:
 
     def in_family(self, op: str) -> list[Claim]:
         """Return the vendor's entries for the row's family, but not those of another variant."""
-        family = family_of(op)
-        others = set(bundled_catalogue().variants.get(family, ())) - {op, stands_in_for(op), family}
-        return [claim for claim in self._by_family.get(family, ()) if op in CASTS or claim.subject not in others]
+        if op not in self._in_family:
+            family = family_of(op)
+            others = set(bundled_catalogue().variants.get(family, ())) - {op, stands_in_for(op), family}
+            claims = self._by_family.get(family, ())
+            self._in_family[op] = [claim for claim in claims if op in CASTS or claim.subject not in others]
+        return self._in_family[op]
 
     @functools.cached_property
     def _by_family(self) -> dict[str, list[Claim]]:

@@ -12,7 +12,7 @@ from opcheck.knowledge.rulings import Odds, Question
 
 
 def odds_of(index: ClaimIndex, dtype: str, of_matrix_products: bool) -> Odds:
-    """Return the results for the tested cells that a list lacks. Matrix products are few, so their dtypes are pooled."""
+    """Return the results for the tested cells that a list lacks. The dtypes of matrix products are pooled."""
     pooled = [name for name in COMMON if name not in MAINSTREAM or DTYPES[name].kind != "floating"]
     ran: Counter[bool] = Counter()
     for op in bundled_catalogue().entries:

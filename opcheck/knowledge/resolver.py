@@ -5,11 +5,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from opcheck.core.chips import CHIPS
 from opcheck.core.dtypes import DTYPES
-from opcheck.core.kernels import without_overload
-from opcheck.core.names import bundled_catalogue, stands_in_for
-from opcheck.core.report import NOT_COVERED, Cell, Evidence, Target
+from opcheck.core.names import Catalogue, bundled_catalogue, stands_in_for
+from opcheck.core.report import NOT_COVERED, Cell, Evidence, Kernels, Target
 from opcheck.core.status import BLOCKING, RAN, Status
 from opcheck.knowledge.claims import EVERY_OPERATOR, Claim, Kind
 from opcheck.knowledge.index import ClaimIndex
@@ -41,13 +39,22 @@ class Resolver:
         """Return whether a cell may be answered from other cells. Nothing is inferred from a measurement alone."""
         return bool(self._rules)
 
+    @property
+    def kernels(self) -> Kernels | None:
+        """Return the summary of an NPU's kernel list that a report holds."""
+        return self.routes.summary() if self.target.device == "npu" else None
+
     def rows(self) -> list[str]:
         """Return the target's own operators or, if it stores none, all that are known of it."""
         return sorted(self.target.ops or {*self.index.rows(), *(op for report in self._reports for op in report.ops)})
 
     def row_for(self, name: str) -> str:
         """Return the row that answers for an operator's name, as a trace or a person gives it."""
-        return name if name in self.target.ops else bundled_catalogue().usual_row(name)
+        return self._catalogue.usual_row(name)
+
+    @functools.cached_property
+    def _catalogue(self) -> Catalogue:
+        return bundled_catalogue().with_rows([*self.index.rows(), *self.rows()])
 
     def ruling(self, question: Question) -> Ruling:
         if question in self._rulings:
@@ -82,8 +89,8 @@ class Resolver:
         cells = [(report, cell) for report in self._reports if (cell := report.stored(op, dtype)) != NOT_COVERED]
         for report, whole in cells:
             stops_there = whole.status in BLOCKING or whole.status is Status.UNKNOWN
-            if cell := whole if phase == "forward" or stops_there else whole.backward:
-                return _ruling_from(cell, report, op)
+            if part := whole if phase == "forward" or stops_there else whole.backward:
+                return _ruling_from(part, report, op)
         return _NOT_MEASURED if cells and not self.infers else None
 
     def evidence(self, ruling: Ruling) -> Evidence:
@@ -95,32 +102,26 @@ class Resolver:
     def odds(self, dtype: str, is_matrix_product: bool) -> Odds:
         key = ("" if is_matrix_product else dtype, is_matrix_product)
         if key not in self._odds:
-            self._odds[key] = odds_of(self._tested_index, dtype, is_matrix_product)
+            self._odds[key] = odds_of(self.tested.index, dtype, is_matrix_product)
         return self._odds[key]
 
     @functools.cached_property
-    def _tested_index(self) -> ClaimIndex:
-        """Return the claims for the chip that has been tested, in a release that those tests speak for."""
-        index = self.index
-        if _TESTED_CHIP in (index.chip, CHIPS[index.chip].shares_kernels_with) and index.of_kind(Kind.RAN):
-            return index
-        return ClaimIndex(index.sources, _TESTED_CHIP, max(source.header.since for source in index.sources))
+    def tested(self) -> "Resolver":
+        if self.index.of_kind(Kind.RAN):
+            return self
+        sources = self.index.sources
+        index = ClaimIndex(sources, _TESTED_CHIP, max(source.header.since for source in sources))
+        return Resolver(replace(self.target, ops={}), index)
 
     def limits(self, question: Question) -> list[Claim]:
         """Return the limits on a cell's arguments: its own, its family's, and those of the kernels that it reaches."""
         op, dtype, phase = question
         route = self.routes.route(*question)
-        kernels = [(without_overload(step.kernel), step.dtype) for step in route.steps] if route else []
         claims = [c for c in self.index.in_family(op) if c.kind is Kind.LIMIT and c.phase == phase]
         for row in dict.fromkeys((op, stands_in_for(op) or op)):
             claims += self.index.find(Kind.LIMIT, row, dtype, phase)
-        # A condition is on the kernel's own arguments, which need not be the operator's.
-        claims += [
-            claim
-            for kernel in kernels
-            for claim in self.index.find(Kind.LIMIT, *kernel)
-            if not claim.when and not claim.api
-        ]
+        for step in route.steps if route else ():
+            claims += self.index.of_kernel(Kind.LIMIT, step.kernel, step.dtype)
         if op.startswith("npu::"):  # an ATen kernel's checks mostly repeat torch's own, so they are not limits
             claims += [claim for claim in self.index.find(Kind.CHECK, *question) if claim.when]
         claims += self.index.find(Kind.LIMIT, EVERY_OPERATOR, dtype, phase) if not route or route.steps else []
@@ -159,7 +160,7 @@ class Resolver:
             limited_by=words,
             evidence=evidence if evidence != self.target.evidence else None,
             when=ruling.when,
-            otherwise=ruling.otherwise and Cell(ruling.otherwise.status, ruling.otherwise.detail),
+            otherwise=Cell(ruling.otherwise.status, ruling.otherwise.detail) if ruling.otherwise else None,
         )
 
 
@@ -170,6 +171,6 @@ def _ruling_from(cell: Cell, report: Target, op: str) -> Ruling:
     says = f"{'measured' if is_measured else 'documented'} as {cell.status}{counts} on {where}"
     kind = Kind.MEASURED if is_measured else Kind.STORED
     claim = Claim(op, kind, status=cell.status, says=says, url=report.source_of(op, cell), source="report")
-    otherwise = cell.otherwise and _ruling_from(cell.otherwise, report, op)
+    otherwise = _ruling_from(cell.otherwise, report, op) if cell.otherwise else None
     rule = "it was measured" if is_measured else "the report says so"
     return Ruling(cell.status, rule, cell.detail, (claim,), when=cell.when, otherwise=otherwise, stored=cell)

@@ -10,6 +10,18 @@ from opcheck.core.report import Kernels
 from opcheck.knowledge.claims import Claim, Kind, Phase
 from opcheck.knowledge.index import ClaimIndex
 
+_SIMILAR_DTYPES = {
+    name: (
+        name,
+        *(d for d in reversed(COMMON) if DTYPES[d].kind == facts.kind),
+        "float32",
+        "int64",
+        "complex64",
+        "bool",
+    )
+    for name, facts in DTYPES.items()
+}
+
 
 class Step(NamedTuple):
     """A kernel that a call reaches."""
@@ -37,6 +49,8 @@ class Routes:
         """`stored` is a report's own summary of a kernel list, for a target that has no claims."""
         self._index, self._stored = index, stored
         self.route = functools.cache(self._route)
+        self._witnesses = functools.cache(self._find_witnesses)
+        self._paths = functools.cache(self._cut_paths)
         self.row_of = functools.cache(self._row_of)
 
     @functools.cached_property
@@ -82,11 +96,9 @@ class Routes:
 
     def _route(self, op: str, dtype: str, phase: Phase = "forward") -> Route | None:
         """Return a cell's route. Where the CPU does not run the dtype, the route of a similar dtype stands in."""
-        if op not in self._index.of_kind(Kind.ALWAYS_CALLS) or dtype not in DTYPES:
-            return None
-        similar = [name for name in reversed(COMMON) if DTYPES[name].kind == DTYPES[dtype].kind]
-        for followed in (dtype, *similar, "float32", "int64", "complex64", "bool"):
-            if always := self._index.find(Kind.ALWAYS_CALLS, op, followed, phase):
+        claims = [claim for claim in self._index.of_kind(Kind.ALWAYS_CALLS).get(op, ()) if claim.phase == phase]
+        for followed in _SIMILAR_DTYPES.get(dtype, ()) if claims else ():
+            if always := [claim for claim in claims if followed in claim.dtypes]:
                 sometimes = self._index.find(Kind.SOMETIMES_CALLS, op, followed, phase)
                 steps = self._steps(always, dtype)
                 others = tuple(step for step in self._steps(sometimes, dtype) if step not in steps)
@@ -94,13 +106,17 @@ class Routes:
         return None
 
     def _steps(self, claims: list[Claim], dtype: str) -> tuple[Step, ...]:
+        paths = (path for claim in claims for path in self._paths(claim.kernels))
+        return tuple(dict.fromkeys(Step(kernel, own or dtype, through) for kernel, own, through in paths))
+
+    def _cut_paths(self, paths: tuple[str, ...]) -> list[Step]:
         """Follow each path down to the first kernel that the backend has, or else to its end."""
         steps = []
-        for path in (path for claim in claims for path in claim.kernels):
+        for path in paths:
             names, dtypes = zip(*(step.partition(":")[::2] for step in path.split(">")), strict=True)
             last = next((at for at, name in enumerate(names) if name in self.registered), len(names) - 1)
-            steps.append(Step(names[last], dtypes[last] or dtype, names[:last]))
-        return tuple(dict.fromkeys(steps))
+            steps.append(Step(names[last], dtypes[last], names[:last]))
+        return steps
 
     def _row_of(self, kernel: str) -> str:
         """Return the row that speaks for a kernel: of an operator's variants, the one that reaches it."""
@@ -115,13 +131,17 @@ class Routes:
 
     def witness(self, kernel: str, dtype: str, besides: str = "") -> tuple[Claim, ...]:
         """Return the claims which show that a kernel ran on hardware, inside another operator whose test passed."""
+        return next((claims for claims in self._witnesses(kernel).get(dtype, ()) if claims[0].subject != besides), ())
+
+    def _find_witnesses(self, kernel: str) -> dict[str, list[tuple[Claim, ...]]]:
+        found: dict[str, list[tuple[Claim, ...]]] = {}
         for op in self._callers.get(kernel, ()):
-            for ran in self._index.of_kind(Kind.RAN)[op] if op != besides else ():
-                for own_dtype in ran.dtypes if not ran.api else ():
-                    route = self.route(op, own_dtype, ran.phase)
-                    if route and route.is_exact and any(step[:2] == (kernel, dtype) for step in route.steps):
-                        return ran, *route.claims
-        return ()
+            for ran in (claim for claim in self._index.of_kind(Kind.RAN)[op] if not claim.api):
+                for route in (self.route(op, dtype, ran.phase) for dtype in ran.dtypes):
+                    for step in route.steps if route and route.is_exact else ():
+                        if route and step.kernel == kernel:
+                            found.setdefault(step.dtype, []).append((ran, *route.claims))
+        return found
 
     @functools.cached_property
     def _callers(self) -> dict[str, dict[str, None]]:

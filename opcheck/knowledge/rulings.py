@@ -51,6 +51,10 @@ class Knowledge(Protocol):
     def ruling(self, question: Question) -> Ruling:
         """Return the ruling on another cell."""
 
+    @property
+    def tested(self) -> "Knowledge":
+        """Return what is known of the chip and release that have been tested on hardware."""
+
     def odds(self, dtype: str, is_matrix_product: bool) -> Odds:
         """Return how reliable "not in the vendor's list" has been."""
 

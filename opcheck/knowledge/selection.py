@@ -52,6 +52,7 @@ def on_grid(resolver: Resolver, grid: Mapping[str, Sequence[str]], gradients: bo
     target = resolver.target
     return replace(
         target,
+        kernels=resolver.kernels if target.basis else target.kernels,
         ops={op: {dtype: resolver.cell(op, dtype, gradients) for dtype in dtypes} for op, dtypes in grid.items()},
         sources={op: link for op, link in target.sources.items() if op in grid},
     )
@@ -65,7 +66,7 @@ def _grid(resolvers: Sequence[Resolver], own: Sequence[Target], selection: Selec
     every_dtype = {dtype for dtypes in held.values() for dtype in dtypes}
     ops: Iterable[str] = held
     if selection.ops:
-        stored = (op for resolver in resolvers for op in resolver.target.ops)
+        stored = (op for resolver in resolvers for op in resolver.rows())
         catalogue = bundled_catalogue().with_rows([*selection.declared, *stored])
         catalogue.select(selection.ops)  # one error names every unknown operator
         ops = []

@@ -1,15 +1,16 @@
 """Bundled targets by name, reports by path, and the resolver for each."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import cast
 
 from msgspec.structs import replace
 
 from opcheck.core.chips import CHIPS, bundled_name, reported_family
 from opcheck.core.dtypes import DTYPES
 from opcheck.core.errors import OpcheckError, parse_each, unknown_name
-from opcheck.core.report import NOT_COVERED, Report, Target, read_report, with_distinct_names
+from opcheck.core.report import NOT_COVERED, Cell, Cells, Report, Target, read_report, with_distinct_names
 from opcheck.core.shards import join_shards
 from opcheck.core.text import version_key
 from opcheck.knowledge.index import ClaimIndex
@@ -18,6 +19,45 @@ from opcheck.knowledge.resolver import Resolver
 from opcheck.knowledge.sources import Source, bundled_sources
 
 _OLDEST_DOCUMENTED_CUDA = 80  # the documented cuda target assumes sm_80 or later
+
+
+class _ResolvedRows(Mapping[str, dict[str, Cell]]):
+    """A bundled target's cells. A row is worked out when it is first read, since all of them take seconds."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._rows: dict[str, dict[str, Cell]] = {}
+
+    @functools.cached_property
+    def resolver(self) -> Resolver:
+        return resolver_for(self._target)
+
+    @functools.cached_property
+    def _names(self) -> dict[str, None]:
+        return dict.fromkeys(self.resolver.rows())
+
+    def __getitem__(self, op: str) -> dict[str, Cell]:
+        if op not in self._rows:
+            if op not in self:
+                raise KeyError(op)
+            self._rows[op] = _known_cells(self.resolver, op)
+        return self._rows[op]
+
+    def __contains__(self, op: object) -> bool:
+        return op in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return dict, (list(self.items()),)
+
+
+def _known_cells(resolver: Resolver, op: str) -> dict[str, Cell]:
+    return {dtype: cell for dtype in DTYPES if (cell := resolver.cell(op, dtype)) != NOT_COVERED}
 
 
 def bundled_names() -> list[str]:
@@ -32,10 +72,15 @@ def documented_releases(chip: str) -> list[str]:
 
 def documented_target(chip: str, release: str, sources: Sequence[Source]) -> Target:
     """Return a documented target, with no cells stored."""
-    product, device, package, _ = CHIPS[chip]
+    product, device, package, twin = CHIPS[chip]
     headers = [source.header for source in sources if not source.header.chips or chip in source.header.chips]
-    headers += [source.header for source in sources if CHIPS[chip].shares_kernels_with in source.header.chips]
-    cann = {"cann": header.cann[release] for header in headers if release in header.cann}
+    headers += [source.header for source in sources if twin in source.header.chips]
+    cann = next(({"cann": header.cann[release]} for header in headers if release in header.cann), {})
+    credits = [header.credit for header in headers if header.credit]
+    if twin:
+        credits.append(
+            f"Tests on the {CHIPS[twin].product} are inferred to hold for the {product}, which shares its kernels."
+        )
     return Target(
         name=chip,
         device=device,
@@ -43,16 +88,13 @@ def documented_target(chip: str, release: str, sources: Sequence[Source]) -> Tar
         origin="bundled",
         environment={"chip": product, package: release, **cann},
         basis=f"{chip}@{release}",
-        credits=tuple(dict.fromkeys(header.credit for header in headers if header.credit)),
+        credits=tuple(dict.fromkeys(credits)),
         ops={},
     )
 
 
 def find_bundled(spelling: str) -> Target | None:
-    """Return the bundled target for any spelling of its name: the measured one if there is one, else the newest.
-
-    It stores no cells. Ask its resolver, or have `with_every_cell` store them.
-    """
+    """Return the bundled target for any spelling of its name: the measured one if there is one, else the newest."""
     typed, _, wanted = spelling.strip().lower().partition("@")
     name = bundled_name(typed)
     measured = [release for _, release in measured_files(name)] if name in bundled_names() else []
@@ -64,7 +106,8 @@ def find_bundled(spelling: str) -> Target | None:
         raise OpcheckError(f"{name} has no bundled release {wanted!r}; it has {', '.join(releases)}")
     target = measured_target(name, release) or documented_target(name, release, bundled_sources())
     basis = f"{name}@{release}"
-    return replace(target, name=basis if wanted else name, origin="bundled", basis=basis, ops={})
+    target = replace(target, name=basis if wanted else name, origin="bundled", basis=basis, ops={})
+    return replace(target, ops=cast(Cells, _ResolvedRows(target)))
 
 
 def load_targets(sources: Iterable[str | Path]) -> Report:
@@ -86,6 +129,9 @@ def _load(source: str | Path) -> Sequence[Target]:
 
 def resolver_for(target: Target) -> Resolver:
     """Return a target's resolver. The sources about its chip answer for the cells that it lacks."""
+    rows: object = target.ops
+    if isinstance(rows, _ResolvedRows):
+        target = replace(target, ops={})
     name, _, release = target.basis.partition("@")
     behind = measured_target(name, release) if name in bundled_names() and release else None
     chip, release = (name, release) if name else (_measured_chip(target), target.release_number)
@@ -115,16 +161,10 @@ def _bundled_index(chip: str, release: str) -> ClaimIndex:
     return ClaimIndex(bundled_sources(), chip, release)
 
 
-def with_every_cell(resolver: Resolver) -> Target:
-    """Return the resolver's target with all its cells stored, gradients included."""
-    rows = {op: {dtype: resolver.cell(op, dtype) for dtype in DTYPES} for op in resolver.rows()}
-    cells = {op: {dtype: cell for dtype, cell in row.items() if cell != NOT_COVERED} for op, row in rows.items()}
-    kernels = resolver.routes.summary() if resolver.target.device == "npu" else None
-    return replace(resolver.target, ops={op: row for op, row in cells.items() if row}, kernels=kernels)
-
-
 def built_from(chip: str, release: str, fresh: Sequence[Source]) -> Target:
     """Return a whole target from these sources, which take the place of the bundled ones of the same names."""
     sources = list({source.header.name: source for source in (*bundled_sources(), *fresh)}.values())
     target = replace(documented_target(chip, release, sources), basis="")
-    return with_every_cell(Resolver(target, ClaimIndex(sources, chip, release)))
+    resolver = Resolver(target, ClaimIndex(sources, chip, release))
+    cells = {op: row for op in resolver.rows() if (row := _known_cells(resolver, op))}
+    return replace(target, ops=cells, kernels=resolver.kernels)

@@ -29,7 +29,7 @@ def search(pattern: str) -> list[dict[str, Any]]:
         return list(catalogue.entries.get(name, {}).get("aliases", ()))
 
     def in_place(name: str) -> str:
-        form = in_place_name(name, catalogue.base[name])
+        form = in_place_name(name, catalogue.base.get(name, name))
         return form if form in catalogue.out_of_place else ""
 
     names = catalogue.rows(pattern or "*")
@@ -39,7 +39,7 @@ def search(pattern: str) -> list[dict[str, Any]]:
     return [
         {
             "operator": name,
-            "cases": "declared" if name in built_in_cases() else "OpInfo",
+            "cases": "declared" if name in built_in_cases() else "OpInfo" if name in catalogue.base else "none",
             "in place": in_place(name),
             "aliases": aliases(name),
         }

@@ -136,7 +136,7 @@ def _bundled_resolver(device: str) -> "Resolver | None":
     from opcheck.knowledge.targets import find_bundled, resolver_for
 
     bundled = find_bundled(device.partition(":")[0])
-    return bundled and resolver_for(bundled)
+    return resolver_for(bundled) if bundled else None
 
 
 def _probed(site: Site, cells: Cells) -> Target:
@@ -167,7 +167,7 @@ def _for_absent(site: Site, sites: list[Site], jobs: list[Job], options: Options
 def absent_target(site: Site, jobs: list[Job], fill: bool, observer: Observer, where: str = "") -> Target:
     """An absent device's bundled target on this grid, or `unknown` cells with the reason."""
     resolver = _bundled_resolver(site.cards[0]) if fill else None
-    bundled = resolver and resolver.target
+    bundled = resolver.target if resolver else None
     instead = f"; showing the {bundled.evidence} target {bundled.name}" if bundled else ""
     observer.note(f"{site.name} was not measured{where}: {site.absent}{instead}")
     unknown = Cell(Status.UNKNOWN, f"not probed: {site.absent}")
@@ -175,4 +175,6 @@ def absent_target(site: Site, jobs: list[Job], fill: bool, observer: Observer, w
     for job in jobs:
         for dtype in job.dtypes:
             cells.setdefault(job.op, {})[dtype] = resolver.cell(job.op, dtype, job.backward) if resolver else unknown
-    return replace(bundled, name=site.name, absent=site.absent, ops=cells) if bundled else _probed(site, cells)
+    if not resolver:
+        return _probed(site, cells)
+    return replace(resolver.target, name=site.name, absent=site.absent, ops=cells, kernels=resolver.kernels)

@@ -117,7 +117,8 @@ class Recorder:
             # Of a move, only the end that is on the device counts.
             touched = [] if moved and origin == HOST else [source]
             device = origin if destination == HOST else destination
-            self._books.record(Observed(_TO, row, call, {}, [source], result, kernels, device, destination, touched))
+            named = {key: value for key, value in wanted.options.items() if key == "memory_format"}
+            self._books.record(Observed(_TO, row, call, named, [source], result, kernels, device, destination, touched))
         return result  # type: ignore[no-any-return]
 
     def _watched(self, run: Callable[[], Any]) -> tuple[Any, Kernels]:
@@ -133,12 +134,14 @@ class Recorder:
             with self.kernel_mode():
                 return internals.call_composite(kernel, "CompositeImplicitAutograd", args, kwargs)
         running = self._thread.kernels
+        if _is_opaque_composite(kernel) and self._devices.real is None and (running or internals.running_node()):
+            with self.kernel_mode():
+                result = internals.call_composite(kernel, "CompositeExplicitAutograd", args, kwargs)
+            if running:
+                running.add(name, kernel_dtype(name, args, result))
+            return result
         if running is not None:
-            if _is_opaque_composite(kernel) and self._devices.real is None:
-                with self.kernel_mode():
-                    result = internals.call_composite(kernel, "CompositeExplicitAutograd", args, kwargs)
-            else:
-                result = self._launch(kernel, name, args, kwargs)
+            result = self._launch(kernel, name, args, kwargs)
             running.add(name, None if is_view else kernel_dtype(name, args, result))
             return result
         with internals.without_function_modes():

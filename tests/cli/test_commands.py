@@ -44,7 +44,14 @@ def test_an_input_is_never_overwritten():
 
 
 @pytest.mark.parametrize(
-    "command", [("--help",), ("render", "npu"), ("diff", "npu", "npu"), ("gate", SAMPLES / "trace.json", "-t", "cuda")]
+    "command",
+    [
+        ("--help",),
+        ("render", "npu"),
+        ("explain", "sdpa"),
+        ("diff", "npu", "npu"),
+        ("gate", SAMPLES / "trace.json", "-t", "cuda"),
+    ],
 )
 def test_reading_needs_no_torch(command, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(write("blocked/torch.py", "open('imported', 'w')").parent.resolve()))

@@ -2,11 +2,12 @@ import random
 
 import pytest
 
+from opcheck.core.chips import reported_family
 from opcheck.core.devices import parse_devices
 from opcheck.core.dtypes import COMMON, DTYPES, SPELLINGS, parse_dtypes
 from opcheck.core.errors import OpcheckError
 from opcheck.core.names import bundled_catalogue, is_replayable
-from opcheck.knowledge.targets import chip_family, find_bundled
+from opcheck.knowledge.targets import find_bundled
 
 GELU = ["nn.functional.gelu"]
 
@@ -89,13 +90,29 @@ def test_devices():
     ],
 )
 def test_a_chip_picks_its_family(chip, family):
-    assert chip_family(chip) == family
+    assert reported_family(chip) == family
 
 
-def test_bundled_names_and_releases():
-    assert find_bundled("NPU").environment == {"chip": "Atlas A2", "torch_npu": "2.13.0"}
-    assert find_bundled("Ascend910B3@2.7.1").environment == {"chip": "Atlas A2", "torch_npu": "2.7.1"}
-    with pytest.raises(OpcheckError, match=r"it has 2\.13\.0, 2\.7\.1"):
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        *(
+            (typed, "atlas-a2")
+            for typed in ("910B", "910b", "Ascend910B", "ascend-910b", "Ascend 910B", "昇腾910B", "910-B")
+        ),
+        *((typed, "atlas-a2") for typed in ("NPU", "A2", "Atlas 800T A2", "atlas_a2", "910B4-1")),
+        *((typed, "atlas-a3") for typed in ("910C", "Ascend910_9391", "ascend 910c")),
+        *((typed, "ascend-910") for typed in ("910", "910A", "ascend-910", "Ascend910ProB")),
+    ],
+)
+def test_a_target_as_people_type_it(typed, name):
+    assert find_bundled(typed).name == name
+
+
+def test_bundled_releases():
+    assert find_bundled("NPU").release == "torch_npu 2.13.0"
+    assert find_bundled("Ascend910B3@2.7.1").release == "torch_npu 2.7.1"
+    with pytest.raises(OpcheckError, match=r"it has 2\.13\.0, 2\.12\.0, 2\.11\.0, 2\.7\.1"):
         find_bundled("atlas-a2@1.0")
 
 

@@ -6,7 +6,7 @@ from helpers import opcheck_json, write
 CASES = {
     "vllm-project/vllm-omni#4911": (
         ("atlas-a2", "__getitem__", "complex64", "unsupported"),
-        'rope = torch.ones(8, 2, dtype=torch.complex64, device="cuda")\nrope[2:4]\nrope[torch.tensor([1, 4]).cuda()]',
+        "rope = torch.ones(8, 2, dtype=torch.complex64).cuda()\nrope[2:4]\nrope[torch.tensor([1, 4]).cuda()]",
     ),
     "huggingface/diffusers#10428": (
         ("atlas-a2", "repeat_interleave", "float64", "unsupported"),

@@ -77,3 +77,18 @@ def test_a_trace_can_name_only_operators(name):
     write(name, text)
     for command in (("gate", name, "--target", "npu"), ("run", "--trace", name)):
         assert "a trace can name only operators" in opcheck(*command, code=2).stderr
+
+
+def test_an_unlisted_dtype_is_shown_at_its_line_and_does_not_block():
+    trace(call("add"), call("sin", "float64", line=7), call("novel", line=8)).save("t.json")
+    printed = opcheck("gate", "t.json", "--target", "ascend-950").stdout
+    assert "warning: sin in float64: unknown" in printed and "model.py:7" in printed and "were refused" in printed
+    assert "model.py:8" not in printed and "1 warning; 3 calls checked, 2 unknown" in printed
+
+
+def test_a_fallback_never_hides_an_unknown():
+    both = call("unlisted", kernels=(("lgamma", "float32"), ("novel", "float32")))
+    assert {status for *_, status in on_a2(both)} == {"fallback", "unknown"}
+    verdict = check(trace(call("add"), both), [find_bundled("atlas-a2")], fail_on={Status.UNKNOWN})
+    assert (verdict.unknown, verdict.exit_code) == (1, 1)
+    assert check(trace(call("add"), both), [find_bundled("atlas-a2")], fail_on={Status.FALLBACK}).exit_code == 1

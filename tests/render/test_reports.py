@@ -121,7 +121,7 @@ def test_a_bundled_target_follows_the_grid_of_a_report():
     both = opcheck_json("render", "r.json", "npu")
     assert statuses(both, 0).keys() == statuses(both, 1).keys()
     assert statuses(opcheck_json("render", "npu", "--op", "linalg.svd", "--dtype", "f32")) == {
-        ("linalg.svd", "float32"): "unknown"
+        ("linalg.svd", "float32"): "supported"
     }
 
 

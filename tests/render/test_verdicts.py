@@ -11,6 +11,7 @@ from opcheck.core.trace import Line
 from opcheck.gate.findings import check
 from opcheck.render import gate_markdown, github, junit, sarif
 
+FALLBACK_FIX = "Keep it out of hot loops, since each call copies to the host and back."
 REFUSED = Cell(Status.UNSUPPORTED, "no double")
 TARGET = target(
     {
@@ -37,10 +38,10 @@ def test_one_run_prints_its_table_and_writes_several_files():
         "error: float64 in 2 operators: unsupported on npu (measured, probed)\n"
         "  float64 first arose at data.py:3\n"
         "  sin in float64\n    at model.py:10 (forward, 2 calls)\n       through lib/rope.py:7\n"
-        "    no double\n    works in float32\n"
+        "    no double\n    works in float32\n    fix: Cast to float32, in which it is supported.\n"
         "  cos in float64\n    at model.py:11 (forward, 1 call)\n    no double\n\n"
         "warning: det in float32: fallback on npu (measured, probed)\n"
-        "  at model.py:12 (forward, 1 call)\n  on the CPU\n\n"
+        f"  at model.py:12 (forward, 1 call)\n  on the CPU\n  fix: {FALLBACK_FIX}\n\n"
         "note: an unknown call is not a pass; --list-unknown lists them\n"
         "npu (measured, probed): torch 2.13.0\n"
         "Failed: 2 blocking, 1 warning; 4 calls checked, 1 unknown.\n"
@@ -53,7 +54,9 @@ def test_one_run_prints_its_table_and_writes_several_files():
     assert results[0]["locations"] == [
         {"physicalLocation": {"artifactLocation": {"uri": "model.py"}, "region": {"startLine": 10}}}
     ]
-    assert "| `model.py:12` | det in float32, forward | 1 | on the CPU |" in Path("a.md").read_text()
+    assert (
+        f"| `model.py:12` | det in float32, forward | 1 | on the CPU; fix: {FALLBACK_FIX} |" in Path("a.md").read_text()
+    )
     assert [f["line"] for f in json.loads(Path("a.json").read_text())["findings"]] == [10, 11, 12, 13]
     opcheck("gate", "t.json", "--target", "r.json", "--format", "markdown", "--output", "summary", code=1)
     assert Path("summary").read_text() == Path("a.md").read_text()
@@ -62,7 +65,7 @@ def test_one_run_prints_its_table_and_writes_several_files():
 def test_annotations():
     assert github.render(check(trace(call("det", file="a,b:c.py")), [TARGET])) == (
         "::warning file=a%2Cb%3Ac.py,line=1,title=opcheck%3A det fallback::det in float32: fallback on npu"
-        " (measured, probed), forward, 1 call; on the CPU\n"
+        f" (measured, probed), forward, 1 call; on the CPU; fix: {FALLBACK_FIX}\n"
         "Nothing blocks: 0 blocking, 1 warning; 1 call checked, 0 unknown.\n"
     )
 

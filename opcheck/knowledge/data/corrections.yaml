@@ -66,6 +66,15 @@
   says: with `antialias` it computes on the CPU, with no warning, if the scale is above 50 or CANN lacks the kernel
   url: *antialias
 - chips: *ascend
+  ops: [nn.functional.interpolate.bilinear]
+  phases: [forward, backward]
+  says: with `antialias` it can compute on the CPU with no warning, depending on the chip, the scale and CANN
+  url: https://github.com/Ascend/op-plugin/blob/517f2e7d/op_plugin/ops/opapi/UpsampleBilinear2dAAKernelNpuOpApi.cpp
+- chips: *ascend
+  ops: [nn.functional.interpolate.nearest-exact]
+  says: it computes on the CPU, with no warning, if the installed CANN lacks the kernel
+  url: https://github.com/Ascend/op-plugin/blob/517f2e7d/op_plugin/ops/opapi/UpsampleNearestExact2dKernelOpApi.cpp
+- chips: *ascend
   ops: [nn.functional.adaptive_max_pool3d]
   dtypes: [float64]
   status: fallback
@@ -84,6 +93,22 @@
   says: in inference it takes a fused path, aten::_transformer_encoder_layer_fwd, that has no NPU kernel
   fix: Call `torch.backends.mha.set_fastpath_enabled(False)`.
   url: https://github.com/Ascend/pytorch/issues/51
+
+# Memory formats
+- chips: *ascend
+  ops: [to, "to.*"]
+  when: &channels_last [{argument: memory_format, measure: value, test: in, value: [channels_last, channels_last_3d]}]
+  status: unsupported
+  says: &no_channels_last the `channels_last` memory formats are refused
+  fix: &no_memory_format Leave `memory_format` out.
+  url: https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/csrc/aten/common/ToKernelNpu.cpp#L68
+- chips: *ascend
+  ops: [contiguous]
+  when: *channels_last
+  status: unsupported
+  says: *no_channels_last
+  fix: *no_memory_format
+  url: https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/csrc/aten/common/TensorProperties.cpp
 
 # A kernel that no table lists
 - chips: [atlas-a2, atlas-a3]

@@ -32,6 +32,7 @@ _DTYPE_IN_REASON = {"DT_DOUBLE": ("float64",), "DT_COMPLEX": ("complex32", "comp
 _KERNEL_IN_REASON = re.compile(r"acl not supported: (\w+)")
 _RANK_IN_REASON = re.compile(r"cannot be larger than (\d+) dimensions")
 _MEMORY_FORMAT_IN_REASON = re.compile(r"contiguous_format or preserve_format|contiguous memory format")
+_TAKES_A_MEMORY_FORMAT = re.compile(r"to|contiguous|clone|empty|\w+_like")
 
 
 class _Family(NamedTuple):
@@ -170,7 +171,7 @@ class _Run:
 
 
 def _limits(lists: TestLists, subjects: list[_Subject], link: str) -> Iterator[Claim]:
-    """Yield the limits that the reasons state. Neither is a limit of one operator's: many operators share each."""
+    """Yield the limits that the reasons state. The limit on dimensions is the same for every operator."""
     reasons: list[tuple[str, Reason]] = [(name, r) for (name, _), found in lists.reasons.items() for r in found]
     for rank, line in {int(m[1]): r.line for _, r in reasons if (m := _RANK_IN_REASON.search(r.text))}.items():
         yield Claim(
@@ -183,6 +184,8 @@ def _limits(lists: TestLists, subjects: list[_Subject], link: str) -> Iterator[C
             url=f"{link}#L{line}",
         )
     rows = {subject.in_test_names: subject.name for subject in subjects if not subject.is_module}
+    # Other operators' tests have this reason too, since they call one of these to build their samples.
+    rows = {name: row for name, row in rows.items() if _TAKES_A_MEMORY_FORMAT.fullmatch(row)}
     lines = {rows[n]: r.line for n, r in reasons if n in rows and _MEMORY_FORMAT_IN_REASON.search(r.text)}
     for row, line in lines.items():
         yield Claim(

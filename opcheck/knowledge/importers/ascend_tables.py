@@ -158,4 +158,4 @@ def _cann_versions(root: Path, releases: list[str]) -> dict[str, str]:
         release: " or ".join(cann + (f" with {build}" if build else "") for r, build, cann in rows if r == release)
         for release in releases
     }
-    return {release: cann for release, cann in versions.items() if cann}
+    return {release: cann or "unknown" for release, cann in versions.items() if table}

@@ -24,10 +24,8 @@ _FUNCTIONS = "op_plugin/config/op_plugin_functions.yaml"
 # The chips before the A2 compile the legacy kernels. The later ones call the prebuilt kernels.
 _FOLDERS = {"opapi": ("ascend-950", "atlas-a2", "atlas-a3"), "aclops": ("ascend-310p", "ascend-910")}
 _SCHEMA = re.compile(r"([\w.]+)\((.*)\) *->.*", re.DOTALL)
-_SCHEMA_ARGUMENT = re.compile(r"(\w+)(?:=(?:\[[^]]*]|[^,]*))?(?:,|$)")
-_RUNS_ON_HOST = re.compile(
-    r"running on CPU|run on the CPU|_cpu_fallback\(|\bat::(?:native::)?\w+\([^;]*(?:_cpu|cpu\(\))\b"
-)
+_SAYS_HOST = re.compile(r"running on CPU|run on the CPU|_cpu_fallback\(")
+_CALLED_ON_HOST = re.compile(r"\bat::(?:native::)?(\w+)\( ?\w+(?:_cpu\b|\.cpu\(\))")
 _RUNS_ON_AI_CPU = re.compile(r"running on AiCpu")
 _MAX_BYTES = 8 * MIB
 _NEEDS = {"==": "", "!=": "other than ", "<": "below ", "<=": "at most ", ">": "above ", ">=": "at least "}
@@ -42,10 +40,10 @@ def read(given: Given) -> Source:
         official, custom = ([entry["func"] for entry in listed[section]] for section in ("official", "custom"))
     except (yaml.YAMLError, UnicodeError, KeyError, TypeError) as error:
         raise OpcheckError(f"{root / _FUNCTIONS} is not op-plugin's list of functions: {error}") from None
-    schemas: dict[str, list[list[str]]] = {}
+    schemas: dict[str, dict[str, dict[str, bool]]] = {}
     for schema in (found for line in (*official, *custom) if (found := _SCHEMA.fullmatch(line))):
-        schemas.setdefault(without_overload(schema[1]), []).append(_SCHEMA_ARGUMENT.findall(schema[2]))
-    own = {without_overload(schema.partition("(")[0]) for schema in custom}
+        schemas.setdefault(without_overload(schema[1]), {})[schema[1]] = cpp.parameters(schema[2])
+    custom_names = {without_overload(schema.partition("(")[0]) for schema in custom}
     claims = [_schema(schema, text) for schema in custom]
     counts = Counter({"schemas of torch_npu's own operators": len(claims)})
     for folder, chips in _FOLDERS.items():
@@ -55,9 +53,12 @@ def read(given: Given) -> Source:
             for function in cpp.functions(code):
                 name = function.name.removesuffix("_symint")
                 # An `out` form repeats its plain form's checks, and a helper's belong to no one operator.
-                if arguments := _arguments(function, schemas.get(name, [])):
+                if overloads := _overloads(function, schemas.get(name, {})):
+                    names = list(schemas[name][overloads[0]])
+                    arguments = {own: (names[at], at) for at, own in enumerate(function.parameters)}
                     link = f"{path.relative_to(root).as_posix()}#L"
-                    about = Claim(f"npu::{name}" if name in own else name, Kind.LIMIT, chips=chips, url=link)
+                    about = Claim(f"npu::{name}" if name in custom_names else name, Kind.LIMIT, chips=chips, url=link)
+                    about = replace(about, kernels=(*overloads,)) if name not in custom_names else about
                     checks = list(_checks(function, arguments, about))
                     counts[f"argument checks read in {folder}"] += len(checks)
                     claims += [*checks, *_slow_paths(function, arguments, about)]
@@ -81,11 +82,10 @@ def _schema(schema: str, text: str) -> Claim:
     return Claim(f"npu::{without_overload(name)}", Kind.SCHEMA, says=says, url=f"{_FUNCTIONS}#L{line}")
 
 
-def _arguments(function: cpp.Function, overloads: list[list[str]]) -> dict[str, tuple[str, int]]:
-    """Return the schema's name and position for each parameter, if the function is an operator's kernel."""
-    fitting = {(*names,) for names in overloads if len(names) == len(function.parameters)}
-    names = (*function.parameters,) if (*function.parameters,) in fitting else min(fitting, default=())
-    return {parameter: (names[at], at) for at, parameter in enumerate(function.parameters) if names}
+def _overloads(function: cpp.Function, schemas: dict[str, dict[str, bool]]) -> list[str]:
+    """Return the overloads that a function is the kernel of: by which parameters are tensors, and then by name."""
+    alike = [name for name, schema in schemas.items() if [*schema.values()] == [*function.parameters.values()]]
+    return alike if len(alike) == 1 else [name for name in alike if schemas[name] == function.parameters]
 
 
 def _checks(function: cpp.Function, arguments: dict[str, tuple[str, int]], about: Claim) -> Iterator[Claim]:
@@ -110,7 +110,7 @@ def _checks(function: cpp.Function, arguments: dict[str, tuple[str, int]], about
 def _slow_paths(function: cpp.Function, arguments: dict[str, tuple[str, int]], about: Claim) -> Iterator[Claim]:
     """Yield where a kernel leaves the AI Core: for the host CPU, or for the chip's own slow AI CPU."""
     statements = function.statements
-    if on_host := next((statement for statement in statements if _RUNS_ON_HOST.search(statement.text)), None):
+    if on_host := next((statement for statement in statements if _is_on_host(statement.text, function)), None):
         claim = replace(about, url=f"{about.url}{on_host.line}")
         if on_host.is_always_reached:
             yield replace(claim, kind=Kind.HOST_KERNEL, says=f"the kernel of {function.name} computes on the host CPU")
@@ -126,3 +126,9 @@ def _slow_paths(function: cpp.Function, arguments: dict[str, tuple[str, int]], a
             fix="Cast to float32 first, if speed matters.",
             url=f"{about.url}{statement.line}",
         )
+
+
+def _is_on_host(statement: str, function: cpp.Function) -> bool:
+    """Return whether a statement says that the kernel runs on the CPU, or calls the same operator there."""
+    called = _CALLED_ON_HOST.search(statement)
+    return bool(_SAYS_HOST.search(statement) or (called and called[1] == function.name.removesuffix("_symint")))

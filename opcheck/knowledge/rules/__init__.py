@@ -10,6 +10,7 @@ _NPU_ON_THE_DEVICE: tuple[Rule, ...] = (
     hardware.ran,
     hardware.refused_by_its_kernel,
     hardware.failed,
+    hardware.refused_on_a_later_release,
     composites.stands_in,
     composites.always_calls_a_refused_kernel,
     vendor_lists.listed,
@@ -17,10 +18,12 @@ _NPU_ON_THE_DEVICE: tuple[Rule, ...] = (
     hardware.ran_inside_another,
     vendor_lists.unlisted,
     vendor_lists.inconclusive,
+    general.has_a_kernel,
 )
 _FROM_OPINFO: tuple[Rule, ...] = (
     general.corrected,
     gradients.follows_its_forward_pass,
+    general.torch_refuses_in_place,
     declared.unimplemented,
     declared.declared,
     declared.moves,
@@ -32,6 +35,7 @@ RULES: dict[str, tuple[Rule, ...]] = {
     "npu": (
         general.corrected,
         gradients.on_an_npu,
+        general.torch_refuses_in_place,
         general.torch_refuses,
         general.computes_nothing,
         composites.falling_back_around(_NPU_ON_THE_DEVICE),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from opcheck.core.dtypes import COMMON
-from opcheck.core.kernels import HOST_ONLY, SEPARATE_ALIASES, without_overload
+from opcheck.core.kernels import HOST_ONLY, SEPARATE_ALIASES
 from opcheck.core.names import CASTS, stands_in_for
 from opcheck.core.status import BLOCKING, Status
 from opcheck.knowledge.claims import Claim, Kind
@@ -21,7 +21,7 @@ def on_the_host(known: Knowledge, kernel: str, dtype: str) -> Ruling | None:
     if kernel in known.routes.missing and known.index.chip != "mps":  # MPS raises an error instead
         detail = f"no NPU kernel for aten::{kernel}, so it runs on the CPU"
         return Ruling(Status.FALLBACK, "a kernel is missing", detail, known.routes.lack_of(kernel))
-    for claim in known.index.find(Kind.HOST_KERNEL, without_overload(kernel), dtype):
+    for claim in known.index.of_kernel(Kind.HOST_KERNEL, kernel, dtype):
         return Ruling(Status.FALLBACK, "its kernel computes on the host", claim.words, (claim,))
     return None
 
@@ -77,6 +77,8 @@ def stands_in(known: Knowledge, asked: Question) -> Ruling | None:
     if asked.op in known.index.of_kind(Kind.KERNEL):  # its own kernel runs, whatever the other falls back for
         ruling = ruling.otherwise or ruling
     if ruling == NO_EVIDENCE or (ruling.status is Status.FALLBACK and asked.op in known.index.of_kind(Kind.KERNEL)):
+        return None
+    if ruling.status is Status.SUPPORTED and known.index.find(Kind.CPU_REFUSES, *asked):
         return None
     return replace(ruling, rule=f"it uses the kernels of {other}, for which: {ruling.rule}", stored=None)
 

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from opcheck.core.dtypes import COMMON
 from opcheck.core.kernels import SEPARATE_ALIASES
-from opcheck.core.names import CASTS, bundled_catalogue
+from opcheck.core.names import CASTS
 from opcheck.core.status import Status
 from opcheck.knowledge.claims import Kind
 from opcheck.knowledge.rulings import Knowledge, Question, Ruling
@@ -36,10 +36,6 @@ def unimplemented(known: Knowledge, asked: Question) -> Ruling | None:
 def declared(known: Knowledge, asked: Question) -> Ruling | None:
     op, dtype, _ = asked
     index = known.index
-    plain = bundled_catalogue().out_of_place.get(op)
-    if plain and (refusal := index.find(Kind.CPU_REFUSES, op, dtype)) and index.find(Kind.CPU_RUNS, plain, dtype):
-        detail = "torch refuses the in-place form in this dtype"
-        return Ruling(Status.UNSUPPORTED, "torch refuses it", detail, (*refusal,))
     if op in SEPARATE_ALIASES or not (lists := (*index.find(Kind.DECLARED, *asked),)):
         return None
     unchecked = (*index.find(Kind.UNCHECKED, op, dtype),)

@@ -3,7 +3,7 @@
 import re
 
 from opcheck.core.dtypes import COMMON
-from opcheck.core.names import CASTS
+from opcheck.core.names import CASTS, bundled_catalogue
 from opcheck.core.status import Status
 from opcheck.knowledge.claims import Kind
 from opcheck.knowledge.rulings import Knowledge, Question, Ruling
@@ -18,6 +18,16 @@ def corrected(known: Knowledge, asked: Question) -> Ruling | None:
         assert claim.status
         return Ruling(claim.status, "a correction", claim.words, (claim,), doubted=claim.status is Status.UNKNOWN)
     return None
+
+
+def torch_refuses_in_place(known: Knowledge, asked: Question) -> Ruling | None:
+    """If the CPU runs only the plain form, the result's dtype does not fit the input, and no device can store it."""
+    op, dtype, _ = asked
+    plain = bundled_catalogue().out_of_place.get(op)
+    refusal = known.index.find(Kind.CPU_REFUSES, op, dtype)
+    if not plain or not refusal or not known.index.find(Kind.CPU_RUNS, plain, dtype):
+        return None
+    return Ruling(Status.UNSUPPORTED, "torch refuses it", "torch refuses the in-place form in this dtype", (*refusal,))
 
 
 def torch_refuses(known: Knowledge, asked: Question) -> Ruling | None:
@@ -53,3 +63,12 @@ def computes_nothing(known: Knowledge, asked: Question) -> Ruling | None:
         "no source says whether the device can hold this dtype" if runs else "the CPU does not run it in this dtype"
     )
     return Ruling(Status.UNKNOWN, "no source speaks", detail)
+
+
+def has_a_kernel(known: Knowledge, asked: Question) -> Ruling | None:
+    """That a kernel exists says nothing of the dtypes that it takes."""
+    claims = (*known.index.find(Kind.KERNEL, *asked), *known.index.find(Kind.SCHEMA, *asked))
+    if not claims or asked.dtype not in COMMON:
+        return None
+    detail = "the backend has a kernel for it, but no source says which dtypes that takes"
+    return Ruling(Status.UNKNOWN, "a kernel alone", detail, claims, by_kernels=True)

@@ -30,7 +30,7 @@ def follows_its_forward_pass(known: Knowledge, asked: Question) -> Ruling | None
 
 
 def kernel_rulings(known: Knowledge, op: str, steps: Iterable[Step]) -> dict[Step, Ruling]:
-    """Return the rulings on a gradient's kernels. An operator's own `_backward` kernel has none unless it is missing."""
+    """Return the rulings on a gradient's kernels. Its own `_backward` kernel has none, unless that is missing."""
     judged = {}
     for step in () if op in known.routes.overridden else steps:
         is_own = "backward" in without_overload(step.kernel) or known.routes.row_of(step.kernel) == op
@@ -64,7 +64,7 @@ def on_an_npu(known: Knowledge, asked: Question) -> Ruling | None:
 def _tried_on_hardware(known: Knowledge, asked: Question) -> Ruling | None:
     result = hardware.telling_result(known.index, asked)
     if not result or result.kind is Kind.RAN:
-        return result and hardware.ran(known, asked)
+        return hardware.ran(known, asked)
     # These tests also compare values, in the same dtype and on the device, so the test itself may be what failed.
     detail = hardware.where_it_ran(known.index, result, "a test of its gradient failed")
     return Ruling(Status.UNKNOWN, "one failure, which nothing confirms", detail, (result,), doubted=True)

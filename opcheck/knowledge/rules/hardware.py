@@ -3,11 +3,12 @@
 from opcheck.core.kernels import without_overload
 from opcheck.core.status import Status
 from opcheck.knowledge.claims import Claim, Kind
-from opcheck.knowledge.index import ClaimIndex
+from opcheck.knowledge.index import RUN_KINDS, ClaimIndex, family_of
 from opcheck.knowledge.routes import Step
 from opcheck.knowledge.rules.vendor_lists import MAINSTREAM, entries_allowing, lists_of
 from opcheck.knowledge.rulings import Knowledge, Question, Ruling
 
+_REFUSED = "hardware refused it"
 _BORROWED = "; this chip is inferred to do the same, since the two share their kernels"
 
 
@@ -42,7 +43,7 @@ def refused_by_its_kernel(known: Knowledge, asked: Question) -> Ruling | None:
     """A kernel that every case reaches raises an error for this dtype."""
     route = known.routes.route(*asked)
     for step in route.always if route else [Step(asked.op, asked.dtype)]:
-        for check in known.index.find(Kind.CHECK, without_overload(step.kernel), step.dtype):
+        for check in known.index.of_kernel(Kind.CHECK, step.kernel, step.dtype):
             if not check.when:
                 return Ruling(Status.UNSUPPORTED, "its kernel's source refuses it", check.words, (check,))
     return None
@@ -51,7 +52,7 @@ def refused_by_its_kernel(known: Knowledge, asked: Question) -> Ruling | None:
 def failed(known: Knowledge, asked: Question) -> Ruling | None:
     """A failure overturns a listed dtype only where its reason names the dtype, and the operator otherwise works."""
     index = known.index
-    result = telling_result(index, asked) or _failure_on_a_later_release(index, asked)
+    result = telling_result(index, asked)
     if not result or result.kind is Kind.RAN:
         return None
     allowing, witness = entries_allowing(known, asked.op, asked.dtype), _witness(known, asked)
@@ -73,12 +74,14 @@ def failed(known: Knowledge, asked: Question) -> Ruling | None:
     if not names_the_dtype and not lists_of(index, asked.op) and asked.dtype in MAINSTREAM:
         detail = where_it_ran(index, result, "it failed, with no reason that names the dtype,")
         return Ruling(Status.UNKNOWN, "one failure, which nothing confirms", detail, (result,), doubted=True)
-    return Ruling(Status.UNSUPPORTED, "hardware refused it", where_it_ran(index, result, "it was refused"), (result,))
+    return Ruling(Status.UNSUPPORTED, _REFUSED, where_it_ran(index, result, "it was refused"), (result,))
 
 
 def _witness(known: Knowledge, asked: Question) -> tuple[Claim, ...]:
     """Return the claims which show that each of a cell's kernels ran inside other operators, in some overload."""
     route = known.routes.route(*asked)
+    if family_of(asked.op) == "to" or (route and not route.is_exact):  # a cast's kernel does not show its destination
+        return ()
     own = (name for claim in known.index.of_kind(Kind.KERNEL).get(asked.op, ()) for name in claim.kernels)
     by_operator: dict[tuple[str, str], tuple[Claim, ...]] = {}
     for kernel, dtype, _ in route.steps if route else [Step(name, asked.dtype) for name in own]:
@@ -92,11 +95,18 @@ def _fails_in_float32(index: ClaimIndex, asked: Question) -> bool:
     return result is not None and result.kind is not Kind.RAN
 
 
-def _failure_on_a_later_release(index: ClaimIndex, asked: Question) -> Claim | None:
-    """A pass on a later CANN says nothing of this release, but it is still a control for a failure."""
-    passes = [claim for claim in index.for_other_releases(asked.op) if claim.kind is Kind.RAN]
-    has_control = any(claim.phase == asked.phase and not claim.api for claim in passes)
-    return index.run_result(*asked) if has_control and not _fails_in_float32(index, asked) else None
+def refused_on_a_later_release(known: Knowledge, asked: Question) -> Ruling | None:
+    """What a later CANN refuses, an earlier one is taken to refuse too. A pass does not carry back like that."""
+    if not any(claim.kind in RUN_KINDS for claim in known.index.for_other_releases(asked.op)):
+        return None
+    later = known.tested.ruling(asked)
+    if later.rule != _REFUSED:
+        return None
+    if (allowing := entries_allowing(known, *asked[:2])) and later.used[0].kind is not Kind.REFUSED:
+        detail = "sources disagree: the vendor lists it, but its own test failed with a later CANN"
+        return Ruling(Status.UNKNOWN, "sources disagree", detail, (*allowing, *later.used), doubted=True)
+    detail = where_it_ran(known.index, later.used[0], "it was refused, with a later CANN,")
+    return Ruling(Status.UNSUPPORTED, "hardware refused it in a later release", detail, later.used)
 
 
 def ran_inside_another(known: Knowledge, asked: Question) -> Ruling | None:

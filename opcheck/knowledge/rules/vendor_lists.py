@@ -30,7 +30,7 @@ def _of_kind(index: ClaimIndex, kind: Kind, op: str, dtype: str) -> list[Claim]:
 
 
 def entries_allowing(known: Knowledge, op: str, dtype: str) -> list[Claim]:
-    """Return the entries that list the dtype. A tick with no list stands for the mainstream dtypes that the CPU runs."""
+    """Return the entries that list the dtype. A bare tick stands for the mainstream dtypes that the CPU runs."""
     index = known.index
     if lists := lists_of(index, op):
         excluding = {claim.api for claim in _of_kind(index, Kind.EXCLUDED, op, dtype)}

@@ -12,7 +12,7 @@ _COMMENT_OR_STRING = re.compile(rf"{_STRING}|(//[^\n]*|/\*.*?\*/|^[ \t]*#(?:\\\n
 _PUNCTUATION = re.compile(rf"{_STRING}|[(){{}};]")
 _BRACKET_OR_COMMA = re.compile(rf"{_STRING}|[(),]")
 _SIGNATURE = re.compile(r"(\w+)\s*\(([^()]*)\)\s*(?:const\s*)?$")
-_TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
+_BRACKETED = re.compile(r"<[^<>]*>|\[[^][]*]")
 _JOINED_STRINGS = re.compile(r'"\s+"')
 _CONSTANT = re.compile(r"\bconst(?:expr)?\b[\w: ]*?\b(\w+)\s*=\s*(-?\d+)\s*;")
 _LEAVES_EARLY = re.compile(r"\breturn\b")
@@ -55,7 +55,7 @@ class Statement(NamedTuple):
 
 class Function(NamedTuple):
     name: str
-    parameters: list[str]
+    parameters: dict[str, bool]  # each name, and whether it takes tensors
     statements: list[Statement]
     constants: dict[str, int]  # the file's
 
@@ -85,7 +85,7 @@ def functions(code: str) -> Iterator[Function]:
     for text, end, line in _pieces(code):
         if function is None:
             if end == "{" and (signature := _SIGNATURE.search(text)):
-                function, can_have_left = Function(signature[1], _parameters(signature[2]), [], constants), False
+                function, can_have_left = Function(signature[1], parameters(signature[2]), [], constants), False
         elif end == "{":
             blocks.append(text)
         elif end == "}" and blocks:
@@ -113,10 +113,12 @@ def _pieces(code: str) -> Iterator[tuple[str, str, int]]:
             line, start = line + text.count("\n"), mark.end()
 
 
-def _parameters(text: str) -> list[str]:
-    while _TEMPLATE_ARGUMENTS.search(text):
-        text = _TEMPLATE_ARGUMENTS.sub("", text)
-    return [words[-1] for part in text.split(",") if (words := re.findall(r"\w+", part.partition("=")[0]))]
+def parameters(text: str) -> dict[str, bool]:
+    """Return the names in a C++ parameter list or an ATen schema's, and whether each takes tensors."""
+    while _BRACKETED.search(text):
+        text = _BRACKETED.sub(lambda found: " Tensor " if "Tensor" in found[0] else " ", text)
+    declarations = (part.partition("=")[0] for part in text.split(","))
+    return {words[-1]: "Tensor" in part for part in declarations if (words := re.findall(r"\w+", part))}
 
 
 def requirement(statement: str, function: Function) -> Comparison | None:

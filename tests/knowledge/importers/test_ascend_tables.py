@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 from helpers import opcheck, statuses, write
-from opcheck.importers.ascend_kernels import KERNEL_LIST
-from opcheck.importers.ascend_tables import read_tables
+
+from opcheck.knowledge.importers.ascend_kernels import KERNEL_LIST
+from opcheck.knowledge.importers.readers.support_pages import read_pages
 
 PRODUCTS = ("Atlas A2 训练系列产品", "Atlas A3 训练系列产品", "Ascend 950DT")
 
@@ -30,46 +31,62 @@ def test_the_forms_of_a_limit(saved):
         "int16不支持5维以上",
         marks=("&#10004;", "✘", "?"),
     )
-    tables = read_tables(write("torch.md", saved(text)).parent)
+    tables = read_pages(write("torch.md", saved(text)).parent)
     (found,) = tables.entries
-    assert (found.api, found.line, found.argument, found.limits) == ("torch.abs", 3, "input", True)
+    assert (found.api, found.line, [note.text for note in found.notes]) == ("torch.abs", 3, ["int16不支持5维以上"])
     assert found.ticks == {"atlas-a2": True, "atlas-a3": False}
     assert found.only["atlas-a2", ""] == {"float16", "float32", "float64", "bool"}
     assert found.only["atlas-a3", ""] - found.only["atlas-a2", ""] == {"bfloat16"}
     assert found.never == {"ascend-950": {"float64", "bool"}}
-    assert [line.split(": ")[2] for line in tables.unread] == [
-        "an unknown chip or mark",
-        "kept only as a further limit",
+    assert [line.split(": ")[2] for line in tables.unread] == ["an unknown chip or mark"]
+
+
+def test_every_release_is_read_into_claims():
+    write("pt/COMPATIBILITY.en.md", "| 9.1.0.post2 | b | 9.1.0 | CANN 12.1 |\n| 9.1.0 | b | 9.1.0 | CANN 12.0 |\n")
+    same = entry("torch.matmul", "`input`仅支持fp16", "输入最大支持6维", "支持Named Tensor", marks=("✔", "✔", "✘"))
+    write("pt/docs/zh/api/native_api/pytorch_9-1-0/torch.md", same + entry("torch.sin", "从未见过的句子"))
+    write("pt/docs/zh/api/native_api/pytorch_9-10-0/torch.md", entry("torch.set_printoptions") + same)
+    done = opcheck("import", "claims", "ascend-tables", "pt")
+    header, *claims = map(json.loads, done.stdout.splitlines())
+    assert header["releases"] == ["9.1.0", "9.10.0"]
+    assert header["cann"] == {"9.1.0": "12.0 or 12.1 with post2", "9.10.0": "unknown"}
+    assert [(c["subject"], c["kind"], c.get("chips"), c.get("releases"), c["lines"]) for c in claims] == [
+        ("matmul", "crossed", ["ascend-950"], None, [3, 15]),
+        ("matmul", "limit", None, None, [3, 15]),
+        ("matmul", "listed", ["atlas-a2", "atlas-a3"], None, [3, 15]),
+        ("sin", "ticked", None, ["9.1.0"], [21]),
     ]
+    assert "no English for" in done.stderr and header["counts"]["lines that could not be read"] == 1
 
 
 def wheel(*kernels):
     with zipfile.ZipFile("torch_npu.whl", "w") as archive:
         archive.writestr(KERNEL_LIST, json.dumps({"supported": [{"func": f"{name}(Tensor self)"} for name in kernels]}))
-        archive.writestr("torch_npu-9.1.0.dist-info/METADATA", "")
+        archive.writestr("torch_npu-1.1.0.dist-info/METADATA", "")
     return "torch_npu.whl"
 
 
 @pytest.mark.slow
-def test_the_rules_from_end_to_end():
+def test_targets_from_one_s_own_tables():
+    """Its release is older than any that the hardware runs pass for, so the tables and the kernel list decide."""
     write(
-        "tables/pytorch_9-1-0/torch.md",
+        "tables/pytorch_1-1-0/torch.md",
         entry("torch.sin", "`input`仅支持fp32")
         + entry("Tensor.sin_", "`self`仅支持bf16")
         + entry("torch.cos", "`input`仅支持fp32")
         + entry("torch.tan", marks=("✔", "✘", "✘"))
         + entry("torch.mm", "`input`仅支持fp16")
         + entry("Tensor.view", "`self`仅支持fp32")
-        + entry("torch.expm1", "`input`仅支持fp32，fp64")
-        + entry("torch.set_printoptions"),
+        + entry("torch.expm1", "`input`仅支持fp32，fp64"),
     )
     kernels = wheel("sin.out", "tan", "mm", "expm1")
-    done = opcheck("import", "ascend", "tables", "--wheel", kernels, "--output", "out.json")
-    assert "read 8 APIs" in done.stderr and "not operators: torch.set_printoptions" in done.stderr
+    assert (
+        "APIs in 1.1.0: 7" in opcheck("import", "ascend", "tables", "--wheel", kernels, "--output", "out.json").stderr
+    )
     report = json.loads(Path("out.json").read_text())
     a2, a3 = ({cell: status.partition("/")[0] for cell, status in statuses(report, at).items()} for at in (0, 1))
     assert a2["sin", "float32"] == a2["sin", "bfloat16"] == "supported"  # aliases join; `.out` serves the plain form
-    assert (a2["sin", "float16"], a2["sin", "float64"]) == ("unknown", "unsupported")
+    assert (a2["sin", "float16"], a2["sin", "float64"], a2["sin", "uint16"]) == ("unknown", "unknown", "unsupported")
     assert a2["cos", "float32"] == "fallback"  # the kernel list outranks the table
     assert (a2["tan", "float32"], a2["tan", "float64"], a3["tan", "float32"]) == ("supported", "unknown", "unknown")
     assert a2["mm", "int64"] == "unsupported"

@@ -1,0 +1,12 @@
+import subprocess
+import sys
+
+import pytest
+from helpers import TESTS
+
+
+@pytest.mark.slow
+def test_no_fallback_comes_from_being_observed():
+    program = TESTS / "knowledge" / "programs" / "unobserved.py"
+    lines = subprocess.run([sys.executable, program], capture_output=True, text=True, check=True).stdout.splitlines()
+    assert len(lines) > 50 and [line for line in lines if " " in line] == []
