@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from opcheck.core.errors import OpcheckError
 from opcheck.core.matrix import Matrix, load_matrix
 from opcheck.core.report import Cell, Report, Target, with_distinct_names
@@ -51,7 +49,7 @@ def run(
 def load(*sources: str | Path) -> Report:
     """Report files and bundled targets, side by side."""
     targets = load_targets(sources).targets
-    return Report(targets=tuple(replace(t, kernels=resolver_for(t).kernels) if t.basis else t for t in targets))
+    return Report(targets=tuple(resolver_for(t).holding(t.ops) if t.basis else t for t in targets))
 
 
 class Recording:

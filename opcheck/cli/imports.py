@@ -56,7 +56,7 @@ def ascend(
     _check(output)
     kernels = _import("ascend-kernels", [wheel])
     (release,) = kernels.header.releases
-    pages = _import("ascend-tables", [folder_for(tables, release)], [revision])
+    pages = _import("ascend-tables", [folder_for(tables, release)], [revision], verbose)
     _save([built_from(chip, release, [kernels, pages.as_release(release)]) for chip in ASCEND], output)
 
 
@@ -87,11 +87,11 @@ def names(folder: Path) -> None:
             write_atomically(folder / f"{name}.json", to_json(content, depth=1))
 
 
-def _import(name: str, paths: list[Path], revisions: list[str] | None = None) -> "Source":
+def _import(name: str, paths: list[Path], revisions: list[str] | None = None, verbose: bool = False) -> "Source":
     from opcheck.knowledge.importers import Given, import_source
     from opcheck.probe.survey import surveyor
 
-    return import_source(name, Given(paths, revisions or [], note, surveyor))
+    return import_source(name, Given(paths, revisions or [], note, surveyor, verbose))
 
 
 def _check(output: Path | None) -> None:

@@ -66,6 +66,7 @@ class Claim(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     phase: Phase = "forward"
     chips: tuple[str, ...] = ()
     releases: tuple[str, ...] = ()
+    argument: str = ""  # the argument that a list of dtypes is for
     kernels: tuple[str, ...] = ()  # ATen overloads, or paths to them
     when: tuple[Condition, ...] = ()
     status: Status | None = None  # for a limit, what happens to a call that meets `when`

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from opcheck.core.dtypes import DTYPES
 from opcheck.core.names import Catalogue, bundled_catalogue, stands_in_for
-from opcheck.core.report import NOT_COVERED, Cell, Evidence, Kernels, Target
+from opcheck.core.report import NOT_COVERED, Cell, Cells, Evidence, Target
 from opcheck.core.status import BLOCKING, RAN, Status
 from opcheck.knowledge.claims import EVERY_OPERATOR, Claim, Kind
 from opcheck.knowledge.index import ClaimIndex
@@ -39,10 +39,18 @@ class Resolver:
         """Return whether a cell may be answered from other cells. Nothing is inferred from a measurement alone."""
         return bool(self._rules)
 
-    @property
-    def kernels(self) -> Kernels | None:
-        """Return the summary of an NPU's kernel list that a report holds."""
-        return self.routes.summary() if self.target.device == "npu" else None
+    def holding(self, cells: Cells) -> Target:
+        """Return the target with exactly these cells, and with the links and the kernel list that a report gives."""
+        target = self.target
+        sources = {op: link for op in cells if (link := target.sources.get(op) or self._page(op))}
+        has_kernel_list = target.device == "npu" and target.evidence == "documented"
+        return replace(target, ops=cells, sources=sources, kernels=self.routes.summary if has_kernel_list else None)
+
+    def _page(self, op: str) -> str:
+        """Return the link to a documented target's own entry for an operator."""
+        entries = [*self.index.of_kind(Kind.DECLARED).get(stands_in_for(op) or op, ()), *self.index.in_family(op)]
+        best = max(entries, key=lambda claim: (claim.subject == op, claim.kind is Kind.LISTED), default=None)
+        return best.link(self.index.release) if best and self.target.evidence == "documented" else ""
 
     def rows(self) -> list[str]:
         """Return the target's own operators or, if it stores none, all that are known of it."""
@@ -156,6 +164,7 @@ class Resolver:
             ruling.status,
             ruling.detail,
             source=self.link(ruling),
+            argument=next((claim.argument for claim in ruling.used if claim.argument), ""),
             limits=bool(words),
             limited_by=words,
             evidence=evidence if evidence != self.target.evidence else None,

@@ -80,6 +80,7 @@ class Routes:
         listed = next(iter(self.registered.values()), None)
         return listed.link(self._index.release) if listed else self._stored.source if self._stored else ""
 
+    @functools.cached_property
     def summary(self) -> Kernels | None:
         return Kernels(self.link, (*sorted(self.missing),), (*sorted(self.overridden),)) if self.missing else None
 

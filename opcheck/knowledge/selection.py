@@ -1,10 +1,9 @@
 """Lines targets up on one grid, so that they can be shown or compared."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from opcheck.core.dtypes import DTYPES
 from opcheck.core.errors import OpcheckError
@@ -44,18 +43,11 @@ def line_up(resolvers: Sequence[Resolver], selection: Selection) -> Report:
     if selection.statuses:
         grid = {op: kept for op, dtypes in grid.items() if (kept := {d for d in dtypes if wanted(op, d)})}
     rows = {op: [dtype for dtype in DTYPES if dtype in grid[op]] for op in sorted(grid)}
-    return Report(targets=tuple(on_grid(resolver, rows, gradients) for resolver in resolvers))
 
+    def on_grid(resolver: Resolver) -> Target:
+        return resolver.holding({op: {d: resolver.cell(op, d, gradients) for d in rows[op]} for op in rows})
 
-def on_grid(resolver: Resolver, grid: Mapping[str, Sequence[str]], gradients: bool) -> Target:
-    """Return the resolver's target with exactly these cells stored."""
-    target = resolver.target
-    return replace(
-        target,
-        kernels=resolver.kernels if target.basis else target.kernels,
-        ops={op: {dtype: resolver.cell(op, dtype, gradients) for dtype in dtypes} for op, dtypes in grid.items()},
-        sources={op: link for op, link in target.sources.items() if op in grid},
-    )
+    return Report(targets=tuple(map(on_grid, resolvers)))
 
 
 def _grid(resolvers: Sequence[Resolver], own: Sequence[Target], selection: Selection) -> Grid:

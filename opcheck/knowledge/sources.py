@@ -101,7 +101,9 @@ class _WrittenEntry(Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
         shared: dict[str, Any] = {
             name: getattr(self, name) for name in ("chips", "releases", "when", "status", "says", "fix", "url")
         }
-        rows = self.ops if self.ops == [EVERY_OPERATOR] else bundled_catalogue().select(self.ops)
+        catalogue = bundled_catalogue()
+        exact = [op for op in self.ops if op == EVERY_OPERATOR or op in catalogue.base]  # `to` is not all the casts
+        rows = [*exact, *catalogue.select(op for op in self.ops if op not in exact)]
         return [Claim(row, kind, dtypes=dtypes, phase=phase, **shared) for row in rows for phase in self.phases]
 
 

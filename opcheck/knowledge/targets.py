@@ -167,4 +167,4 @@ def built_from(chip: str, release: str, fresh: Sequence[Source]) -> Target:
     target = replace(documented_target(chip, release, sources), basis="")
     resolver = Resolver(target, ClaimIndex(sources, chip, release))
     cells = {op: row for op in resolver.rows() if (row := _known_cells(resolver, op))}
-    return replace(target, ops=cells, kernels=resolver.kernels)
+    return resolver.holding(cells)

@@ -123,9 +123,7 @@ def _head_start(
 def _resolve_while_it_starts(devices: Sequence[str], jobs: list[Job]) -> None:
     """Read the claims for devices that may turn out to be absent, while the first worker imports torch."""
     for resolver in filter(None, map(_bundled_resolver, devices)):
-        for job in jobs:
-            for dtype in job.dtypes:
-                resolver.cell(job.op, dtype, job.backward)
+        resolver.holding({job.op: {d: resolver.cell(job.op, d, job.backward) for d in job.dtypes} for job in jobs})
 
 
 @functools.cache
@@ -177,4 +175,4 @@ def absent_target(site: Site, jobs: list[Job], fill: bool, observer: Observer, w
             cells.setdefault(job.op, {})[dtype] = resolver.cell(job.op, dtype, job.backward) if resolver else unknown
     if not resolver:
         return _probed(site, cells)
-    return replace(resolver.target, name=site.name, absent=site.absent, ops=cells, kernels=resolver.kernels)
+    return replace(resolver.holding(cells), name=site.name, absent=site.absent)

@@ -148,10 +148,13 @@ def _legend(report: Report, width: int, symbols: bool) -> list[Text]:
 def _reasons(report: Report, width: int, verbose: bool) -> Iterator[Text]:
     reasons = words.reasons(report)
     several = len(report.ops) > 1
+    heading = ""
     for reason in reasons if verbose else reasons[:MAX_REASONS]:
         where = reason.where(1000 if verbose or not several else 4, several)
-        yield paragraph(f"{reason.target.name}, {reason.verdict}: {where}", width, style=STYLES[reason.status])
-        yield paragraph(reason.text, width, indent=4, hang=0)
+        before, heading = heading, f"{reason.target.name}, {reason.verdict}: {where}"
+        if heading != before:
+            yield paragraph(heading, width, style="bold" if reason.is_limit else STYLES[reason.status])
+        yield paragraph(reason.text, width, indent=4, hang=2 * reason.is_limit)
         example = reason.cells[0][2]
         if verbose and example.repro:
             code = (" " * 8 + printable(line) for line in example.repro.splitlines())

@@ -135,7 +135,7 @@ class Recorder:
                 return internals.call_composite(kernel, "CompositeImplicitAutograd", args, kwargs)
         running = self._thread.kernels
         if _is_opaque_composite(kernel) and self._devices.real is None and (running or internals.running_node()):
-            with self.kernel_mode():
+            with internals.without_function_modes(), self.kernel_mode():
                 result = internals.call_composite(kernel, "CompositeExplicitAutograd", args, kwargs)
             if running:
                 running.add(name, kernel_dtype(name, args, result))

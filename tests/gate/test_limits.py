@@ -54,6 +54,9 @@ def test_a_composite_that_no_source_lists_is_judged_by_its_parts():
         pytest.skip("it needs a recent torch, and the CPU's composite")
     code = """import torch
 a, b = (torch.rand(shape, device="cuda", requires_grad=True) for shape in ((16, 16), (2, 16, 16)))
-(torch._grouped_mm(a, b, torch.tensor([8, 16], dtype=torch.int32, device="cuda")) * a).sum().backward()
+(torch._grouped_mm(a * 2, b * 2, torch.tensor([8, 16], dtype=torch.int32, device="cuda")) * a).sum().backward()
 """
-    assert "0 unknown" in opcheck("gate", write("model.py", code), "--target", "npu").stdout
+    opcheck("trace", write("model.py", code), "--output", "t.json")
+    verdict = api.check("t.json", "npu")
+    passes = [(call.phase, call.gradient) for call in verdict.trace.calls if call.op == "_grouped_mm"]
+    assert sorted(passes) == [("backward", True), ("forward", False)] and verdict.findings == ()

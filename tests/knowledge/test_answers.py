@@ -39,6 +39,12 @@ KNOWN = """
     atlas-a2        c10d::allreduce_             bfloat16       supported    kernels of distributed.all_reduce
     atlas-a2        _foreach_div_                float32        supported    kernels of div_.no_rounding_mode
     atlas-a2        _foreach_exp                 float64        unsupported  refuse
+    atlas-a2        _foreach_div_                float64        unknown      a kernel alone
+    atlas-a2        linalg.ldl_factor            float64        fallback     kernel is missing
+    atlas-a2        linalg.matrix_power          float16        fallback     kernel is missing
+    atlas-a2        numpy                        bfloat16       unsupported  torch refuses
+    mps             to.float16                   int64          supported    correction
+    mps             to.float8_e4m3fn             float32        unknown      no source
     atlas-a2        ctc_loss                     float32        supported    it ran
     atlas-a2        inverse                      float32        supported    correction
     atlas-a2        slogdet                      float32        supported    vendor lists

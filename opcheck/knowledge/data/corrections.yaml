@@ -208,6 +208,12 @@
   fix: Use float32, or do this step on the host.
   url: *mps
 - chips: [mps]
+  ops: [to]
+  dtypes: [bool, integer, float16, bfloat16, float32, complex64]
+  status: supported
+  says: PyTorch expects its test to fail, but that test casts to float64
+  url: https://github.com/pytorch/pytorch/blob/v2.13.0/torch/testing/_internal/common_mps.py#L604
+- chips: [mps]
   ops: [nn.functional.adaptive_avg_pool1d, nn.functional.adaptive_avg_pool2d]
   when: [{argument: output_size, position: 1, measure: divides input, test: "==", value: false}]
   status: unsupported

@@ -22,6 +22,7 @@ class Given:
     revisions: list[str]  # commits, for links
     note: Callable[[str], None]
     surveyor: Callable[[], AbstractContextManager[Ask]]  # starts a CPU worker, for questions about torch
+    verbose: bool = False
 
     def only_path(self, what: str) -> Path:
         if len(self.paths) != 1 or not self.paths[0].is_dir():

@@ -16,7 +16,7 @@ from opcheck.core.errors import OpcheckError
 from opcheck.core.files import MIB, read_bytes
 from opcheck.core.names import api_names, bundled_catalogue, operator_name
 from opcheck.core.status import Status
-from opcheck.core.text import version_key
+from opcheck.core.text import some_of, version_key
 from opcheck.knowledge.claims import Claim, Kind, Phase
 from opcheck.knowledge.conditions import Condition
 from opcheck.knowledge.importers import Given
@@ -51,15 +51,17 @@ def read(given: Given) -> Source:
     for release, folder in folders.items():
         pages = read_pages(folder)
         counts[f"APIs in {release}"] = len(pages.entries)
-        unread = list(pages.unread)
+        unread, others = list(pages.unread), []
         for entry in pages.entries:
             if not (subject := _subject(entry.api, computing)):
-                counts["entries that are not operators"] += 1
+                others.append(entry.api)
                 continue
             unread += [f"{entry.place}: no English for: {n.text[:80]}" for n in entry.notes if not _wording(n.text)]
             for chip in entry.ticks:
                 for claim in _claims(entry, subject, chip):
                     found.setdefault(claim, {}).setdefault(chip, {}).setdefault(release, entry.line)
+        counts["entries that are not operators"] += len(others)
+        given.note(f"in {folder.name}, these are not operators: {some_of(others, 10_000 if given.verbose else 6)}")
         counts["lines that could not be read"] += len(unread)
         for line in unread:
             given.note(f"  {folder.name}/{line}")
@@ -114,7 +116,8 @@ def _claims(entry: TableEntry, subject: str, chip: str) -> Iterator[Claim]:
         for mode, dtypes in lists.items():
             variants = bundled_catalogue().variants.get(subject, []) if mode else []
             rows = [row for row in variants if row.endswith(".constant") == (mode == "constant")] or [subject]
-            yield from (replace(about, subject=r, kind=Kind.LISTED, dtypes=(*in_table_order(dtypes),)) for r in rows)
+            listed = replace(about, kind=Kind.LISTED, dtypes=(*in_table_order(dtypes),), argument=entry.argument)
+            yield from (replace(listed, subject=row) for row in rows)
     if chip in entry.never:
         yield replace(about, kind=Kind.EXCLUDED, dtypes=(*in_table_order(entry.never[chip]),))
     for note in entry.notes:

@@ -52,7 +52,8 @@ def _routes(ask: Ask, op: str, cpu: Target) -> Iterator[Claim]:
     if "unknown" in ask("load", optional=True, op=op, cases=cases, use_opinfo=not cases, **settings):
         return
     alike: dict[tuple[Kind, Phase, tuple[str, ...]], list[str]] = {}
-    for dtype in (dtype for dtype in COMMON if cpu.stored(op, dtype).status in RAN):
+    # Where the CPU refuses some cases, the others do not show all the kernels that a device would need.
+    for dtype in (dtype for dtype in COMMON if cpu.stored(op, dtype).status in RAN - {Status.PARTIAL}):
         phases: tuple[Phase, ...] = ("forward", "backward") if cpu.stored(op, dtype).backward else ("forward",)
         for phase in phases:
             reply = ask("routes", optional=True, dtype=dtype, backward=phase == "backward")

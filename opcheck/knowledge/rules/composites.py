@@ -13,6 +13,8 @@ from opcheck.knowledge.routes import Route, Step
 from opcheck.knowledge.rules.hardware import as_witnessed
 from opcheck.knowledge.rulings import NO_EVIDENCE, Knowledge, Question, Rule, Ruling, worst
 
+# In other dtypes, a fused `_foreach_` kernel often failed on hardware although its plain form ran.
+_FUSED_DTYPES = ("int32", "int64", "float16", "bfloat16", "float32")
 DECOMPOSES = "it is as good as the operators that it is made of"
 
 
@@ -80,6 +82,9 @@ def stands_in(known: Knowledge, asked: Question) -> Ruling | None:
         return None
     if ruling.status is Status.SUPPORTED and known.index.find(Kind.CPU_REFUSES, *asked):
         return None
+    is_fused = asked.op.startswith("_foreach_") and asked.op in known.index.of_kind(Kind.KERNEL)
+    if is_fused and ruling.status is Status.SUPPORTED and asked.dtype not in _FUSED_DTYPES:
+        return None
     return replace(ruling, rule=f"it uses the kernels of {other}, for which: {ruling.rule}", stored=None)
 
 
@@ -116,7 +121,12 @@ def falling_back_around(rules: Sequence[Rule]) -> Rule:
         fallbacks = {step: found for step in route.steps if (found := on_the_host(known, *step[:2]))}
         if fallbacks and len(fallbacks) == len(route.steps):
             return _whole_fallback(known, asked, route, next(iter(fallbacks.values())))
-        on_device = next((ruling for inner in rules if (ruling := inner(known, asked))), NO_EVIDENCE)
+        # If all that computes in the cell's dtype falls back, lists and tests say nothing of the few steps left.
+        is_all_on_host = fallbacks and all(step in fallbacks for step in route.steps if step.dtype == asked.dtype)
+        deciding = (decomposes,) if is_all_on_host else rules
+        on_device = next((ruling for inner in deciding if (ruling := inner(known, asked))), NO_EVIDENCE)
+        if is_all_on_host and not _cpu_runs(known, asked):
+            return _whole_fallback(known, asked, route, next(iter(fallbacks.values())))
         if not fallbacks or on_device.status in BLOCKING:
             return on_device
         if not fallbacks.keys().isdisjoint(route.always) and not _cpu_runs(known, asked):

@@ -6,10 +6,11 @@ from opcheck.core.dtypes import COMMON
 from opcheck.core.names import CASTS, bundled_catalogue
 from opcheck.core.status import Status
 from opcheck.knowledge.claims import Kind
+from opcheck.knowledge.rules.vendor_lists import lists_of
 from opcheck.knowledge.rulings import Knowledge, Question, Ruling
 
 # They allocate, or move data between the host and the device, and compute nothing.
-_STORAGE = re.compile(r"(new_)?empty\w*|resize_(as_)?|tensor|item|from_numpy|numpy|to")
+_STORAGE = re.compile(r"(new_)?empty\w*|resize_(as_)?|tensor|item|from_numpy|numpy|to|scalar_tensor")
 
 
 def corrected(known: Knowledge, asked: Question) -> Ruling | None:
@@ -36,7 +37,7 @@ def torch_refuses(known: Knowledge, asked: Question) -> Ruling | None:
     refusals = [*known.index.find(Kind.CPU_REFUSES, op, dtype), *known.index.find(Kind.CUDA_REFUSES, op, dtype)]
     if len(refusals) < 2 or known.index.find(Kind.RAN, op, dtype):
         return None
-    listing = [claim for claim in known.index.find(Kind.LISTED, op, dtype) if dtype in claim.dtypes]
+    listing = [claim for claim in lists_of(known.index, op) if dtype in claim.dtypes]
     if not listing:
         return Ruling(Status.UNSUPPORTED, "torch refuses it", "torch refuses it on the CPU and on CUDA", (*refusals,))
     route = known.routes.route(op, dtype)
@@ -56,7 +57,11 @@ def computes_nothing(known: Knowledge, asked: Question) -> Ruling | None:
     route = known.routes.route(op, dtype)
     if op in CASTS or not (_STORAGE.fullmatch(op) or (route and not route.steps)):
         return None
-    runs = known.index.find(Kind.CPU_RUNS, op, dtype)
+    runs, refusal = (known.index.find(kind, op, dtype) for kind in (Kind.CPU_RUNS, Kind.CPU_REFUSES))
+    if dtype in COMMON and refusal:
+        return Ruling(
+            Status.UNSUPPORTED, "torch refuses it", "torch refuses it in this dtype on any device", (*refusal,)
+        )
     if dtype in COMMON and runs:
         return Ruling(Status.SUPPORTED, "it computes nothing", used=(*runs,))
     detail = (

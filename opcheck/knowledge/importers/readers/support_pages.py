@@ -51,6 +51,7 @@ class TableEntry:
     api: str
     file: str
     line: int
+    argument: str = ""  # the one that its list is for
     ticks: dict[str, bool] = field(default_factory=dict)
     # By chip, and by whether it holds for a pad's "constant" mode, for the "other" modes, or always ("").
     only: dict[tuple[str, str], set[str]] = field(default_factory=dict)
@@ -126,7 +127,7 @@ def _read_limit(entry: TableEntry, text: str) -> None:
     if not chips:  # it is about a product that has no rows in the tables
         return
     if (only := _ONLY.match(rest)) and only[2] in _MAIN_ARGUMENTS:
-        rest = rest[only.end() :]
+        entry.argument, rest = only[2], rest[only.end() :]
         entry.only.update({(chip, _PAD_MODES[only[1]]): _dtypes(only[3]) for chip in chips})
     if never := _EXCEPT.fullmatch(rest):
         for chip in chips:
