@@ -37,7 +37,7 @@ def test_the_waivers_and_the_settings():
     write("opcheck-waivers.yaml", *blocks("gate.md", "yaml"))
     write("pyproject.toml", *blocks("gate.md", "toml"))
     script = write("examples/rotary.py", (ROOT / "examples" / "rotary.py").read_bytes())
-    findings = opcheck_json("gate", script, code=1)["findings"]
+    findings = opcheck_json("gate", script)["findings"]
     assert [(found["op"], found["target"]) for found in findings if found["waived"]] == [
         ("repeat_interleave", "atlas-a2")
     ]

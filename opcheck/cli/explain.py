@@ -5,6 +5,7 @@ import typer
 from opcheck.cli.options import Dtypes, Names, Outputs, completing, format_option, operator_names, option, target_names
 from opcheck.cli.output import Output, paths_or_names
 from opcheck.core.dtypes import parse_dtypes
+from opcheck.core.errors import OpcheckError
 from opcheck.core.text import split_commas
 
 FORMATS = ("table", "markdown", "json")
@@ -36,6 +37,8 @@ def explain(
     from opcheck.knowledge.targets import load_targets
     from opcheck.render import explanation
 
+    if not split_commas(names):
+        raise OpcheckError("name an operator, such as sdpa or torch.arange")
     sources = paths_or_names(target) or ["npu"]
     out = Output(FORMATS, format, output, inputs=sources)
     targets = load_targets(sources).targets

@@ -15,6 +15,7 @@ from opcheck.knowledge.odds import odds_of
 from opcheck.knowledge.routes import Routes, routes_of
 from opcheck.knowledge.rules import RULES
 from opcheck.knowledge.rulings import NO_EVIDENCE, Odds, Question, Ruling
+from opcheck.knowledge.sources import bundled_sources
 
 _TESTED_CHIP = "atlas-a3"
 _NOT_MEASURED = Ruling(Status.UNKNOWN, NO_EVIDENCE.rule, "its gradient was not measured; probe with --backward")
@@ -117,7 +118,7 @@ class Resolver:
     def tested(self) -> "Resolver":
         if self.index.of_kind(Kind.RAN):
             return self
-        sources = self.index.sources
+        sources = bundled_sources()
         index = ClaimIndex(sources, _TESTED_CHIP, max(source.header.since for source in sources))
         return Resolver(replace(self.target, ops={}), index)
 

@@ -26,6 +26,7 @@ from helpers import COMMAND, SAMPLES, call, opcheck, opcheck_json, trace, write
         ("render nowhere.json", "cannot read"),
         ("render npu --status fallbak", "did you mean 'fallback'"),
         ("render npu --check", "need --inject"),
+        ("explain ,", "name an operator"),
         ("gate nowhere.py --target npu", "no such file"),
         ("gate m.py", "name a --target"),
         ("gate --target npu", "name a script"),

@@ -106,3 +106,11 @@ def test_a_chip_s_name_after_device(no_card):
         ("atlas-a2", "npu", "Atlas A2"),
         ("atlas-a3", "npu", "Atlas A3"),
     ]
+
+
+def test_a_chip_s_name_measures_only_that_chip(stand_in):
+    targets = opcheck_json("run", "--op", "ones", "--dtype", "f32", "--device", "910C,910B")["targets"]
+    assert [(t["evidence"], t["environment"]["chip"], t.get("absent", "")) for t in targets] == [
+        ("documented", "Atlas A3", "the NPU here is an Ascend910B3"),
+        ("measured", "Ascend910B3", ""),
+    ]

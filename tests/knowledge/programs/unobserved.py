@@ -15,8 +15,8 @@ routes = resolver_for(find_bundled("npu")).routes
 settings = torch._C._profiler._ExperimentalConfig(capture_overload_names=True)
 for op in database():
     route = routes.route(op, "float32")
-    if expected := {step.kernel for step in route.always if step.kernel in routes.missing} if route else ():
-        samples = list(itertools.islice(OpInfoSource(op).samples(torch.float32, False), 12))
+    if expected := {step.kernel for step in route.steps if step.kernel in routes.missing} if route else ():
+        samples = list(itertools.islice(OpInfoSource(op).samples(torch.float32, False), 400))
         with torch.profiler.profile(experimental_config=settings) as profile:
             for sample in samples:
                 with contextlib.suppress(RuntimeError):
