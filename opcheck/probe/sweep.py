@@ -73,6 +73,7 @@ class _Seat:
         self._worker = worker
         self._loaded: Job | None = None
         self._spent = False
+        self._has_probed = False
         self._failed_starts = 0
         self._why_no_start = ""
 
@@ -91,11 +92,14 @@ class _Seat:
             return Cell(
                 Status.UNKNOWN, "no valid case: the trace holds none that is within the size limit and replayable"
             )
+        is_fresh = not self._has_probed
         try:
             reply = self._ask(job, "probe", dtype=dtype, backward=backward)
             if reply.get("ask_again"):
                 reply = self._ask(job, "probe", dtype=dtype, backward=backward)
         except WorkerLost as lost:
+            if not is_fresh and not lost.timed_out:  # an earlier cell may have done the damage
+                return self._probe(job, dtype, backward)
             if lost.case is None and not lost.timed_out:
                 return Cell(Status.UNKNOWN, f"while the CPU built or checked its cases, {lost}")
             cell = Cell(Status.TIMEOUT if lost.timed_out else Status.CRASH, str(lost))
@@ -129,6 +133,7 @@ class _Seat:
         except WorkerLost:
             self.dismiss()
             raise
+        self._has_probed = True
         self._spent = bool(reply.get("spent", self._spent))
         if reply.get("retire"):
             self.dismiss()
@@ -147,7 +152,10 @@ class _Seat:
                 path=job.path,
             )
         except WorkerLost as lost:
+            was_used = self._has_probed
             self.dismiss()
+            if was_used:
+                raise
             return {"unknown": f"while loading the operator, {lost}"}
         self._loaded = None if "unknown" in reply else job
         return reply
@@ -155,4 +163,4 @@ class _Seat:
     def dismiss(self) -> None:
         if self._worker:
             self._worker.stop()
-        self._worker, self._loaded, self._spent = None, None, False
+        self._worker, self._loaded, self._spent, self._has_probed = None, None, False, False

@@ -47,9 +47,9 @@ _UNIQUE_OUTPUT = {
     "_batch_norm_with_update": 0,
 }
 _UP_TO_SIGN = ("qr", "linalg.qr")
-# Among equal values, any index is right.
+# Among equal values, any index is right. So is any of several modes.
 _TIES = re.compile(
-    r"(arg)?sort|topk|mode|kthvalue|(masked\.|nan)?median|(max|min)\.reduction_with_dim|cumm(ax|in)|.*max_pool.*"
+    r"(arg|m)?sort|topk|mode|kthvalue|(masked\.|nan)?median|(max|min)\.reduction_with_dim|cumm(ax|in)|.*max_pool.*"
 )
 # Defined by the dtype's own precision, so a wider one gives another answer.
 _OWN_PRECISION = re.compile(
@@ -117,7 +117,7 @@ class Comparison:
         if _TIES.fullmatch(self._op) and sample.tensors:
             values = _dense(sample.tensors[0].detach())
             if not values.is_complex() and len(cast(values, torch.float64).unique()) < values.numel():
-                return [] if self._backward or self._op == "argsort" else outputs[:1]
+                return [] if self._backward or self._op in ("argsort", "mode") else outputs[:1]
         if self._backward:
             return outputs
         if self._op in _UNIQUE_OUTPUT:
@@ -189,11 +189,20 @@ class Comparison:
                 )
         return moved / 2
 
+    def _slack(self, difference: Difference) -> float:
+        """Return by how many tolerances one case must be off, to make the cell wrong by itself.
+
+        A gradient is often a small difference of large terms, so a small one is held against the upstream gradient.
+        """
+        if not self._backward:
+            return 1.0
+        size = _size(difference.reference)
+        return _WORST_CASE_MARGIN / (size if _VANISHING <= size < 1 else 1)
+
     def wrong(self) -> Difference | None:
         """The worst case, if the cell is wrong."""
         found = self._differences
-        slack = _WORST_CASE_MARGIN if self._backward else 1  # a gradient is often a small difference of large terms
-        beyond = [d for d in found if d.error > slack * d.tolerance + _WORST_CASE_MARGIN * d.explained]
+        beyond = [d for d in found if d.error > self._slack(d) * d.tolerance + _WORST_CASE_MARGIN * d.explained]
         if beyond and is_inexact(self._dtype):
             usual = statistics.median(_size(d.reference) for d in found)
             beyond = [d for d in beyond if not _is_cancellation(d, usual, torch.finfo(self._dtype).eps)]

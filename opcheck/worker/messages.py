@@ -63,7 +63,10 @@ _PATTERNS = (
         r"|only supported contiguous memory format|Only contiguous_format or preserve_format|can not cast format when"
         r"|only supported on CUDA",
     ),
-    (Meaning.BAD_VALUES, r"^ZeroDivisionError|cannot be converted to type .* without overflow"),
+    (
+        Meaning.BAD_VALUES,
+        r"^ZeroDivisionError|cannot be converted to type .* without overflow|specified up to multiplication by",
+    ),
 )
 _COMPILED = [(meaning, re.compile(pattern)) for meaning, pattern in _PATTERNS]
 _VOLATILE = re.compile(

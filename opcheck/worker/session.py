@@ -22,6 +22,7 @@ from opcheck.worker.tensors import cast
 
 # Each cast keeps the values, and no sample uses int16 for an index.
 _BUILT_FROM = {"int8": "int16", "int32": "int16", "int64": "int16", "float64": "float32", "complex128": "complex64"}
+_UNSAFE_TO_MOVE = "quint4x2"  # on CUDA, cells in it kill their worker, or a later cell's
 _MANY_SAMPLES = 24
 
 
@@ -56,6 +57,8 @@ class Session:
         return {}
 
     def probe(self, dtype: str, backward: bool) -> dict[str, Any]:
+        if dtype == _UNSAFE_TO_MOVE and not self._backend.is_host:
+            raise NoCases("not probed: moving this dtype to a device and back can corrupt the process's memory")
         if self._watch:
             self._watch.begin("backward" if backward else "forward")
         samples = self._samples(dtype, backward)
@@ -82,6 +85,8 @@ class Session:
 
     def holds(self, dtype: str) -> dict[str, Any]:
         """Whether a tensor of this dtype goes to the device and comes back unchanged in kind."""
+        if dtype == _UNSAFE_TO_MOVE and not self._backend.is_host:
+            return {"holds": None}
         try:
             wanted = torch_dtype(dtype)
             moved = cast(torch.ones(4), wanted).to(self._backend.device)

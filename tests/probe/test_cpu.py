@@ -104,3 +104,8 @@ def test_the_whole_sweep():
     if torch.__version__.startswith("2.13"):
         wrong = {cell for cell, status in found.items() if status == "wrong"}
         assert ("matrix_exp", "float16") in wrong and len(wrong) <= 8
+
+
+def test_a_loss_that_depends_on_an_arbitrary_phase_is_no_refusal():
+    found = statuses(opcheck_json("run", "--op", "linalg.svd", "--dtype", "complex64", "--device", "cpu", "--backward"))
+    assert found == {("linalg.svd", "complex64"): "supported/unknown"}

@@ -106,3 +106,8 @@ def test_with_no_fault_it_matches_the_cpu(stand_in):
     report = opcheck_json("run", "--matrix", "all", "--dtype", "float32", "--device", "cpu,npu", "--measured-only")
     cpu, npu = statuses(report, 0), statuses(report, 1)
     assert sum(cpu[cell] == npu[cell] for cell in cpu) >= 0.97 * len(cpu)
+
+
+def test_a_dtype_that_corrupts_memory_is_not_moved_to_a_device(stand_in):
+    found = opcheck_json("run", "--op", "view", "--dtype", "quint4x2", "--device", "npu")["targets"][0]["ops"]
+    assert found["view"]["quint4x2"]["status"] == "unknown" and "corrupt" in found["view"]["quint4x2"]["detail"]

@@ -108,3 +108,12 @@ def test_shards_give_the_cells_of_a_plain_run():
         opcheck(*command, "--shard", f"{index}/2", "--output", f"{index}.json")
     assert opcheck_json("render", "2.json", "1.json") == opcheck_json(*command)
     assert "missing shards: 2/2" in opcheck("render", "1.json").stderr
+
+
+def test_a_cell_is_not_blamed_for_an_earlier_cell_s_damage():
+    spoil, use = "def spoil(x): spoilt.append(1); return x", "def use(x): return os.abort() if spoilt else x"
+    write("damage.py", f"import os\nspoilt = []\n{spoil}\n{use}")
+    cases = "cases: [{args: [{tensor: [3]}]}]"
+    write("m.yaml", f"declare:\n  first: {{call: damage.spoil, {cases}}}\n  second: {{call: damage.use, {cases}}}")
+    found = statuses(opcheck_json("run", "--matrix", "m.yaml", "--dtype", "int32", "--device", "cpu", "--jobs", 1))
+    assert found == {("first", "int32"): "supported", ("second", "int32"): "supported"}

@@ -49,3 +49,30 @@ def test_random_values_are_not_compared_but_their_shape_is():
 def test_a_narrower_result_is_a_downcast():
     comparison = compared(torch.log, lambda _, x: x.float(), torch.float64)
     assert comparison.downcast[1] == "the result is float32, where the CPU gives float64"
+
+
+def gradient_verdict(spoil):
+    """The first case is one for which an H200's float32 gradient is off by 0.49%, through cancellation."""
+    torch.manual_seed(0)
+    comparison = Comparison("nn.functional.layer_norm", torch.float32, backward=True, on_host=False, values=True)
+    for index, x in enumerate([torch.tensor([[8.452, 8.5292]]), *torch.rand(4, 3, 5)]):
+        sample = Sample(torch.nn.functional.layer_norm, (x.requires_grad_(), x.shape[-1:]), {}, "")
+        exact = run(sample.cast({torch.float32: torch.float64}), backward=True)
+        comparison.add(sample, exact._replace(outputs=[spoil(index, exact.outputs[0]).float()]))
+    return comparison.wrong()
+
+
+def test_one_small_gradient_is_held_against_the_upstream_one():
+    assert gradient_verdict(lambda index, x: x * 1.0049 if index == 0 else x) is None
+    assert gradient_verdict(lambda index, x: x * 1.0049 if index == 1 else x)
+    assert gradient_verdict(lambda index, x: x * 1.5 if index == 0 else x)
+
+
+@pytest.mark.parametrize(("op", "backward"), [("mode", False), ("msort", True)])
+def test_a_choice_among_equals_is_not_wrong(op, backward):
+    sample = Sample(getattr(torch, op), (torch.tensor([1.0, 1, 2, 2]).requires_grad_(backward),), {}, "")
+    result = run(sample, backward)
+    other = [result.outputs[0].flip(0)] if backward else [torch.tensor(2.0), torch.tensor(3)]
+    comparison = Comparison(op, torch.float32, backward, on_host=False, values=True)
+    comparison.add(sample, result._replace(outputs=other))
+    assert comparison.wrong() is None

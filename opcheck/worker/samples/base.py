@@ -34,6 +34,7 @@ class Sample:
     compare: bool = True
     mutates: bool = False
     replayed: bool = False  # from a trace: valid only if the CPU takes it
+    essential: bool = False  # it is run even if it looks like an earlier case
     tensors: list[torch.Tensor] = field(init=False)
 
     def __post_init__(self) -> None:

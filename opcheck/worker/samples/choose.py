@@ -32,7 +32,7 @@ def choose(samples: Iterator[Sample]) -> tuple[list[Sample], int]:
         features: set[Hashable] = {(degenerate, len(sample.args), *sample.kwargs)}
         features.update([(degenerate, key, _kind(value)) for key, value in enumerate(sample.args)])
         features.update([(degenerate, key, _kind(value)) for key, value in sample.kwargs.items()])
-        if not features <= seen or (real < AT_LEAST and not degenerate):
+        if sample.essential or not features <= seen or (real < AT_LEAST and not degenerate):
             seen |= features
             real += not degenerate
             chosen.append(sample)

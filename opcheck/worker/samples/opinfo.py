@@ -7,6 +7,7 @@ import gc
 import importlib
 import operator
 import re
+from dataclasses import replace
 from typing import Any, Iterator
 
 import torch
@@ -148,7 +149,7 @@ class OpInfoSource:
         if self._op.name.startswith("fft."):
             # OpInfo keeps half-precision sizes to powers of two, and CUDA refuses all others.
             awkward = torch.rand(3, 6, 7, dtype=torch.complex64 if dtype.is_complex else torch.float32) * 9
-            yield self._sample([awkward.to(dtype).requires_grad_(gradients)], {})
+            yield replace(self._sample([awkward.to(dtype).requires_grad_(gradients)], {}), essential=True)
 
     def _sample(self, args: list[Any], kwargs: dict[str, Any]) -> Sample:
         host = _HOST_ARGUMENT.get(self._op.name)
