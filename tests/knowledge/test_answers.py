@@ -26,7 +26,7 @@ KNOWN = """
     atlas-a2        arange                       int64          supported    ran inside another
     atlas-a2        arange                       int8           unsupported  hardware refused
     atlas-a2        arange                       bool           unsupported  torch refuses
-    atlas-a2        arange                       uint16         unsupported  almost no kernels
+    atlas-a2        eq                           uint16         unsupported  almost no kernels
     atlas-a2        remainder                    int16          unknown      sources disagree
     atlas-a2        div                          complex64      unknown      sources disagree
     atlas-a2        topk                         float32        supported    vendor lists
@@ -81,6 +81,9 @@ KNOWN = """
     mps             adaptive_avg_pool2d          float32        supported    declares
     mps             linalg.eig                   float32        unsupported  kernel is missing
     mps             float_power                  float32        unknown      expected to fail
+    cuda            mm                           int32          unsupported  measured
+    cuda            fft.fft                      float16        partial      correction
+    cuda            linear_cross_entropy         float32        supported    declares
     cpu             matrix_exp                   float16        wrong        measured
     cpu             inverse                      float32        supported    measured
 """
