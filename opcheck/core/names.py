@@ -127,6 +127,7 @@ class Catalogue:
             for name, base in sorted(self.base.items())
             if (name not in self.out_of_place or glob.endswith("_"))  # in-place forms are probed when named
             and name not in SEPARATE_ALIASES
+            and (not name.startswith("_foreach_") or "foreach" in glob)
             and (matches(name) or matches(base) or matches(name.removeprefix("nn.functional.")))
         ]
 

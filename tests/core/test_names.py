@@ -122,3 +122,8 @@ def test_bundled_releases():
 def test_only_operators_can_be_replayed(name):
     assert not is_replayable(name)
     assert is_replayable("torch.nn.functional.gelu")
+
+
+def test_a_glob_selects_foreach_forms_only_when_it_names_them():
+    catalogue = bundled_catalogue().with_rows(["_foreach_abs"])
+    assert (catalogue.rows("*abs"), catalogue.rows("_foreach_*")) == (["abs"], ["_foreach_abs"])
