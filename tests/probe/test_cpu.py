@@ -68,7 +68,7 @@ def test_an_absent_device_is_filled_and_says_so(no_card):
     assert "npu was not measured" in done.stderr
     assert [line.split() for line in done.stdout.splitlines()[:2]] == [
         ["arange", "cpu", "cuda", "npu"],
-        ["measured,", "probed", "documented,", "bundled", "documented,", "bundled"],
+        ["measured,", "probed", "measured,", "bundled", "documented,", "bundled"],
     ]
     assert "Atlas A2" in done.stdout and max(map(len, done.stdout.splitlines())) <= 80
     npu = statuses(opcheck_json("render", "r.json"), 2)
