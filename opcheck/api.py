@@ -1,18 +1,22 @@
 """The Python API. Only `tracing` imports torch into the caller's process."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from opcheck.core.errors import OpcheckError
 from opcheck.core.matrix import Matrix, load_matrix
 from opcheck.core.report import Cell, Report, Target, with_distinct_names
+from opcheck.core.sizes import parse_size
 from opcheck.core.status import BLOCKING, Status, parse_statuses
 from opcheck.core.text import split_commas
 from opcheck.core.trace import Trace, read_trace
-from opcheck.gate import findings
-from opcheck.gate.findings import Finding, Verdict
+from opcheck.gate import verdict
+from opcheck.gate.failures import Ending
+from opcheck.gate.findings import Finding
+from opcheck.gate.inputs import job_for
 from opcheck.gate.records import assemble
+from opcheck.gate.verdict import Verdict
 from opcheck.gate.waivers import read_waivers
 from opcheck.knowledge.targets import load_targets, resolver_for
 from opcheck.probe.plan import Options
@@ -65,18 +69,22 @@ class Recording:
 
 
 @contextmanager
-def tracing() -> Iterator[Recording]:
-    """Record the torch calls of a block, and of the threads that it starts. Without a card, the CPU plays one."""
-    from opcheck.tracer.session import recorded
+def tracing(target: TargetLike | None = None) -> Iterator[Recording]:
+    """Record the torch calls of a block, and of the threads that it starts.
+
+    The block sees the target's device, or with no target the device that it asks for. An absent one is emulated.
+    """
+    from opcheck.tracer.session import recorded_block
 
     recording, records = Recording(), []  # type: Recording, list[dict[str, object]]
+    job = job_for(_targets(target)[0] if target else None)
     failure = "the block raised an exception"
     try:
-        with recorded(records.append):
+        with recorded_block(job, records.append):
             yield recording
         failure = ""
     finally:
-        recording._trace = assemble(records, "a block of code", failure)
+        recording._trace = assemble({0: records}, job, "a block of code", Ending(failure))
 
 
 def check(
@@ -85,19 +93,25 @@ def check(
     *,
     fail_on: str | Iterable[str] = BLOCKING,
     waivers: str | Path | None = None,
+    memory: str | int | None = None,
 ) -> Verdict:
     """Gate a trace, as `opcheck gate` does. It passed if `Verdict.exit_code` is 0."""
+    return verdict.check(
+        trace if isinstance(trace, Trace) else read_trace(Path(trace)),
+        _targets(target),
+        parse_statuses(_names(fail_on)),
+        read_waivers(Path(waivers)) if waivers else (),
+        parse_size(memory) if isinstance(memory, str) else memory,
+    )
+
+
+def _targets(target: TargetLike | Iterable[TargetLike]) -> Sequence[Target]:
     given = [target] if isinstance(target, str | Path | Target | Report) else list(target)
     named = [source for source in given if isinstance(source, str | Path)]
     targets = [source for source in given if isinstance(source, Target)]
     targets += [one for source in given if isinstance(source, Report) for one in source.targets]
     targets += load_targets(named).targets if named or not targets else ()
-    return findings.check(
-        trace if isinstance(trace, Trace) else read_trace(Path(trace)),
-        with_distinct_names(targets),
-        parse_statuses(_names(fail_on)),
-        read_waivers(Path(waivers)) if waivers else (),
-    )
+    return with_distinct_names(targets)
 
 
 def _names(value: str | Iterable[str]) -> list[str]:

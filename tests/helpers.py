@@ -65,6 +65,32 @@ def trace(*calls, **fields):
     return Trace(calls=calls, **fields)
 
 
+def traced(code, target=None):
+    """The trace of a script, made in this process. That is far quicker than a child, which must import torch."""
+    import opcheck as api
+
+    script = write(f"script_{len(list(Path().glob('script_*')))}.py", code).resolve()
+    with api.tracing(target) as recording:
+        exec(compile(code, str(script), "exec"), {"__name__": "__main__"})
+    return recording.trace
+
+
+def gated(code, target="atlas-a2", **options):
+    import opcheck as api
+
+    return api.check(traced(code, target), target, **options)
+
+
+def marked(code):
+    """{(line, kind, level)} for each line that ends in a comment such as `# api error`."""
+    marks = {at: line.partition("  # ")[2].split() for at, line in enumerate(code.splitlines(), 1)}
+    return {(at, *mark) for at, mark in marks.items() if len(mark) == 2}
+
+
+def alarms(verdict):
+    return {(finding.line, finding.kind, finding.level) for finding in verdict.findings if finding.level != "note"}
+
+
 def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not condition():

@@ -4,21 +4,23 @@ from typing import Annotated, Any
 
 import typer
 
-from opcheck.cli.options import (
+from opcheck.cli.options import Names, Outputs, format_option, option, statuses, target_names
+from opcheck.cli.output import Output, note, paths_or_names
+from opcheck.cli.programs import (
+    Cards,
     MaxCalls,
     MaxSeconds,
+    Model,
+    ModelDtype,
     Module,
-    Names,
-    Outputs,
-    format_option,
-    option,
-    statuses,
-    target_names,
+    NoWeights,
+    TrustRemoteCode,
+    chosen_program,
 )
-from opcheck.cli.output import Output, note, paths_or_names
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import check_writable
-from opcheck.core.status import BLOCKING, parse_statuses
+from opcheck.core.sizes import parse_size
+from opcheck.core.status import BLOCKING, Status, parse_statuses
 from opcheck.core.text import plural, split_commas
 
 FORMATS = ("table", "markdown", "json", "junit", "sarif", "github")
@@ -27,9 +29,16 @@ DEFAULT_WAIVERS = Path("opcheck-waivers.yaml")
 
 def gate(
     program: Annotated[
-        Names, typer.Argument(metavar="SCRIPT|TRACE|MATRIX [-- ARGS]", help="A .py, a .json or a .yaml file.")
+        Names,
+        typer.Argument(
+            metavar="PROGRAM|TRACE|MATRIX|FOLDER [-- ARGS]",
+            help="A script, a notebook or a command to run; a .json trace; a .yaml matrix; or a folder to read.",
+        ),
     ] = None,
     module: Module = None,
+    model: Model = None,
+    dtype: ModelDtype = None,
+    trust_remote_code: TrustRemoteCode = False,
     target: Annotated[
         Names, option("--target -t", "NAME_OR_REPORT", "npu, atlas-a3, cuda, mps, ... or a report.", target_names)
     ] = None,
@@ -40,41 +49,59 @@ def gate(
     write_waivers: Annotated[
         bool, typer.Option("--write-waivers", help="Add today's blocking findings to the waivers file.")
     ] = False,
-    list_unknown: Annotated[bool, typer.Option("--list-unknown", help="List the calls with no answer.")] = False,
+    list_unknown: Annotated[
+        bool, typer.Option("--list-unknown", help="List the calls with no answer, and the limits not checked.")
+    ] = False,
+    no_weights: NoWeights = False,
+    memory: Annotated[str | None, option("--memory", "SIZE", "Block if one card needs more, such as 64GB.")] = None,
+    cards: Cards = 1,
     max_calls: MaxCalls = None,
     max_seconds: MaxSeconds = None,
     format: Annotated[str | None, format_option(FORMATS)] = None,
     output: Outputs = None,
 ) -> None:
-    """Find the lines of a program that a target would not run.
+    """Find what would stop a program on a target.
 
-    The program runs unmodified on what this machine has, and its own output goes to standard error. Exits 1 if a
-    finding blocks, and 2 if the program fails or none of its computing calls gets an answer.
+    The program runs unmodified and sees the target's device, which is emulated if it is absent. Its own output goes to
+    standard error. The exit code is 1 if a finding blocks, and 2 if the program fails or nothing could be checked.
+
+    \b
+      opcheck gate train.py --target npu
+      opcheck gate --target npu -- torchrun --nproc_per_node=8 train.py
+      opcheck gate --model Qwen/Qwen3-32B --target npu --memory 64GB
+      opcheck gate . --target npu
     """
-    from opcheck.gate import findings
-    from opcheck.gate.program import calls_of
-    from opcheck.gate.waivers import Waiver, add_waivers, read_waivers
+    from opcheck.gate.inputs import stored_trace, traces_of
+    from opcheck.gate.verdict import check
+    from opcheck.gate.waivers import add_waivers, read_waivers, waiver_for
     from opcheck.knowledge.targets import load_targets
 
-    names = paths_or_names(target)
+    names, words = paths_or_names(target), program or []
     if not names:
         raise OpcheckError(f"name a --target: a report, or one of {', '.join(target_names())}")
-    out = Output(FORMATS, format, output, inputs=[*names, waivers, *(program or [])[:1]])
+    out = Output(FORMATS, format, output, inputs=[*names, waivers, *words[:1]])
     targets = load_targets(names).targets
     blocking = parse_statuses(split_commas(fail_on)) or BLOCKING
+    if Status.SUPPORTED in blocking:
+        raise OpcheckError("--fail-on supported could never fire, since a supported call is not a finding")
+    room = parse_size(memory) if memory else None
     if write_waivers:
         check_writable(waivers := waivers or DEFAULT_WAIVERS)
     accepted = read_waivers(waivers) if waivers and (waivers.exists() or not write_waivers) else []
-    trace = calls_of(program or [], module, targets, max_calls, max_seconds)
-    verdict = findings.check(trace, targets, blocking, accepted)
+    traces = (None if module or model else stored_trace(words, targets)) or traces_of(
+        chosen_program(words, module, model, dtype, trust_remote_code),
+        targets,
+        no_weights=no_weights,
+        cards=cards,
+        max_calls=max_calls,
+        max_seconds=max_seconds,
+    )
+    verdict = check(traces, targets, blocking, accepted, room)
     if waivers and write_waivers:
-        new = {
-            Waiver(op=f.op, dtype=f.offending, target=f.target, path=f.file, reason=f"accepted as {f.status}"): None
-            for f in verdict.blocking
-        }
-        add_waivers(waivers, list(new))
+        new = list(dict.fromkeys(map(waiver_for, verdict.blocking)))
+        add_waivers(waivers, new)
         note(f"added {plural(len(new), 'waiver')} to {waivers}; give each a reason, and pass --waivers {waivers}")
-        verdict = findings.check(trace, targets, blocking, [*accepted, *new])
+        verdict = check(traces, targets, blocking, [*accepted, *new], room)
 
     def render(kind: str, width: int) -> Any:
         if kind == "table":

@@ -87,6 +87,17 @@ def names(folder: Path) -> None:
             write_atomically(folder / f"{name}.json", to_json(content, depth=1))
 
 
+@app.command(hidden=True)
+def profile(pytorch: Path, op_plugin: Path, folder: Path) -> None:
+    """For maintainers: rewrite the facts in opcheck/tracer/emulate/npu from checkouts of the vendor's two sources."""
+    from opcheck.knowledge.importers.readers import npu_profile
+
+    facts = {"api": npu_profile.api(pytorch), "autocast": npu_profile.autocast(pytorch)}
+    for name, content in facts.items():
+        write_atomically(folder / f"{name}.json", to_json(content, depth=2))
+    write_atomically(folder / "fused.json", to_json(npu_profile.fused(pytorch, op_plugin), depth=1))
+
+
 def _import(name: str, paths: list[Path], revisions: list[str] | None = None, verbose: bool = False) -> "Source":
     from opcheck.knowledge.importers import Given, import_source
     from opcheck.probe.survey import surveyor

@@ -59,8 +59,3 @@ MatrixName = Annotated[
 Pythons = Annotated[Names, option("--python", "PATH", "Probe this environment in place of the current one.")]
 Outputs = Annotated[Names, option("--output -o", "FILE", "Also write this file, in the format of its extension.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show every detail.")]
-Module = Annotated[str | None, option("-m", "MODULE", "Run a module in place of a script, as python -m does.")]
-MaxCalls = Annotated[int | None, option("--max-calls", "N", "Stop the program after this many calls.", min=1)]
-MaxSeconds = Annotated[
-    float | None, option("--max-seconds", "S", "Stop the program this long after its first call.", min=0.001)
-]

@@ -69,6 +69,10 @@ def run(
         measured_only=measured_only,
     )
     replayed = read_trace(trace) if trace else None
+    if replayed and replayed.failure:
+        note(f"the trace is incomplete, and so is this report: {replayed.failure}")
+    for gap in replayed.notes if replayed else ():
+        note(f"the trace may be incomplete: {gap}" if "not traced" in gap or "not be traced" in gap else gap)
     journal = Journal(next((path for path in out.files if path.suffix), None), options.shard, resume)
     try:
         with _observer() as observer:

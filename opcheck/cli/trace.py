@@ -1,10 +1,22 @@
+import dataclasses
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from opcheck.cli.options import MaxCalls, MaxSeconds, Module, Names, option
+from opcheck.cli.options import Names, option, target_names
 from opcheck.cli.output import note
+from opcheck.cli.programs import (
+    Cards,
+    MaxCalls,
+    MaxSeconds,
+    Model,
+    ModelDtype,
+    Module,
+    NoWeights,
+    TrustRemoteCode,
+    chosen_program,
+)
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import check_writable
 from opcheck.core.text import plural
@@ -12,8 +24,19 @@ from opcheck.core.text import plural
 
 def trace(
     output: Annotated[Path, option("--output -o", "FILE", "Where to save the trace, as JSON.")],
-    program: Annotated[Names, typer.Argument(metavar="SCRIPT [-- ARGS]", help="The program, unmodified.")] = None,
+    program: Annotated[
+        Names, typer.Argument(metavar="PROGRAM [-- ARGS]", help="A script, a notebook or a command, unmodified.")
+    ] = None,
     module: Module = None,
+    model: Model = None,
+    dtype: ModelDtype = None,
+    trust_remote_code: TrustRemoteCode = False,
+    target: Annotated[
+        str | None,
+        option("--target -t", "NAME", "What the program sees. Default: the device that it asks for.", target_names),
+    ] = None,
+    no_weights: NoWeights = False,
+    cards: Cards = 1,
     max_calls: MaxCalls = None,
     max_seconds: MaxSeconds = None,
 ) -> None:
@@ -21,12 +44,16 @@ def trace(
 
     The trace holds shapes, dtypes, integer ranges and relative paths, but no weights or data.
     """
-    from opcheck.gate.program import trace_program
+    from opcheck.gate.inputs import job_for
+    from opcheck.gate.launch import trace_program
+    from opcheck.knowledge.targets import load_targets
 
     check_writable(output)
-    if output.suffix.lower() == ".py":
+    if output.suffix.lower() in (".py", ".ipynb", ".sh"):
         raise OpcheckError(f"--output {output}: a trace is JSON, and must not replace a script")
-    traced = trace_program(program or [], module, max_calls, max_seconds)
+    job = job_for(load_targets([target]).targets[0] if target else None)
+    job = dataclasses.replace(job, no_weights=no_weights, cards=cards, max_calls=max_calls, max_seconds=max_seconds)
+    traced = trace_program(chosen_program(program or [], module, model, dtype, trust_remote_code), job)
     if traced.calls or not traced.failure:  # a program that never started must not cost the trace that was there
         traced.save(output)
         distinct = len({(call.op, call.dtype) for call in traced.calls})

@@ -38,6 +38,11 @@ def die_with_parent(parent: int) -> None:
 
         set_parent_death_signal = 1
         ctypes.CDLL(None).prctl(set_parent_death_signal, int(signal.SIGKILL))
+    exit_when_gone(parent)
+
+
+def exit_when_gone(parent: int) -> None:
+    """End this process soon after another has ended, which need not be its direct parent."""
 
     def watch() -> None:
         while True:

@@ -4,14 +4,16 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from opcheck.core.cases import Case, argument_faults
 from opcheck.core.files import read_versioned_json, to_json, write_atomically
+from opcheck.core.job import Porting
 from opcheck.core.names import is_replayable
 
 FORMAT = 1
 NARROWER = {"float64": "float32", "complex128": "complex64"}
+_ONLY_IF_SET = ("profile", "porting", "no_weights", "ran", "stopped_by", "peak", "uses")
 Name = Annotated[str, Meta(pattern=r"^[\w.:-]{1,200}\Z")]
 
 
@@ -19,8 +21,11 @@ class Line(Struct, frozen=True, order=True, omit_defaults=True):
     file: str
     line: Annotated[int, Meta(ge=0)]
     through: str = ""  # for a dtype's origin, the library's line that made it
+    cell: int = 0  # in a notebook, counting every cell from 1; `line` then counts within the cell
 
     def __str__(self) -> str:
+        if self.cell:
+            return f"{self.file}, cell {self.cell}, line {self.line}"
         return f"{self.file}:{self.line}" if self.line else self.file
 
 
@@ -41,11 +46,18 @@ class Call(Struct, frozen=True, omit_defaults=True, kw_only=True):
     origins: dict[str, Line] = {}  # where each of its dtypes first arose
     kernels: tuple[tuple[Name, Name], ...] = ()  # the ATen overloads that it ran, each with its dtype
     cases: tuple[Case, ...] = ()
+    forms: tuple[Case, ...] = ()  # more of its arguments, to check limits against; they are never replayed
+    sampled: bool = False  # some of its calls have arguments that no case or form shows
+    rank: int = 0  # the most dimensions of any of its tensors, if that is above 4
+    layout: str = ""  # that of a sparse or nested tensor among them
+    backends: tuple[Name, ...] = ()  # for an operator outside ATen, the dispatch keys that have a kernel for it
+    test: str = ""  # under pytest, the first test that made it
 
     def __post_init__(self) -> None:
         for case in self.cases:
             if not is_replayable(case.call):
                 raise ValueError(f"{case.call!r:.80} is not an operator, and a trace can name only operators")
+        for case in (*self.cases, *self.forms):
             for fault in argument_faults(case):
                 raise ValueError(fault)
 
@@ -57,8 +69,13 @@ class Call(Struct, frozen=True, omit_defaults=True, kw_only=True):
             also=tuple(dtype for dtype in self.also if dtype not in NARROWER),
             holds=tuple(dtype for dtype in self.holds if dtype not in NARROWER),
             kernels=tuple((kernel, NARROWER.get(dtype, dtype)) for kernel, dtype in self.kernels),
-            cases=tuple(replace(case, args=_narrow(case.args), kwargs=_narrow(case.kwargs)) for case in self.cases),
+            cases=_narrow_cases(self.cases),
+            forms=_narrow_cases(self.forms),
         )
+
+
+def _narrow_cases(cases: tuple[Case, ...]) -> tuple[Case, ...]:
+    return tuple(replace(case, args=_narrow(case.args), kwargs=_narrow(case.kwargs)) for case in cases)
 
 
 def _narrow(value: Any) -> Any:
@@ -72,6 +89,26 @@ def _narrow(value: Any) -> Any:
     return value
 
 
+class Use(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """One line's use of an API or a package that some target may lack."""
+
+    kind: Literal["api", "package"]
+    name: str
+    argument: str = ""  # what it was given, where that matters, such as `mode=max-autotune`
+    user: Line
+    library: Line | None = None
+    guarded: bool = False  # the program goes on if it fails
+    helped: bool = False  # transfer_to_npu had been imported
+
+
+class Peak(Struct, frozen=True, kw_only=True):
+    """The most memory that the tensors on any one card took."""
+
+    bytes: Annotated[int, Meta(ge=0)]
+    user: Line
+    held_by: dict[str, int] = {}  # parameters, gradients, optimizer state and activations
+
+
 class Trace(Struct, frozen=True, kw_only=True):
     """A program's calls, with shapes and integer ranges but no weights or data."""
 
@@ -79,13 +116,22 @@ class Trace(Struct, frozen=True, kw_only=True):
     program: str = ""
     environment: dict[str, str] = {}
     device: str = ""  # what the program asked for; empty if it never used one, so that all its calls count
-    emulated: bool = False  # that device was played by the CPU
+    emulated: bool = False  # that device was emulated
+    profile: str = ""  # the type of device that the program was shown
+    porting: Porting = "assumed"
+    no_weights: bool = False  # large float tensors had no values
+    ran: bool = True  # if not, it comes from reading source, and has no calls
     failure: str = ""  # how the program failed, if it did
+    stopped_by: tuple[str, ...] = ()  # the APIs and packages whose absence may have caused that failure
     notes: tuple[str, ...] = ()  # what was not traced
+    peak: Peak | None = None
+    uses: tuple[Use, ...] = ()
     calls: tuple[Call, ...]
 
     def to_json(self) -> str:
-        return to_json(self, depth=2)
+        unset = Trace(calls=())
+        left_out = [name for name in _ONLY_IF_SET if getattr(self, name) == getattr(unset, name)]
+        return to_json({name: value for name, value in asdict(self).items() if name not in left_out}, depth=2)
 
     def save(self, path: str | Path) -> None:
         write_atomically(Path(path), self.to_json())

@@ -1,83 +1,102 @@
-"""Gets the calls to check: from a program that it runs in a child process, from a trace, or from a matrix."""
+"""What the user asked to run: a script, a notebook, a module, a command or a model."""
 
+import importlib.util
 import json
 import os
-import subprocess
+import shutil
 import sys
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from opcheck.core.children import child_command, exit_description, kill_with_descendants
+from opcheck.core.dtypes import parse_dtypes
 from opcheck.core.errors import OpcheckError
-from opcheck.core.matrix import load_matrix, shipped_matrices
-from opcheck.core.report import Target
-from opcheck.core.trace import Trace, read_trace
-from opcheck.gate.records import assemble
-from opcheck.gate.requirements import required_calls
+from opcheck.core.files import MAX_JSON_BYTES, read_bytes
+from opcheck.gate.failures import short_command
 
-STANDARD_ERROR = 2
+_OUR_PROGRAMS = Path(__file__).parents[1] / "tracer" / "launch"
+_RUN_OTHER_CODE = ("pytest", "unittest", "torch", "accelerate", "coverage", "deepspeed")
+_MODEL_DTYPES = ("float16", "bfloat16", "float32", "float64")
 
 
-def calls_of(
-    words: Sequence[str],
-    module: str | None,
-    targets: Sequence[Target],
-    max_calls: int | None,
-    max_seconds: float | None,
-) -> Trace:
-    path = Path(words[0] if words and not module else "")
-    is_matrix = path.suffix.lower() in (".yaml", ".yml") or (
-        str(path).lower() in shipped_matrices() and not path.is_file()
+class Program(NamedTuple):
+    name: str  # in a trace
+    command: list[str]
+    own: tuple[str, ...] = ()  # its script or its package, which is the user's own code even if it is installed
+    is_model: bool = False
+
+
+def program_from(words: Sequence[str], module: str | None) -> Program:
+    """Return the program that the words on the command line name."""
+    if module:
+        return Program(f"-m {module}", [sys.executable, "-m", module, *words], _folders_of(module))
+    if not words:
+        raise OpcheckError("name a script, a notebook, a module with -m, a model with --model, or a command after --")
+    first, path = words[0], Path(words[0])
+    name = os.fsencode(Path(os.path.relpath(first)).as_posix()).decode(errors="backslashreplace")
+    if path.is_file() and path.suffix.lower() == ".ipynb":
+        return _notebook(name, words)
+    if path.is_file() and (path.suffix.lower() in (".sh", ".bash") or _is_shell_script(path)):
+        return Program(name, ["bash", *words])
+    if path.is_file() and not _is_binary(path):
+        return Program(name, [sys.executable, *words], (os.path.abspath(first),))
+    # A tool beside this Python is found even if its environment has not been activated.
+    found = shutil.which(first) or shutil.which(first, path=os.path.dirname(sys.executable))
+    if not found:
+        raise OpcheckError(f"cannot read {first}: there is no such file or command")
+    is_python_module = path.name.startswith("python") and "-m" in words[1:3] and words[-1] != "-m"
+    own = _folders_of(words[words.index("-m") + 1]) if is_python_module else ()
+    return Program(short_command(words), [found, *words[1:]], own)
+
+
+def model_program(name: str, dtype: str | None, trusts_code: bool) -> Program:
+    """Return the program that generates and trains with a Hugging Face model, built from its config."""
+    if not importlib.util.find_spec("transformers"):
+        raise OpcheckError("--model needs transformers: pip install transformers")
+    dtypes = parse_dtypes([dtype]) if dtype else [""]
+    if dtype and (len(dtypes) != 1 or dtypes[0] not in _MODEL_DTYPES):
+        raise OpcheckError(f"a model's --dtype must be one of {', '.join(_MODEL_DTYPES)}")
+    if os.path.isdir(name) and not Path(name, "config.json").is_file():
+        raise OpcheckError(f"--model {name}: the folder has no config.json")
+    shown = (
+        Path(os.path.relpath(name), "config.json" * os.path.isdir(name)).as_posix() if os.path.exists(name) else name
     )
-    if not is_matrix and path.suffix.lower() not in (".json", ".trace") and not _starts_as_json(path):
-        return trace_program(words, module, max_calls, max_seconds)
-    if len(words) > 1:
-        raise OpcheckError(f"only a program takes arguments, and {path} is not one: {' '.join(words[1:])}")
-    return required_calls(load_matrix(path), targets, words[0]) if is_matrix else read_trace(path)
+    command = [sys.executable, str(_OUR_PROGRAMS / "model.py"), name, dtypes[0], "trust" * trusts_code]
+    return Program(shown, command, is_model=True)
 
 
-def _starts_as_json(path: Path) -> bool:
-    """A trace under any other name must still never be run as Python."""
-    if path.suffix.lower() == ".py" or not path.is_file():
-        return False
+def _notebook(name: str, words: Sequence[str]) -> Program:
+    notebook_cells(Path(words[0]))
+    if not importlib.util.find_spec("IPython"):
+        raise OpcheckError(f"running {name} needs IPython: pip install ipython")
+    return Program(name, [sys.executable, str(_OUR_PROGRAMS / "notebook.py"), *words])
+
+
+def notebook_cells(path: Path) -> dict[int, str]:
+    """Return the source of each code cell, by its number among all the cells."""
+    try:
+        cells = enumerate(json.loads(read_bytes(path, MAX_JSON_BYTES))["cells"], 1)
+        return {number: "".join(cell["source"]) for number, cell in cells if cell["cell_type"] == "code"}
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise OpcheckError(f"{path} is not a Jupyter notebook of format 4") from None
+
+
+def _start_of(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(4096).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith((b"{", b"["))
+        return file.read(256)
 
 
-def trace_program(words: Sequence[str], module: str | None, max_calls: int | None, max_seconds: float | None) -> Trace:
-    """The program's own output goes to standard error, so that it never mixes into a result."""
-    if not words and not module:
-        raise OpcheckError("name a script, or a module with -m")
-    script, arguments = ("", words) if module else (words[0], words[1:])
-    if script and not os.path.isfile(script):
-        hint = "; name the script itself, without python" if script.startswith("python") else ""
-        raise OpcheckError(f"cannot read {script}: no such file{hint}")
-    with tempfile.TemporaryDirectory(prefix="opcheck-", ignore_cleanup_errors=True) as folder:
-        settings = {
-            "script": script,
-            "module": module,
-            "arguments": list(arguments),
-            "root": os.getcwd(),
-            "folder": folder,
-            "parent": os.getpid(),
-            "max_calls": max_calls,
-            "max_seconds": max_seconds,
-        }
-        command = child_command(sys.executable, "opcheck.tracer.main", json.dumps(settings))
-        process = subprocess.Popen(command, stdout=STANDARD_ERROR, start_new_session=True)
-        try:
-            failure = f"the program {exit_description(process.returncode)}" if process.wait() else ""
-        except KeyboardInterrupt:
-            failure = "the program was interrupted"
-        finally:
-            kill_with_descendants(process)
-        name = f"-m {module}" if module else Path(os.path.relpath(script)).as_posix()
-        return assemble(_records(Path(folder)), name, failure)
+def _is_shell_script(path: Path) -> bool:
+    first_line = _start_of(path).partition(b"\n")[0]
+    return first_line.startswith(b"#!") and b"sh" in first_line and b"python" not in first_line and path.suffix != ".py"
 
 
-def _records(folder: Path) -> Iterator[dict[str, Any]]:
-    for part in sorted(folder.iterdir(), key=lambda path: int(path.name)):
-        with part.open("rb") as lines:
-            yield from (json.loads(line) for line in lines if line.endswith(b"\n"))  # a kill can cut the last short
+def _is_binary(path: Path) -> bool:
+    return os.access(path, os.X_OK) and b"\0" in _start_of(path) and path.suffix != ".py"
+
+
+def _folders_of(module: str) -> tuple[str, ...]:
+    """An installed module that the user runs is their own code, unless it only runs other code."""
+    top = module.partition(".")[0]
+    spec = importlib.util.find_spec(top) if top.isidentifier() and top not in _RUN_OTHER_CODE else None
+    return tuple(spec.submodule_search_locations or [spec.origin or ""]) if spec else ()

@@ -9,6 +9,7 @@ from opcheck.core.kernels import SEPARATE_ALIASES
 from opcheck.core.names import CASTS, bundled_catalogue, stands_in_for
 from opcheck.core.report import Evidence, Target
 from opcheck.core.status import BLOCKING, Status
+from opcheck.knowledge import uses
 from opcheck.knowledge.claims import EVERY_OPERATOR, Claim, Kind, Phase
 from opcheck.knowledge.index import RUN_KINDS
 from opcheck.knowledge.resolver import Resolver
@@ -25,7 +26,7 @@ _NEAREST = {
 }
 _SHOWN_KINDS = (
     *RUN_KINDS,
-    *(Kind.CORRECTION, Kind.KERNEL, Kind.CHECK, Kind.SCHEMA, Kind.HOST_KERNEL),
+    *(Kind.CORRECTION, Kind.KERNEL, Kind.CHECK, Kind.SCHEMA, Kind.HOST_KERNEL, Kind.TAKES),
     *(Kind.DECLARED, Kind.UNCHECKED, Kind.EXPECTED_FAILURE, Kind.UNIMPLEMENTED),
 )
 
@@ -57,6 +58,8 @@ class Answer(Struct, frozen=True, kw_only=True):
 
 def answers(targets: Sequence[Target], names: Sequence[str], dtypes: Sequence[str], backward: bool) -> list[Answer]:
     """Return an answer for each operator that the names select, on each target and in each dtype."""
+    used = [name for name in names if not bundled_catalogue().rows(name) and uses.is_known(name)]
+    names = [name for name in names if name not in used]
     ops = bundled_catalogue().with_rows(op for target in targets for op in target.ops).select(names)
     resolvers = [resolver_for(target) for target in targets]
     differentiable = [dtype for dtype in dtypes if backward and DTYPES[dtype].kind in ("floating", "complex")]
@@ -65,7 +68,28 @@ def answers(targets: Sequence[Target], names: Sequence[str], dtypes: Sequence[st
         for op in ops
         for resolver in resolvers
         for question in (*(Question(op, d) for d in dtypes), *(Question(op, d, "backward") for d in differentiable))
-    ]
+    ] + [_about_a_use(resolver, name) for name in used for resolver in resolvers]
+
+
+def _about_a_use(resolver: Resolver, name: str) -> Answer:
+    """Return the answer for an API or a package. What holds for only some of its arguments is a limit."""
+    ruling, *others = uses.rulings_on(resolver, name)
+    claims = [claim for one in (ruling, *others) for claim in one.used]
+    return Answer(
+        op=name,
+        dtype="",
+        target=resolver.target.name,
+        status=ruling.status,
+        rule=ruling.rule,
+        limits=tuple(f"{other.status}: {other.detail}" for other in others),
+        fix=next((claim.fix for claim in ruling.used), ""),
+        claims=tuple(Citation(claim.source, claim.url, claim.words, True) for claim in claims),
+        phase="forward",
+        evidence="documented",
+        origin=resolver.target.origin,
+        detail=ruling.detail,
+        unchecked=(),
+    )
 
 
 def answer(resolver: Resolver, question: Question) -> Answer:

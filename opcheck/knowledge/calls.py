@@ -1,15 +1,15 @@
 """What a target says of one traced call, which has kernels and arguments that a cell lacks."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from opcheck.core.dtypes import COMMON
 from opcheck.core.kernels import STORAGE_KERNEL, unobserved
 from opcheck.core.status import BLOCKING, RAN, Status
 from opcheck.core.trace import Call
-from opcheck.knowledge.claims import EVERY_OPERATOR, Claim
-from opcheck.knowledge.conditions import are_met
 from opcheck.knowledge.resolver import Resolver
 from opcheck.knowledge.routes import Step
-from opcheck.knowledge.rules import composites, gradients
+from opcheck.knowledge.rules import composites, gradients, outside_aten
 from opcheck.knowledge.rulings import NO_EVIDENCE, Question, Ruling, gravity, worst
 
 
@@ -19,13 +19,28 @@ class CallAnswer(NamedTuple):
     ruling: Ruling
     question: Question  # its dtype is the one at fault
     of_dtype: bool = True  # another dtype might work
-    limit: Claim | None = None  # the limit that the call breaks
+
+
+def question_for(resolver: Resolver, call: Call) -> Question:
+    return Question(resolver.row_for(call.op), call.dtype, "backward" if call.gradient else "forward")
+
+
+def as_run_on(resolver: Resolver, calls: Iterable[Call]) -> list[Call]:
+    """Return the calls as the target makes them. Where a cast to float64 gives float32, what follows is in float32."""
+    casts = (resolver.ruling(Question("to.float64", dtype)) for dtype in COMMON)
+    if all(cast.status is not Status.DOWNCAST for cast in casts):
+        return list(calls)
+    return [
+        call.narrowed() if call.widened else call for call in calls if (call.op, call.gradient) != ("to.float64", True)
+    ]
 
 
 def answers_for(resolver: Resolver, call: Call) -> list[CallAnswer]:
     """Return the gravest answer. Where that is an unknown, a warning that also holds follows it."""
-    row = resolver.row_for(call.op)
-    own = Question(row, call.dtype, "backward" if call.gradient else "forward")
+    own = question_for(resolver, call)
+    row = own.op
+    if special := outside_aten.ruling_on(resolver, call, own):
+        return [CallAnswer(special, own, of_dtype=False)]
     steps = [Step(unobserved(name), dtype) for name, dtype in call.kernels if not STORAGE_KERNEL.fullmatch(name)]
     answers = [_in_dtype(resolver, call, own._replace(dtype=dtype), steps) for dtype in (call.dtype, *call.also)]
     for dtype in call.holds:
@@ -35,11 +50,6 @@ def answers_for(resolver: Resolver, call: Call) -> list[CallAnswer]:
     if row not in resolver.routes.overridden and resolver.evidence(answers[0].ruling) != "measured":
         fallbacks = (composites.on_the_host(resolver, *step[:2]) for step in steps)
         answers += [CallAnswer(fallback, own, of_dtype=False) for fallback in fallbacks if fallback]
-    for limit in resolver.limits(own):
-        applies = not (call.view and limit.subject == EVERY_OPERATOR)
-        if limit.status and applies and any(are_met(limit.when, case) for case in call.cases):
-            broken = Ruling(limit.status, "it breaks a limit", limit.words, (limit,))
-            answers.append(CallAnswer(broken, own, of_dtype=False, limit=limit))
     gravest = max(answers, key=lambda answer: gravity(answer.ruling))
     warnings = [answer for answer in answers if answer.ruling.status in RAN - {Status.SUPPORTED}]
     return [gravest, *warnings[:1]] if gravest.ruling.status is Status.UNKNOWN else [gravest]

@@ -28,7 +28,9 @@ class Kind(str, Enum):
     KERNEL = "kernel"
     CHECK = "check"  # the kernel raises an error if the conditions hold
     HOST_KERNEL = "host kernel"  # it is registered for the device, and computes on the CPU
+    SLOW_KERNEL = "slow kernel"  # it runs on the chip's AI CPU cores
     SCHEMA = "schema"
+    TAKES = "takes"  # `dtypes` is the whole list that the backend accepts
     # torch itself
     ALWAYS_CALLS = "always calls"
     SOMETIMES_CALLS = "sometimes calls"
@@ -42,6 +44,10 @@ class Kind(str, Enum):
     UNCHECKED = "unchecked"  # PyTorch's CI does not check that list
     EXPECTED_FAILURE = "expected failure"
     UNIMPLEMENTED = "unimplemented"
+    # APIs and packages
+    API = "api"
+    LEFTOVER = "leftover"  # what an API of another device does when nothing translates it
+    PACKAGE = "package"
     # Any source
     LIMIT = "limit"
     CORRECTION = "correction"
@@ -49,7 +55,7 @@ class Kind(str, Enum):
     STORED = "stored"  # a documented cell in a report
 
 
-_WHOLE_LISTS = (Kind.LISTED, Kind.DECLARED)
+_WHOLE_LISTS = (Kind.LISTED, Kind.DECLARED, Kind.TAKES)
 _IMPLIED = {
     **dict.fromkeys((Kind.TICKED, Kind.RAN), Status.SUPPORTED),
     **dict.fromkeys((Kind.CROSSED, Kind.EXCLUDED, Kind.FAILED, Kind.REFUSED, Kind.UNIMPLEMENTED), Status.UNSUPPORTED),
@@ -59,7 +65,7 @@ _IMPLIED = {
 class Claim(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """One thing that one source says. Empty `dtypes`, `chips` or `releases` mean all of them."""
 
-    subject: str  # an operator's name in the catalogue
+    subject: str  # an operator's name in the catalogue, or the name or glob of an API or a package
     kind: Kind
     api: str = ""  # the source's own name for it, where that says more
     dtypes: tuple[str, ...] = ()

@@ -11,7 +11,9 @@ from opcheck.core.cases import Case
 
 ANY_TENSOR = "*"
 Scalar = str | int | float | bool | None
-Measure = Literal["value", "needs gradient", "rank", "elements", "dtype", "whole", "divides input"]
+Measure = Literal[
+    "value", "needs gradient", "rank", "elements", "dtype", "whole", "divides input", "shrinks by", "lengths"
+]
 Test = Literal["==", "!=", "<", "<=", ">", ">=", "in", "not in"]
 
 
@@ -77,6 +79,30 @@ def _divides_input(sizes: Any, case: Case) -> bool:
     return all(size is None or max(given, size) % min(given, size) == 0 for given, size in pairs)
 
 
+def _shrinks_by(size: Any, case: Case) -> float:
+    """Return how many times smaller `interpolate` makes its input, in the dimension that shrinks most."""
+    given = case.args[0]["tensor"][2:]
+    if size is None:
+        factor = case.args[2] if len(case.args) > 2 else case.kwargs["scale_factor"]
+        return float(1 / min(factor if isinstance(factor, list) else [factor]))
+    wanted = size if isinstance(size, list) else [size] * len(given)
+    return float(max(before / after for before, after in zip(given, wanted, strict=True)))
+
+
+def _lengths(wanted: Any, case: Case) -> str:
+    """Return "powers of two" if every length that an FFT transforms is one, and else "other"."""
+    name, shape = case.call.rpartition(".")[2], case.args[0]["tensor"]
+    wanted = case.kwargs.get("n", wanted)
+    wanted = [wanted] if isinstance(wanted, int) else wanted
+    dims = case.args[2] if len(case.args) > 2 else case.kwargs.get("dim")
+    count = len(wanted or shape) if name.endswith("n") else 2 if name.endswith("2") else 1
+    lengths = [shape[dim] for dim in ([dims] if isinstance(dims, int) else dims or range(-count, 0))]
+    if name.startswith(("irfft", "hfft")):  # the input holds half of the last length
+        lengths[-1] = 2 * (lengths[-1] - 1)
+    lengths = [own if asked == -1 else asked for own, asked in zip(lengths, wanted or lengths, strict=True)]
+    return "powers of two" if all(length & (length - 1) == 0 for length in lengths) else "other"
+
+
 _MEASURES: dict[Measure, Callable[[Any, Case], Any]] = {
     "value": lambda value, _: _plain(value),
     "needs gradient": lambda value, _: value is not None and value["grad"],
@@ -85,6 +111,8 @@ _MEASURES: dict[Measure, Callable[[Any, Case], Any]] = {
     "dtype": lambda value, _: value["dtype"],
     "whole": lambda value, _: value % 1 == 0,
     "divides input": _divides_input,
+    "shrinks by": _shrinks_by,
+    "lengths": _lengths,
 }
 _TESTS: dict[Test, Callable[[Any, Any], bool]] = {
     "==": operator.eq,

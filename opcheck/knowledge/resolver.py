@@ -131,6 +131,7 @@ class Resolver:
             claims += self.index.find(Kind.LIMIT, row, dtype, phase)
         for step in route.steps if route else ():
             claims += self.index.of_kernel(Kind.LIMIT, step.kernel, step.dtype)
+            claims += self.index.of_kernel(Kind.SLOW_KERNEL, step.kernel, step.dtype)
         if op.startswith("npu::"):  # an ATen kernel's checks mostly repeat torch's own, so they are not limits
             claims += [claim for claim in self.index.find(Kind.CHECK, *question) if claim.when]
         claims += self.index.find(Kind.LIMIT, EVERY_OPERATOR, dtype, phase) if not route or route.steps else []

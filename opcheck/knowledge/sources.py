@@ -80,10 +80,14 @@ def bundled_sources() -> tuple[Source, ...]:
 
 
 class _WrittenEntry(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """One entry of a source that is written, not imported. It stands for a claim about each of its operators."""
+    """One entry of a source that is written, not imported. It stands for a claim about each thing that it names."""
 
     chips: tuple[str, ...]
-    ops: list[str]
+    ops: list[str] = []
+    apis: list[str] = []
+    leftovers: list[str] = []
+    packages: list[str] = []
+    argument: str = ""  # a glob for what an API was given
     says: str
     url: str
     dtypes: list[str] = []
@@ -104,7 +108,11 @@ class _WrittenEntry(Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
         catalogue = bundled_catalogue()
         exact = [op for op in self.ops if op == EVERY_OPERATOR or op in catalogue.base]  # `to` is not all the casts
         rows = [*exact, *catalogue.select(op for op in self.ops if op not in exact)]
-        return [Claim(row, kind, dtypes=dtypes, phase=phase, **shared) for row in rows for phase in self.phases]
+        uses = {Kind.API: self.apis, Kind.LEFTOVER: self.leftovers, Kind.PACKAGE: self.packages}
+        return [
+            *(Claim(row, kind, dtypes=dtypes, phase=phase, **shared) for row in rows for phase in self.phases),
+            *(Claim(name, of, argument=self.argument, **shared) for of, names in uses.items() for name in names),
+        ]
 
 
 def _read_written_source(path: Path) -> Source:

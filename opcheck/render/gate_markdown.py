@@ -1,7 +1,8 @@
 """The gate's verdict in Markdown, for a step summary or a pull request."""
 
 from opcheck.core.text import plural
-from opcheck.gate.findings import Finding, Verdict
+from opcheck.gate.findings import Finding
+from opcheck.gate.verdict import Verdict
 from opcheck.render import verdict as wording
 from opcheck.render import words
 from opcheck.render.markup import code, document, escape, folded, link, table
@@ -13,7 +14,15 @@ def render(verdict: Verdict, list_unknown: bool = False) -> str:
     head = [f"### opcheck gate\n\n**{wording.last_line(verdict)}**"]
     head += [f"**Error:** {escape(error)}" for error in verdict.errors]
     facts = [f"**{escape(t.name)}** ({t.how_known}): {escape(words.environment(t))}" for t in verdict.targets]
-    head.append("\n".join(f"- {line}" for line in (*facts, *map(escape, wording.notes(verdict)[:50]))))
+    remarks = [*verdict.assumptions, *wording.notes(verdict, list_unknown)[:50]]
+    head.append("\n".join(f"- {line}" for line in (*facts, *map(escape, remarks))))
+    if rows := wording.totals(verdict):
+        head.append(table(wording.TOTALS, ([escape(cell) for cell in row] for row in rows)))
+    steps = list(wording.checklist(verdict).items())[:50]
+    items = ((step, escape(wording.step_in_words(step, targets, verdict))) for step, targets in steps)
+    head.append(
+        "\n".join(f"- [ ] {text}" if step.is_needed else f"- Without transfer_to_npu: {text}" for step, text in items)
+    )
     room = MAX_CHARACTERS - sum(map(len, head))
     causes = wording.causes(wording.shown(verdict, list_unknown))
     blocks: list[str] = []
@@ -28,7 +37,7 @@ def render(verdict: Verdict, list_unknown: bool = False) -> str:
 
 def _cause(cause: wording.Cause) -> str:
     first = cause.findings[0]
-    level = wording.level(first)
+    level = first.level
     rows = table(["line", "call", "calls", "why"], map(_row, cause.findings[:30]))
     more = f"... and {len(cause.findings) - 30:,} more lines." if len(cause.findings) > 30 else ""
     remark = wording.origin(first) if first.waived is None else f"Reason: {first.waived}"
@@ -40,7 +49,8 @@ def _cause(cause: wording.Cause) -> str:
 def _row(finding: Finding) -> list[str]:
     return [
         code(wording.place(finding)) + (f" through {code(finding.library)}" if finding.library else ""),
-        f"{escape(wording.call_name(finding))}, {finding.phase}",
+        escape(wording.call_name(finding) + f", {finding.phase}" * bool(finding.dtype))
+        + (f" in {code(finding.test)}" if finding.test else ""),
         f"{finding.count:,}",
         escape("; ".join(wording.advice(finding))) + link("source", finding.source),
     ]

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from rich.console import Group
 from rich.text import Text
 
-from opcheck.core.text import plural
-from opcheck.gate.findings import Verdict
+from opcheck.core.text import printable
+from opcheck.gate.verdict import Verdict
 from opcheck.render import verdict as wording
 from opcheck.render import words
 from opcheck.render.console import BLANK, paragraph
+from opcheck.render.verdict import MAX_PLACES
 
-MAX_PLACES = 4
 _STYLES = {"error": "bold red", "warning": "yellow", "note": "bold", "waived": "dim"}
 
 
@@ -19,19 +19,45 @@ def render(verdict: Verdict, width: int, list_unknown: bool = False) -> Group:
     parts: list[Text] = []
     for cause in wording.causes(wording.shown(verdict, list_unknown)):
         parts += [*_cause(cause, width), BLANK]
-    parts += [paragraph(f"note: {note}", width) for note in wording.notes(verdict)]
+    parts += _checklist(verdict, width)
+    parts += [paragraph(f"note: {note}", width) for note in wording.notes(verdict, list_unknown)]
     if len(wording.shown(verdict, list_unknown)) < len(verdict.findings):
         parts.append(paragraph("note: an unknown call is not a pass; --list-unknown lists them", width))
     parts += [paragraph(f"error: {error}", width, style="bold red") for error in verdict.errors]
     for target in verdict.targets:
         parts.append(paragraph(f"{target.name} ({target.how_known}): {words.environment(target)}", width, style="dim"))
+    parts += _totals(verdict, width)
     style = "bold red" if verdict.exit_code else "bold"
     return Group(*parts, Text(wording.last_line(verdict), style, no_wrap=True, overflow="ignore"))
 
 
+def _checklist(verdict: Verdict, width: int) -> Iterator[Text]:
+    yield from (paragraph(f"assumed: {assumption}", width, style="bold") for assumption in verdict.assumptions)
+    if steps := wording.checklist(verdict):
+        yield paragraph("checklist:", width, style="bold")
+        items = {step: wording.step_in_words(step, targets, verdict) for step, targets in steps.items()}
+        yield from (paragraph(f"[ ] {text}", width, indent=2) for step, text in items.items() if step.is_needed)
+        if others := [text for step, text in items.items() if not step.is_needed]:
+            yield paragraph("Or, in place of transfer_to_npu, change these lines:", width, indent=2, style="dim")
+            yield from (paragraph(f"- {text}", width, indent=4, style="dim") for text in others)
+        yield BLANK
+
+
+def _totals(verdict: Verdict, width: int) -> Iterator[Text]:
+    if rows := wording.totals(verdict):
+        rows = [wording.TOTALS, *([printable(cell) for cell in row] for row in rows)]
+        first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+        for row in rows:
+            cells = [row[0].ljust(first), *(cell.rjust(size) for cell, size in zip(row[1:], others, strict=True))]
+            yield Text("  ".join(cells), no_wrap=True, overflow="ignore")
+    elif verdict.totals and verdict.totals[0].peak_bytes:
+        size = wording.peak(verdict.totals[0].peak_bytes)
+        yield paragraph(f"estimated peak of the tensors on one card: {size}", width, style="dim")
+
+
 def _cause(cause: wording.Cause, width: int) -> Iterator[Text]:
     first = cause.findings[0]
-    level = wording.level(first)
+    level = first.level
     yield paragraph(f"{level}: {cause.title}", width, style=_STYLES[level])
     if first.waived is not None:
         yield paragraph(first.waived, width, indent=2, style="dim")
@@ -44,8 +70,8 @@ def _cause(cause: wording.Cause, width: int) -> Iterator[Text]:
         if len(operators) > 1:
             yield paragraph(name, width, indent=2)
         for finding in findings[:MAX_PLACES]:
-            calls = f"{finding.phase}, {plural(finding.count, 'call')}"
-            yield paragraph(f"at {wording.place(finding)} ({calls})", width, indent, style="cyan")
+            calls = f" ({how_often})" if (how_often := wording.how_often(finding)) else ""
+            yield paragraph(f"at {wording.place(finding)}{calls}", width, indent, style="cyan")
             if finding.library:
                 yield paragraph(f"through {finding.library}", width, indent + 3, style="dim")
         if len(findings) > MAX_PLACES:

@@ -5,7 +5,8 @@ from xml.etree import ElementTree
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from opcheck.core.text import printable
-from opcheck.gate.findings import Finding, Verdict
+from opcheck.gate.findings import Finding
+from opcheck.gate.verdict import Verdict
 from opcheck.render import verdict as wording
 
 
@@ -15,7 +16,7 @@ def render(verdict: Verdict) -> str:
         suite = TestSuite(printable(f"{target.name} ({target.how_known})"))
         whole = TestCase("the program's calls were checked", printable(target.name))
         whole.result = [Error(printable(error)) for error in verdict.errors]
-        whole.system_out = "\n".join(map(printable, [*wording.notes(verdict), wording.last_line(verdict)]))
+        whole.system_out = "\n".join(map(printable, [*wording.remarks(verdict), wording.last_line(verdict)]))
         suite.add_testcases([whole, *(_case(f) for f in verdict.findings if f.target == target.name)])
         report.add_testsuite(suite)
     report.update_statistics()

@@ -7,7 +7,8 @@ from urllib.parse import quote
 
 from opcheck import __version__
 from opcheck.core.text import printable
-from opcheck.gate.findings import Finding, Verdict
+from opcheck.gate.findings import Finding
+from opcheck.gate.verdict import Verdict
 from opcheck.render import verdict as wording
 from opcheck.render.words import MEANINGS
 
@@ -18,7 +19,10 @@ def render(verdict: Verdict, list_unknown: bool = False) -> str:
         {"id": str(status), "shortDescription": {"text": f"An operator is {status} on the target: {MEANINGS[status]}"}}
         for status in dict.fromkeys(finding.status for finding in findings)
     ]
-    notices = [("error", verdict.errors), ("note", [*wording.notes(verdict), wording.last_line(verdict)])]
+    notices = [
+        ("error", verdict.errors),
+        ("note", [*wording.remarks(verdict, list_unknown), wording.last_line(verdict)]),
+    ]
     invocation = {
         "executionSuccessful": not verdict.errors,
         "toolExecutionNotifications": [
@@ -36,7 +40,7 @@ def render(verdict: Verdict, list_unknown: bool = False) -> str:
 
 
 def _result(finding: Finding) -> dict[str, Any]:
-    level = wording.level(finding)
+    level = finding.level
     result: dict[str, Any] = {
         "ruleId": str(finding.status),
         "level": "note" if level == "waived" else level,

@@ -4,12 +4,21 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from opcheck.core.files import to_json
-from opcheck.core.status import Status
-from opcheck.core.text import plural
-from opcheck.gate.findings import FORMAT, Finding, Verdict
+from opcheck.core.sizes import size_in_words
+from opcheck.core.text import plural, some_of
+from opcheck.gate.findings import Finding, Step
+from opcheck.gate.verdict import FORMAT, Verdict
 from opcheck.render.words import identity
+
+MAX_PLACES = 4  # that are shown for one thing
+TOTALS = ["target", "blocking", "warnings", "unknown", "estimated peak"]
+_IN_WORDS = {
+    **{device: f'the device "{device}"' for device in ("cuda", "mps")},
+    **{backend: f'the backend "{backend}"' for backend in ("nccl", "hccl")},
+}
 
 
 class Cause(NamedTuple):
@@ -34,29 +43,31 @@ class Cause(NamedTuple):
 def causes(findings: Iterable[Finding]) -> list[Cause]:
     groups: dict[object, list[Finding]] = {}
     for f in findings:
-        cause = f.arose if f.arose and level(f) != "note" else (f.op, f.dtype)
-        groups.setdefault((f.target, f.evidence, f.status, level(f), f.offending, cause), []).append(f)
+        cause = f.arose if f.arose and f.level != "note" else (f.op, f.dtype, f.kind, f.kind != "operator" and f.detail)
+        groups.setdefault((f.target, f.evidence, f.status, f.level, f.offending, cause), []).append(f)
     return [Cause(group) for group in groups.values()]
 
 
 def shown(verdict: Verdict, list_unknown: bool) -> list[Finding]:
-    return [f for f in verdict.findings if list_unknown or level(f) != "note"]
-
-
-def level(finding: Finding) -> str:
-    if finding.blocking or finding.waived is not None:
-        return "error" if finding.blocking else "waived"
-    return "note" if finding.status is Status.UNKNOWN and not finding.doubted else "warning"
+    return [f for f in verdict.findings if list_unknown or f.level != "note"]
 
 
 def call_name(finding: Finding) -> str:
+    if not finding.dtype:
+        return _IN_WORDS.get(finding.op) or f"{'the package ' * (finding.kind == 'package')}{finding.op}"
     return f"{finding.op} in {finding.dtype}" + (
         f" with {finding.offending}" if finding.offending != finding.dtype else ""
     )
 
 
 def place(finding: Finding) -> str:
-    return f"{finding.file}:{finding.line}" if finding.line else finding.file
+    return str(finding.place)
+
+
+def how_often(finding: Finding) -> str:
+    """Return the pass and the number of calls of an operator, and the test that reached it."""
+    calls = [finding.phase, plural(finding.count, "call")] if finding.dtype else []
+    return ", ".join([*calls, *[f"in {finding.test}"] * bool(finding.test)])
 
 
 def advice(finding: Finding) -> list[str]:
@@ -71,13 +82,14 @@ def origin(finding: Finding) -> str:
     if not finding.arose:
         return ""
     through = f", through {finding.arose.through}" if finding.arose.through else ""
-    return f"{finding.offending} first arose at {finding.arose}{through}"
+    return f"{finding.offending} comes from {finding.arose}{through}"
 
 
 def sentence(finding: Finding) -> str:
     """A whole finding on one line, for formats that place it themselves."""
     parts = [
-        f"{Cause([finding]).title}, {finding.phase}, {plural(finding.count, 'call')}",
+        ", ".join(filter(None, (Cause([finding]).title, how_often(finding)))),
+        f"in cell {finding.cell}, line {finding.line}" if finding.cell else "",
         *advice(finding),
         origin(finding),
         f"called through {finding.library}" if finding.library else "",
@@ -87,16 +99,67 @@ def sentence(finding: Finding) -> str:
     return "; ".join(part for part in parts if part)
 
 
-def notes(verdict: Verdict) -> list[str]:
-    return [*verdict.trace.notes, *(f"stale waiver, which no finding needs: {waiver}" for waiver in verdict.stale)]
+def notes(verdict: Verdict, list_unknown: bool = False) -> list[str]:
+    limits = [f"not checked on {one.target}: {one.op}: {one.says}" for one in verdict.unchecked_limits]
+    if limits and not list_unknown:
+        limits = [f"{plural(len(limits), 'limit')} on arguments could not be checked; --list-unknown lists them"]
+    return [*verdict.notes, *limits, *(f"stale waiver, which no finding needs: {waiver}" for waiver in verdict.stale)]
+
+
+def checklist(verdict: Verdict) -> dict[Step, list[str]]:
+    """Return each step once, with the targets that need it."""
+    steps: dict[Step, list[str]] = {}
+    for step in verdict.checklist:
+        steps.setdefault(replace(step, target=""), []).append(step.target)
+    return steps
+
+
+def step_in_words(step: Step, targets: list[str], verdict: Verdict) -> str:
+    scope = f"On {', '.join(targets)}: " if len(targets) < len(verdict.targets) else ""
+    places = f" ({some_of(map(str, step.places), MAX_PLACES)})" if step.places else ""
+    return f"{scope}{step.says}{places}"
+
+
+def remarks(verdict: Verdict, list_unknown: bool = False) -> list[str]:
+    """Return all that a verdict says beside its findings, for formats that have only plain lines for it."""
+    steps = (
+        f"to do{'' if step.is_needed else ', without transfer_to_npu'}: {step_in_words(step, targets, verdict)}"
+        for step, targets in checklist(verdict).items()
+    )
+    return [
+        *verdict.assumptions,
+        *steps,
+        *notes(verdict, list_unknown),
+        *(": ".join((row[0], _labelled(row))) for row in totals(verdict)),
+    ]
+
+
+def _labelled(row: list[str]) -> str:
+    return ", ".join(f"{heading} {value}" for heading, value in zip(TOTALS[1:], row[1:], strict=True))
+
+
+def totals(verdict: Verdict) -> list[list[str]]:
+    """Return a row under `TOTALS` for each target, if there are several."""
+    return [
+        [target.name, *(f"{count:,}" for count in (one.blocking, one.warnings, one.unknown)), peak(one.peak_bytes)]
+        for target, one in zip(verdict.targets, verdict.totals, strict=False)
+        if len(verdict.targets) > 1
+    ]
+
+
+def peak(size: int | None) -> str:
+    return "unknown" if size is None else size_in_words(size)
 
 
 def last_line(verdict: Verdict) -> str:
-    levels = [level(finding) for finding in verdict.findings]
+    levels = [finding.level for finding in verdict.findings]
     counts = [f"{levels.count('error'):,} blocking", plural(levels.count("warning"), "warning")]
     counts += [f"{levels.count('waived'):,} waived"] if "waived" in levels else []
     outcome = ("Nothing blocks", "Failed", "Incomplete")[verdict.exit_code]
-    return f"{outcome}: {', '.join(counts)}; {plural(verdict.checked, 'call')} checked, {verdict.unknown:,} unknown."
+    checked = f"{plural(verdict.checked, 'call')} checked, {verdict.unknown:,} unknown"
+    if not verdict.exit_code:
+        outcome += " in the source" * (not verdict.trace.ran) + " once the checklist is done" * bool(verdict.checklist)
+    return f"{outcome}: {', '.join(counts)}; {checked if verdict.trace.ran else 'no operator was checked'}."
 
 
 def json(verdict: Verdict) -> str:
@@ -105,9 +168,15 @@ def json(verdict: Verdict) -> str:
         "checked": verdict.checked,
         "unknown": verdict.unknown,
         "findings": msgspec.to_builtins(verdict.findings),
-        "targets": [identity(target) for target in verdict.targets],
+        "targets": [
+            identity(target) | msgspec.to_builtins(one)
+            for target, one in zip(verdict.targets, verdict.totals, strict=True)
+        ],
+        "assumptions": verdict.assumptions,
+        "checklist": msgspec.to_builtins(verdict.checklist),
+        "unchecked_limits": msgspec.to_builtins(verdict.unchecked_limits),
         "stale_waivers": msgspec.to_builtins(verdict.stale),
-        "notes": verdict.trace.notes,
+        "notes": [*verdict.notes, *verdict.assumptions],
         "errors": verdict.errors,
     }
     return to_json(content, depth=2)

@@ -1,36 +1,50 @@
-"""Distinct calls and their counts. Memory follows the lines of a program, not its steps."""
+"""Distinct calls and their counts. Its memory grows with the lines of a program, not with its steps."""
 
 import os
 import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
-from opcheck.tracer.places import Line, Origin
+from opcheck.tracer.places import Birthplace, Place
 
-MAX_CASES = 2  # for one line
+MAX_CASES = 2  # for one line, to replay
+MAX_FORMS = 64  # for one line, to check limits against
 LOOK_FOR_CASES = 8  # among its first calls
 Emit = Callable[[dict[str, Any]], None]
 
 
-class Key(NamedTuple):
+class CallKey(NamedTuple):
+    """What makes a call distinct. `Call` in the trace's format explains each field."""
+
     op: str
     dtype: str
     phase: str
     gradient: bool
-    user: Line
-    library: Line | None
+    user: Place
+    library: Place | None
     view: bool
     also: tuple[str, ...]
     holds: tuple[str, ...]
     widened: bool
     on_device: bool
+    layout: str = ""
+    rank: int = 0
+    backends: tuple[str, ...] = ()
 
 
-class Entry:
-    def __init__(self, key: Key, origins: dict[str, Origin], cases: list[dict[str, Any]]) -> None:
-        self.key, self.origins, self.cases = key, origins, cases
+class Tally:
+    """What is known so far of one distinct call."""
+
+    def __init__(self, key: CallKey, forward: "Tally | None") -> None:
+        self.key = key
+        self.origins: dict[str, Birthplace] = forward.origins if forward else {}
+        self.cases: list[dict[str, Any]] = forward.cases if forward else []
+        self.forms: list[dict[str, Any]] = forward.forms if forward else []
+        self.test: str = forward.test if forward else os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]
+        self.signatures: set[Hashable] = set()  # of the arguments that have been seen
         self.kernels: set[tuple[str, str]] = set()
+        self.is_sampled = False  # some calls have arguments that no case or form shows
         self.count = self.emitted = 0
 
     @property
@@ -42,43 +56,61 @@ class Ledger:
     """Records go out as they change, so a program that is killed keeps what was found. Of one id, the last holds."""
 
     def __init__(self, emit: Emit) -> None:
-        self._emit = emit
-        self._said: set[tuple[str, str]] = set()
+        self._write_record = emit
+        self._started_in = 0  # the process that has said that it started
+        self._command: list[str] = []
+        self._said: set[tuple[str, Hashable]] = set()
+        self.before_flush: list[Callable[[], None]] = []
         self.start_afresh()
 
+    def start(self, command: list[str]) -> None:
+        """Say that this process has started. A forked one says so before its first record."""
+        self._started_in, self._command = os.getpid(), command
+        self._write_record({"started": {"command": command, "with torch": self.has_said_any("torch")}})
+
+    def emit(self, record: dict[str, Any]) -> None:
+        if self._command and self._started_in != os.getpid():
+            self.start(self._command)
+        self._write_record(record)
+
     def start_afresh(self) -> None:
-        """A forked child must not count its parent's calls again."""
-        self._entries: dict[Key, Entry] = {}
+        """Forget the calls. A forked child must not count its parent's calls again."""
+        self._tallies: dict[CallKey, Tally] = {}
+        self.repeats: dict[Hashable, Any] = {}  # the recorder's shortcuts to tallies
         self._process = f"{os.getpid()}-{uuid.uuid4().hex[:8]}"
         self._lock = threading.RLock()
 
-    def entry(self, key: Key, origins: dict[str, Origin], cases: list[dict[str, Any]] | None = None) -> Entry:
-        return self._entries.get(key) or self._entries.setdefault(key, Entry(key, origins, cases or []))
+    def tally(self, key: CallKey, forward: Tally | None = None) -> Tally:
+        """Return a call's tally. That of a gradient shares what is known of its forward call."""
+        return self._tallies.get(key) or self._tallies.setdefault(key, Tally(key, forward))
 
-    def add(self, entry: Entry, calls: int, kernels: list[tuple[str, str]], case: dict[str, Any] | None = None) -> None:
+    def add(self, tally: Tally, calls: int, kernels: list[tuple[str, str]], changed: bool = False) -> None:
         with self._lock:
-            entry.count = max(entry.count + calls, 1)
-            changed = not entry.kernels.issuperset(kernels)
-            entry.kernels.update(kernels)
-            if case and case not in entry.cases:
-                entry.cases.append(case)
-                changed = True
-            if changed or entry.count >= 8 * entry.emitted:
-                self._write(entry)
+            tally.count = max(tally.count + calls, 1)
+            changed = changed or not tally.kernels.issuperset(kernels)
+            tally.kernels.update(kernels)
+            if changed or tally.count >= 8 * tally.emitted:
+                self._write(tally)
 
-    def say(self, kind: str, text: str) -> None:
-        """A fact about the whole run, once."""
-        if (kind, text) not in self._said:
-            self._said.add((kind, text))
-            self._emit({kind: text})
+    def say(self, kind: str, fact: Hashable) -> None:
+        """Record a fact about the whole run, once."""
+        if (kind, fact) not in self._said:
+            self._said.add((kind, fact))
+            self.emit({kind: fact})
+
+    def has_said_any(self, kind: str) -> bool:
+        return any(said == kind for said, _ in list(self._said))
 
     def flush(self) -> None:
         with self._lock:
-            for entry in list(self._entries.values()):
-                if entry.count > entry.emitted:
-                    self._write(entry)
+            for prepare in self.before_flush:
+                prepare()
+            for tally in list(self._tallies.values()):
+                if tally.count > tally.emitted:
+                    self._write(tally)
 
-    def _write(self, entry: Entry) -> None:
-        entry.emitted = entry.count
-        call = {"count": entry.count, "origins": entry.origins, "kernels": sorted(entry.kernels), "cases": entry.cases}
-        self._emit({"id": f"{self._process}-{id(entry)}", "call": {**entry.key._asdict(), **call}})
+    def _write(self, tally: Tally) -> None:
+        tally.emitted = tally.count
+        known = {name: getattr(tally, name) for name in ("count", "origins", "cases", "forms", "test")}
+        call = {**tally.key._asdict(), **known, "kernels": sorted(tally.kernels), "sampled": tally.is_sampled}
+        self.emit({"id": f"{self._process}-{id(tally)}", "call": call})

@@ -1,89 +1,137 @@
 """Which line of the user's code, and which of a library's, a call comes from."""
 
+import ast
+import functools
+import importlib.util
+import linecache
 import os
+import re
 import site
 import sys
 import sysconfig
 import threading
+from collections.abc import Iterator
+from enum import Enum
 from types import FrameType
 
-import torch
-
-Line = tuple[str, int]
-Origin = tuple[str, int, str]  # the user's line, and in words the library's
-_USER, _LIBRARY, _TORCH, _HIDDEN = range(4)
+Place = tuple[str, int]  # a file and a line
+Birthplace = tuple[str, int, str]  # where a dtype comes from: the user's line, and in words the library's
+NOWHERE: Place = ("<unknown>", 0)
+OUR_FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "")
 _PLUMBING = ("overrides.py", "_jit_internal.py", "_contextlib.py", "_ops.py", f"utils{os.sep}_device.py")
+_INSIDE_PACKAGES = re.compile(r".*[/\\](?:site|dist)-packages[/\\](.*)")
+
+
+class Owner(Enum):
+    """Whose code a file is."""
+
+    USER = "user"
+    LIBRARY = "library"
+    TORCH = "torch"
+    HIDDEN = "hidden"  # opcheck's, or Python's own
+
+
+_USER, _LIBRARY, _TORCH, _HIDDEN = Owner
 
 
 def _folders(*paths: str) -> tuple[str, ...]:
     return tuple(os.path.join(os.path.realpath(path), "") for path in paths)
 
 
-def origin_at(user: Line, library: Line | None) -> Origin:
+def birthplace(user: Place, library: Place | None) -> Birthplace:
     return *user, "{}:{}".format(*library) if library and not library[0].startswith("torch/") else ""
+
+
+def source_of(file: str) -> str:
+    """Return the text of a file or of a notebook's cell. It is empty if there is none."""
+    return "".join(linecache.getlines(file))
+
+
+@functools.lru_cache(maxsize=64)
+def syntax_of(file: str) -> ast.AST:
+    try:
+        return ast.parse(source_of(file))
+    except (SyntaxError, ValueError):
+        return ast.parse("")
 
 
 class Places:
     def __init__(self, root: str, own: tuple[str, ...] = ()) -> None:
         """Paths count from `root`. `own` is the program's script or package, which may be an installed one."""
         self._root, self._own = os.path.realpath(root), tuple(map(os.path.realpath, own))
-        paths = sysconfig.get_paths()
+        paths, torch = sysconfig.get_paths(), importlib.util.find_spec("torch")
         self._installed = _folders(*site.getsitepackages(), site.getusersitepackages(), paths["purelib"])
         self._standard = _folders(paths["stdlib"], paths["scripts"])
-        self._ours = _folders(os.path.dirname(os.path.dirname(__file__)))
-        self._torch = _folders(os.path.dirname(torch.__file__))
-        self._files: dict[str, tuple[int, str]] = {}
+        self._torch = _folders(*(torch and torch.submodule_search_locations) or ())
+        self._files: dict[str, tuple[Owner, str]] = {}
         self._thread = threading.local()
-        self.fallback: Line = ("<unknown>", 0)
+        self.fallback = NOWHERE
 
-    def here(self) -> tuple[Line, Line | None]:
-        """The innermost line of the user's, and the library's line that it led to."""
-        frame: FrameType | None = sys._getframe(1)
+    def here(self, frame: FrameType | None = None) -> tuple[Place, Place | None]:
+        """Return the innermost line of the user's, and the library's line that it led to."""
+        frame = frame or sys._getframe(1)
         library = in_torch = None
+        files = self._files
         while frame:
             name = frame.f_code.co_filename
-            kind, file = self._files.get(name) or self._classify(name)
-            if kind == _USER:
+            owner, file = files.get(name) or self.classify(name)
+            if owner is _USER:
                 return (file, frame.f_lineno or 0), library or in_torch
-            if kind == _LIBRARY and not library:
-                library = file, frame.f_lineno or 0
-            elif kind == _TORCH and not in_torch:
-                in_torch = file, frame.f_lineno or 0
+            if not library:
+                if owner is _LIBRARY:
+                    library = file, frame.f_lineno or 0
+                elif owner is _TORCH and not in_torch:
+                    in_torch = file, frame.f_lineno or 0
             frame = frame.f_back
-        if started := getattr(self._thread, "started_at", None):
-            return started, library or in_torch
-        return (library, in_torch) if library and self.fallback[1] == 0 else (self.fallback, library or in_torch)
+        started = getattr(self._thread, "started_at", NOWHERE)
+        started = self.fallback if started == NOWHERE else started
+        return (library, in_torch) if library and started == NOWHERE else (started, library or in_torch)
 
-    def thread_started_at(self, line: Line) -> None:
-        self._thread.started_at = line
+    def thread_started_at(self, place: Place) -> None:
+        self._thread.started_at = place
+
+    def callers(self) -> Iterator[tuple[Owner, FrameType]]:
+        """Yield the frames that are neither opcheck's nor Python's own, innermost first."""
+        frame: FrameType | None = sys._getframe(1)
+        while frame:
+            owner, _ = self.classify(frame.f_code.co_filename)
+            if owner is not _HIDDEN:
+                yield owner, frame
+            frame = frame.f_back
+
+    def caller(self) -> Owner:
+        """Return whose code made the call that is running."""
+        return next((owner for owner, _ in self.callers()), _HIDDEN)
 
     def caller_is_user(self) -> bool:
-        """Whether the nearest code that is neither ours nor Python's own is the user's."""
-        frame: FrameType | None = sys._getframe(1)
-        while frame:
-            name = frame.f_code.co_filename
-            kind, _ = self._files.get(name) or self._classify(name)
-            if kind != _HIDDEN:
-                return kind == _USER
-            frame = frame.f_back
-        return False
+        return self.caller() is _USER
 
-    def _classify(self, name: str) -> tuple[int, str]:
-        path = os.path.realpath(name)
-        inside = next((path[len(folder) :] for folder in self._installed if path.startswith(folder)), None)
-        inside = inside or path.rpartition(f"-packages{os.sep}")[2] if "-packages" in path else inside
-        if name.startswith("<") or path.startswith(self._ours):
-            found = (_USER if name.startswith(("<stdin", "<ipython")) else _HIDDEN), name
-        elif path.startswith(self._torch):
-            found = (
-                (_HIDDEN if path.endswith(_PLUMBING) else _TORCH),
-                os.path.join("torch", path[len(self._torch[0]) :]),
-            )
-        elif inside:
-            found = (_USER if path.startswith(self._own) else _LIBRARY), inside
-        elif path.startswith(self._standard):
-            found = _HIDDEN, name
-        else:
-            found = _USER, os.path.relpath(path, self._root)
-        self._files[name] = found[0], found[1].replace(os.sep, "/")
+    def calling_place(self) -> Place:
+        """Return the line that made the call that is running, whoever owns it."""
+        places = ((self.classify(frame.f_code.co_filename)[1], frame.f_lineno or 0) for _, frame in self.callers())
+        return next(places, NOWHERE)
+
+    def classify(self, name: str) -> tuple[Owner, str]:
+        """Return whose a file is, and its name in a trace."""
+        if name not in self._files:
+            owner, file = self._owner_and_name(name)
+            self._files[name] = owner, os.fsencode(file).decode(errors="backslashreplace").replace(os.sep, "/")
         return self._files[name]
+
+    def _owner_and_name(self, name: str) -> tuple[Owner, str]:
+        if name.startswith("<"):
+            is_command = (
+                name == "<string>" and "-c" in sys.orig_argv[:3] and "multiprocessing" not in str(sys.orig_argv)
+            )
+            return (_USER if is_command or name.startswith(("<stdin", "<ipython")) else _HIDDEN), name
+        path = os.path.realpath(name)
+        if path.startswith(OUR_FOLDER):
+            return _HIDDEN, name
+        if path.startswith(self._torch):
+            return (_HIDDEN if path.endswith(_PLUMBING) else _TORCH), os.path.join("torch", path[len(self._torch[0]) :])
+        inside = next((path[len(folder) :] for folder in self._installed if path.startswith(folder)), None)
+        if inside := inside or ((match := _INSIDE_PACKAGES.fullmatch(path)) and match[1]):
+            return (_USER if path.startswith(self._own) else _LIBRARY), inside
+        if path.startswith(self._standard) and path not in self._own:
+            return _HIDDEN, name
+        return _USER, os.path.relpath(path, self._root)

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 import torch
 
 from opcheck.core.dtypes import DTYPES
+from opcheck.torch_tools.tensors import Copier, cast, dtype_name, is_inexact
 from opcheck.worker.runner import Result, run
 from opcheck.worker.samples.base import Sample
-from opcheck.worker.tensors import Copier, cast, dtype_name, is_inexact
 
 _TOLERANCES = {"float16": 0.01, "complex32": 0.01, "bfloat16": 0.02, "float64": 1e-6, "complex128": 1e-6}
 _WIDER = {

@@ -7,9 +7,9 @@ from typing import Any, Callable
 
 import torch
 
-from opcheck.worker.internals import is_plain
+from opcheck.torch_tools.internals import is_plain
+from opcheck.torch_tools.tensors import cast, dtype_name
 from opcheck.worker.samples.base import DEVICE, OnHost, Sample
-from opcheck.worker.tensors import cast, dtype_name
 
 MAX_SPELLED_OUT = 25  # elements; a larger tensor is drawn from the same range
 

@@ -10,7 +10,7 @@ import contextlib
 import re
 from typing import Any, Iterator
 
-from opcheck.worker.internals import kernel_mode, kernel_name
+from opcheck.torch_tools.internals import kernel_mode, kernel_name
 from opcheck.worker.messages import Meaning, meaning_of, tidy
 
 # The dispatcher's own fallback depends on the operator alone, never on the dtype.

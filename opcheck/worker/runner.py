@@ -7,8 +7,8 @@ from typing import Any, Callable, ContextManager, NamedTuple
 
 import torch
 
+from opcheck.torch_tools.tensors import dtype_name, map_leaves, tensors_in
 from opcheck.worker.samples.base import Sample
-from opcheck.worker.tensors import dtype_name, map_leaves, tensors_in
 
 
 class NoGradient(Exception):

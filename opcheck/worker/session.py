@@ -11,6 +11,7 @@ import torch
 
 from opcheck.core.dtypes import DTYPES
 from opcheck.core.status import Status
+from opcheck.torch_tools.tensors import cast
 from opcheck.worker.backends.base import Backend
 from opcheck.worker.judge import Judge, failing_call
 from opcheck.worker.notices import Watch
@@ -18,7 +19,6 @@ from opcheck.worker.samples import opinfo
 from opcheck.worker.samples.base import NoCases, Sample, Source
 from opcheck.worker.samples.choose import choose
 from opcheck.worker.samples.declared import DeclaredSource, torch_dtype
-from opcheck.worker.tensors import cast
 
 # Each cast keeps the values, and no sample uses int16 for an index.
 _BUILT_FROM = {"int8": "int16", "int32": "int16", "int64": "int16", "float64": "float32", "complex128": "complex64"}

@@ -9,11 +9,11 @@ from typing import Any
 import torch
 
 from opcheck.core.kernels import HOST_ONLY, STORAGE_KERNEL, unobserved
-from opcheck.worker import internals
+from opcheck.torch_tools import internals
+from opcheck.torch_tools.tensors import dtype_name, kernel_dtype
 from opcheck.worker.runner import run
 from opcheck.worker.samples import declarations
 from opcheck.worker.samples.base import Sample
-from opcheck.worker.tensors import dtype_name, kernel_dtype
 
 _IMPLICIT, _EXPLICIT = "CompositeImplicitAutograd", "CompositeExplicitAutograd"
 _STRUCTURED = "CompositeExplicitAutogradNonFunctional"

@@ -1,7 +1,7 @@
 """Public bug reports, each cut down to the call that failed. The expected verdicts are model-labelled."""
 
 import pytest
-from helpers import opcheck_json, write
+from helpers import gated
 
 CASES = {
     "vllm-project/vllm-omni#4911": (
@@ -44,10 +44,9 @@ CASES = {
 @pytest.mark.parametrize("report", CASES)
 def test_a_report_gives_its_status_at_its_line(report):
     (target, op, dtype, status), code = CASES[report]
-    script = write("model.py", f"import torch\n{code}")
-    verdict = opcheck_json("gate", script, "--target", target, code=int(status == "unsupported"))
-    (finding,) = (found for found in verdict["findings"] if found["status"] != "unknown")
-    expected = {"op": op, "dtype": dtype, "status": status, "target": target, "evidence": "documented"}
-    assert finding.items() >= {**expected, "file": "model.py", "line": code.count("\n") + 2}.items()
+    verdict = gated(f"import torch\n{code}", target)
+    (f,) = (found for found in verdict.findings if found.status != "unknown")
+    assert (f.op, f.dtype, f.status, f.target, f.evidence) == (op, dtype, status, target, "documented")
+    assert (f.line, verdict.exit_code) == (code.count("\n") + 2, status == "unsupported")
     if op == "expm1":
-        assert finding["arose"] == {"file": "model.py", "line": 3}
+        assert f.arose.line == 3

@@ -3,7 +3,7 @@ from helpers import call, opcheck, opcheck_json, report, target, trace, write
 
 from opcheck.core.report import Cell
 from opcheck.core.status import Status
-from opcheck.gate.findings import check
+from opcheck.gate.verdict import check
 from opcheck.knowledge.targets import find_bundled
 
 

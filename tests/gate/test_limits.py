@@ -1,7 +1,7 @@
 """Conditions on a call's arguments, and the kernels that it really ran, from the program to the finding."""
 
 import pytest
-from helpers import opcheck, write
+from helpers import traced
 
 import opcheck as api
 
@@ -32,9 +32,8 @@ F.adaptive_avg_pool2d(image, (5, 1))
 
 @pytest.mark.parametrize("name", ["atlas-a2", "mps"])
 def test_only_a_call_that_breaks_a_limit_is_a_finding(name):
-    opcheck("trace", write("model.py", PROGRAM), "--output", "t.json")
     marks = {at: line.partition("# ")[2].split() for at, line in enumerate(PROGRAM.splitlines(), 1)}
-    findings = [f for f in api.check("t.json", name).findings if f.status != "unknown"]
+    findings = [f for f in api.check(traced(PROGRAM), name).findings if f.status != "unknown"]
     found = {(f.line, f.kind, f.status) for f in findings if name == "atlas-a2" or "pool" in f.op}
     assert found == {(at, *mark[1:]) for at, mark in marks.items() if mark[:1] == [name]}
 
@@ -42,8 +41,8 @@ def test_only_a_call_that_breaks_a_limit_is_a_finding(name):
 def test_a_correction_s_conditions_hold_for_the_gradient_too():
     resize = "torch.nn.functional.interpolate(x, size=4, mode='bicubic', antialias={}).sum().backward()\n"
     code = "import torch\nx = torch.rand(1, 1, 8, 8, device='cuda', requires_grad=True)\n"
-    opcheck("trace", write("model.py", code + resize.format(False) + resize.format(True)), "--output", "t.json")
-    findings = [f for f in api.check("t.json", "ascend-910").findings if f.kind == "limit"]
+    trace = traced(code + resize.format(False) + resize.format(True))
+    findings = [f for f in api.check(trace, "ascend-910").findings if f.kind == "limit"]
     assert [(f.line, f.phase, f.status) for f in findings] == [(4, "forward", "fallback"), (4, "backward", "fallback")]
 
 
@@ -56,7 +55,6 @@ def test_a_composite_that_no_source_lists_is_judged_by_its_parts():
 a, b = (torch.rand(shape, device="cuda", requires_grad=True) for shape in ((16, 16), (2, 16, 16)))
 (torch._grouped_mm(a * 2, b * 2, torch.tensor([8, 16], dtype=torch.int32, device="cuda")) * a).sum().backward()
 """
-    opcheck("trace", write("model.py", code), "--output", "t.json")
-    verdict = api.check("t.json", "npu")
+    verdict = api.check(traced(code), "npu")
     passes = [(call.phase, call.gradient) for call in verdict.trace.calls if call.op == "_grouped_mm"]
     assert sorted(passes) == [("backward", True), ("forward", False)] and verdict.findings == ()

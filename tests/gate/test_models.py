@@ -1,5 +1,7 @@
 import importlib.util
+import json
 import shutil
+from pathlib import Path
 
 import pytest
 from helpers import ROOT, TESTS, opcheck, opcheck_json
@@ -42,8 +44,17 @@ def test_known_good_models_raise_no_alarm(name):
 
 @pytest.mark.slow
 @needs("diffusers")
-def test_flux_s_float64_rotary_embedding_is_caught():
-    findings = opcheck_json("gate", PROGRAMS / "flux.py", "--target", "atlas-a2", code=1)["findings"]
-    finding = next(found for found in findings if (found["op"], found["dtype"]) == ("repeat_interleave", "float64"))
-    assert finding["file"].endswith("flux.py")
-    assert finding["library"]["file"].startswith("diffusers/") and finding["arose"]["through"].startswith("diffusers/")
+def test_flux_takes_its_npu_branch_and_makes_no_float64():
+    verdict = opcheck_json("gate", PROGRAMS / "flux.py", "--target", "atlas-a2")
+    assert verdict["findings"] == [] and "transfer_to_npu" in verdict["assumptions"][0]
+
+
+@pytest.mark.slow
+@needs("transformers")
+@needs("accelerate")
+def test_a_trainer_saves_and_resumes_on_the_npu():
+    done = opcheck("trace", PROGRAMS / "trainer.py", "--target", "npu", "--output", "t.json")
+    assert "resumed on npu:0" in done.stderr
+    calls = json.loads(Path("t.json").read_text())["calls"]
+    steps = {call["user"]["line"] for call in calls if call["op"] == "nn.functional.silu" and call.get("gradient")}
+    assert len(steps) == 2 and opcheck_json("gate", "t.json", "--target", "npu")["findings"] == []

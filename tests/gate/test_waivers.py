@@ -1,10 +1,10 @@
 from pathlib import Path
 
 import pytest
-from helpers import call, opcheck, opcheck_json, trace, write
+from helpers import SAMPLES, call, opcheck, opcheck_json, trace, write
 
 from opcheck.core.errors import OpcheckError
-from opcheck.gate.findings import check
+from opcheck.gate.verdict import check
 from opcheck.gate.waivers import Waiver, add_waivers, read_waivers
 from opcheck.knowledge.targets import find_bundled
 
@@ -83,3 +83,42 @@ def test_written_waivers_survive_shifted_lines_and_go_stale():
     assert "1 waived" in opcheck(*gate).stdout
     trace(call("expm1", "float32")).save("t.json")
     assert [waiver["op"] for waiver in opcheck_json(*gate)["stale_waivers"]] == ["expm1"]
+
+
+MIXED = trace(call("expm1", "float32", also=("float64",)))
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("- {op: expm1, dtype: float32, reason: ok}", 0),  # format 1 took either dtype
+        ("- {op: expm1, dtype: float32, reason: accepted as unsupported}", 1),
+        ("- {op: expm1, dtype: float64, reason: accepted as unsupported}", 0),
+        ("- {op: expm1, dtype: float64, reason: accepted as fallback}", 1),
+        ("- {op: expm1, dtype: float32, status: unsupported, reason: ok}", 1),
+        ("- {op: expm1, dtype: float64, Status: Unsupported, reason: ok}", 0),
+        ("- {op: expm1, dtype: float64, status: fallback, reason: ok}", 1),
+        ("- {op: expm1, dtype: float64, status: unsupported, kind: limit, reason: ok}", 1),
+        ("- {op: expm1, dtype: float64, target: atlas-a2@2.1, reason: ok}", 1),
+    ],
+)
+def test_a_waiver_covers_what_it_was_written_for(text, code):
+    assert check(MIXED, [find_bundled("npu")], waivers=read_waivers(write("w.yaml", text))).exit_code == code
+
+
+def test_format_2_needs_a_status_and_its_sample_opens():
+    with pytest.raises(OpcheckError, match="waiver 1: it has no status"):
+        verdict_with("format: 2\nwaivers:\n- {op: expm1, dtype: float64, reason: ok}")
+    assert list(map(str, read_waivers(SAMPLES.with_name("format-2") / "waivers.yaml"))) == [
+        "expm1 in float64 as unsupported on atlas-a2 at model.py",
+        "flash_attn as partial",
+    ]
+
+
+def test_the_work_grows_with_findings_plus_waivers(monkeypatch):
+    files = [f"src/m{number}.py" for number in range(300)]
+    waivers = [Waiver(op="expm1", dtype="float64", path=file, reason="ok") for file in files]
+    comparisons, covers = [], Waiver.covers
+    monkeypatch.setattr(Waiver, "covers", lambda *given: comparisons.append(1) or covers(*given))
+    program = trace(*(call("expm1", "float64", file=file) for file in files))
+    assert check(program, [find_bundled("npu")], waivers=waivers).exit_code == 0 and len(comparisons) == len(files)

@@ -44,7 +44,7 @@ KNOWN = """
     atlas-a2        linalg.matrix_power          float16        fallback     kernel is missing
     atlas-a2        numpy                        bfloat16       unsupported  torch refuses
     mps             to.float16                   int64          supported    correction
-    mps             to.float8_e4m3fn             float32        unknown      no source
+    mps             to.float8_e4m3fn             float32        unsupported  a correction
     atlas-a2        ctc_loss                     float32        supported    it ran
     atlas-a2        inverse                      float32        supported    correction
     atlas-a2        slogdet                      float32        supported    vendor lists
@@ -59,7 +59,14 @@ KNOWN = """
     atlas-a2        _foreach_div_                int64          unsupported  torch refuses
     atlas-a2        to.float32                   float64        supported    vendor lists
     atlas-a2        to.uint16                    float32        unsupported  almost no kernels
-    atlas-a2        npu_rms_norm                 bfloat16       unknown      a kernel alone
+    atlas-a2        npu_rms_norm                 bfloat16       supported    the backend lists it
+    atlas-a2        npu_rms_norm                 float64        unknown      the backend does not list it
+    atlas-a3        npu_swiglu                   float16        unknown      a kernel alone
+    cuda            npu_rms_norm                 bfloat16       unsupported  it belongs to torch_npu
+    atlas-a2        all_reduce                   bool           supported    the backend lists it
+    atlas-a2        all_reduce                   float64        unsupported  the backend does not list it
+    atlas-a2        distributed.broadcast        float64        supported    the backend lists it
+    ascend-950      all_reduce                   float64        unknown      sources disagree
     atlas-a2@2.7.1  abs                          complex64      unknown      not reliable
     atlas-a2@2.7.1  arange                       int64          supported    vendor lists
     atlas-a2@2.7.1  tanh                         float64        unsupported  later release

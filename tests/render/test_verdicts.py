@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from opcheck.core.report import Cell
 from opcheck.core.status import Status
 from opcheck.core.trace import Line
-from opcheck.gate.findings import check
+from opcheck.gate.verdict import check
 from opcheck.render import gate_markdown, github, junit, sarif
 
 FALLBACK_FIX = "Keep it out of hot loops, since each call copies to the host and back."
@@ -36,7 +36,7 @@ def test_one_run_prints_its_table_and_writes_several_files():
     done = opcheck("gate", "t.json", "--target", "r.json", "-o", "a.xml,a.sarif", "-o", "a.md", "-o", "a.json", code=1)
     assert done.stdout == (
         "error: float64 in 2 operators: unsupported on npu (measured, probed)\n"
-        "  float64 first arose at data.py:3\n"
+        "  float64 comes from data.py:3\n"
         "  sin in float64\n    at model.py:10 (forward, 2 calls)\n       through lib/rope.py:7\n"
         "    no double\n    works in float32\n    fix: Cast to float32, in which it is supported.\n"
         "  cos in float64\n    at model.py:11 (forward, 1 call)\n    no double\n\n"

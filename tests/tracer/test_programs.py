@@ -12,7 +12,7 @@ from helpers import TESTS, opcheck, opcheck_json, statuses, write
 
 STRAY = 'import torch\ntorch.ones(2, dtype=torch.float64, device="cuda").expm1()\n'
 WORKERS = """
-import concurrent.futures, subprocess, sys, torch
+import concurrent.futures, sys, torch
 
 class Data(torch.utils.data.Dataset):
     def __len__(self):
@@ -26,13 +26,12 @@ if __name__ == "__main__":
     for batch in torch.utils.data.DataLoader(Data(), num_workers=2, multiprocessing_context=sys.argv[1]):
         pass
     concurrent.futures.ThreadPoolExecutor().submit(torch.sinh, batch).result()
-    subprocess.run([sys.executable, "-c", "pass"])
 """
 
 
 @pytest.mark.parametrize("kind", ["cuda", "npu"])
 def test_scripts_for_an_absent_card_run_unmodified(kind, no_card):
-    done = opcheck("gate", TESTS / "tracer" / "programs" / f"{kind}_idioms.py", "--target", "npu", "--format", "json")
+    done = opcheck("gate", TESTS / "tracer" / "programs" / f"{kind}_idioms.py", "--target", kind, "--format", "json")
     assert "all idioms ran" in done.stderr
     assert json.loads(done.stdout)["checked"] > (20 if torch.__version__ >= "2.3" else 15)  # no GradScaler before
 
@@ -57,12 +56,11 @@ def test_tracing_changes_no_operator_s_outcome(no_card):
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_workers_are_traced_and_subprocesses_are_named(method):
+def test_workers_are_traced(method):
     opcheck("trace", write("m.py", WORKERS), "--output", "t.json", "--", method)
     trace = json.loads(Path("t.json").read_text())
     counts = {call["op"]: (call["count"], call["user"]["line"]) for call in trace["calls"]}
     assert (counts["erf"], counts["tan"], counts["sinh"]) == ((6, 9), (1, 12), (1, 15))
-    assert "a subprocess started at m.py:16 was not traced" in trace["notes"]
 
 
 def test_a_script_runs_as_python_would_run_it():

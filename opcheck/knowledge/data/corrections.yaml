@@ -63,12 +63,27 @@
   url: &antialias https://github.com/Ascend/op-plugin/blob/517f2e7d/op_plugin/ops/opapi/UpsampleBicubic2dAAKernelNpuOpApi.cpp
 - chips: [atlas-a2, atlas-a3, ascend-950]
   ops: [nn.functional.interpolate.bicubic]
-  says: with `antialias` it computes on the CPU, with no warning, if the scale is above 50 or CANN lacks the kernel
+  when:
+    - &with_antialias {argument: antialias, position: 6, measure: value, test: "==", value: true, default: false}
+    - {argument: size, position: 1, measure: shrinks by, test: ">", value: 50}
+  status: fallback
+  says: with `antialias` it computes on the CPU, with no warning, if it shrinks its input more than 50 times
+  fix: Resize in two steps.
+  url: *antialias
+- chips: [atlas-a2, atlas-a3, ascend-950]
+  ops: [nn.functional.interpolate.bicubic]
+  when: [*with_antialias]
+  status: unknown
+  says: with `antialias` it computes on the CPU, with no warning, if the installed CANN lacks the kernel
+  fix: &resize_first Leave `antialias` out, or resize on the host before the move.
   url: *antialias
 - chips: *ascend
   ops: [nn.functional.interpolate.bilinear]
   phases: [forward, backward]
+  when: [*with_antialias]
+  status: unknown
   says: with `antialias` it can compute on the CPU with no warning, depending on the chip, the scale and CANN
+  fix: *resize_first
   url: https://github.com/Ascend/op-plugin/blob/517f2e7d/op_plugin/ops/opapi/UpsampleBilinear2dAAKernelNpuOpApi.cpp
 - chips: *ascend
   ops: [nn.functional.interpolate.nearest-exact]
@@ -94,6 +109,41 @@
   fix: Call `torch.backends.mha.set_fastpath_enabled(False)`.
   url: https://github.com/Ascend/pytorch/issues/51
 
+# Sizes that fail in public reports
+- chips: [atlas-a2, atlas-a3]
+  ops: [nn.functional.interpolate.linear]
+  when: [{argument: size, position: 1, measure: shrinks by, test: ">", value: 50}]
+  status: unknown
+  says: shrinking 480 times faulted the chip in a public report, and no source says what is safe above 50 times
+  fix: Pick the points with `index_select`, or resize in several steps.
+  url: https://github.com/QwenAudio/CosyVoice/pull/1937
+
+# Operators with no NPU kernel that the CPU lacks too, or that are not in ATen
+- chips: *ascend
+  ops:
+    - _scaled_dot_product_efficient_attention
+    - _scaled_dot_product_flash_attention
+    - _scaled_dot_product_cudnn_attention
+    - _efficient_attention_forward
+    - _flash_attention_forward
+  status: unsupported
+  says: only CUDA has this kernel, so there is no CPU kernel to fall back to
+  fix: Call `torch.nn.functional.scaled_dot_product_attention`, or `torch_npu.npu_fusion_attention`.
+  url: https://github.com/vllm-project/vllm-omni/pull/755
+- chips: *ascend
+  ops: ["higher_order::flex_attention"]
+  status: unknown
+  says: torch_npu has it only through torch.compile and Triton-Ascend, and no source says for which inputs
+  fix: Use `torch.nn.functional.scaled_dot_product_attention` with a mask, or test it on the card.
+  url: https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/_inductor/kernel/flex_attention.py
+- chips: *ascend
+  ops: ["torchvision::nms"]
+  dtypes: [float32, float64]
+  status: fallback
+  says: torchvision has no NPU kernel for it, so it runs on the CPU
+  fix: Install torchvision_npu and import it, or move the boxes to the host once.
+  url: https://github.com/opendatalab/MinerU/issues/1695
+
 # Memory formats
 - chips: *ascend
   ops: [to, "to.*"]
@@ -109,6 +159,13 @@
   says: *no_channels_last
   fix: *no_memory_format
   url: https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/csrc/aten/common/TensorProperties.cpp
+- chips: *ascend
+  ops: [empty, zeros_like, ones_like, empty_like, full_like, rand_like, randn_like]
+  when: *channels_last
+  status: unknown
+  says: one of torch_npu's ways to make a tensor refuses the `channels_last` memory formats
+  fix: *no_memory_format
+  url: https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/csrc/aten/common/TensorFactories.cpp#L193
 
 # A kernel that no table lists
 - chips: [atlas-a2, atlas-a3]
@@ -202,6 +259,19 @@
   says: Apple GPUs cannot hold float64
   url: &mps https://github.com/huggingface/diffusers/issues/12653
 - chips: [mps]
+  ops: ["*"]
+  dtypes: [float8_e4m3fn, float8_e5m2, float8_e4m3fnuz, float8_e5m2fnuz, float8_e8m0fnu]
+  status: unsupported
+  says: &no_float8 Apple GPUs cannot hold float8
+  fix: Cast to float16 or bfloat16 on the host first.
+  url: &comfy https://github.com/Comfy-Org/ComfyUI/issues/9263
+- chips: [mps]
+  ops: ["to.float8_*"]
+  status: unsupported
+  says: *no_float8
+  fix: Use float16 or bfloat16.
+  url: *comfy
+- chips: [mps]
   ops: [to.float64, to.complex128, double, cdouble]
   status: unsupported
   says: Apple GPUs cannot hold float64
@@ -221,12 +291,46 @@
   fix: Resize the input to a multiple of the output size first, or pool on the host.
   url: https://github.com/pytorch/pytorch/issues/143864
 - chips: [cuda]
-  ops: ["fft.*fft", "fft.*fft2", "fft.*fftn"]
+  ops: &ffts ["fft.*fft", "fft.*fft2", "fft.*fftn"]
   dtypes: [float16, complex32]
   status: partial
-  says: in half precision, cuFFT takes only sizes that are powers of two
+  says: &powers_of_two in half precision, cuFFT takes only sizes that are powers of two
   fix: Cast to float32 first.
-  url: https://github.com/pytorch/pytorch/blob/v2.13.0/aten/src/ATen/native/cuda/CuFFTPlanCache.h
+  url: &cufft https://github.com/pytorch/pytorch/blob/v2.13.0/aten/src/ATen/native/cuda/CuFFTPlanCache.h
+- chips: [cuda]
+  ops: *ffts
+  dtypes: [float16, complex32]
+  when: [{argument: s, position: 1, measure: lengths, test: "==", value: other}]
+  status: unsupported
+  says: *powers_of_two
+  fix: Cast to float32 first.
+  url: *cufft
+- chips: [cuda]
+  ops: [distributed.all_reduce, distributed.reduce, distributed.reduce_scatter, distributed.reduce_scatter_tensor]
+  when: [{argument: op, measure: value, test: in, value: [BAND, BOR, BXOR]}]
+  status: unsupported
+  says: NCCL has no bitwise reductions
+  fix: For bool, use MAX in place of BOR, and MIN in place of BAND.
+  url: &nccl https://github.com/pytorch/pytorch/blob/v2.13.0/torch/csrc/distributed/c10d/NCCLUtils.hpp
+- chips: [cuda]
+  ops:
+    - distributed.all_gather
+    - distributed.all_gather_into_tensor
+    - distributed.all_reduce
+    - distributed.all_to_all
+    - distributed.all_to_all_single
+    - distributed.broadcast
+    - distributed.gather
+    - distributed.recv
+    - distributed.reduce
+    - distributed.reduce_scatter
+    - distributed.reduce_scatter_tensor
+    - distributed.scatter
+    - distributed.send
+  dtypes: [bool, uint8, int8, int32, int64, float16, bfloat16, float32, float64]
+  status: supported
+  says: PyTorch maps this dtype to one of NCCL's
+  url: *nccl
 - chips: [cuda]
   ops: [range]
   dtypes: [uint8, int8, int16, int32, int64, float16, float32, float64]

@@ -1,8 +1,8 @@
 # Our own English for the limits in the vendor's tables. The wording is model-written.
 # `sign` is a few characters that find the vendor's sentence, and the first entry that matches is used.
 # An entry with no `says` is a sentence that states no limit, or one that torch has on every device.
-# Only a limit with `when` and `status` is checked by the gate. Many of the others are contradicted by the vendor's own
-# test run, so they are only shown.
+# Only a limit with `when` and `status` is checked by the gate. The others are counted as not checked.
+# The vendor's own test run contradicts many of these limits, so breaking most of them is `unknown`, which warns.
 
 # Where it runs
 - {sign: 可能回退至CPU, says: some calls may run on the host CPU; the vendor does not say which}
@@ -16,17 +16,38 @@
   when: [{argument: "*", measure: rank, test: ">", value: 6}]
   status: unsupported
   fix: Merge the batch dimensions with `flatten` first, and restore them afterwards.
-- {sign: int16不支持5维, says: in int16 the tensor may have at most 5 dimensions}
-- {sign: 不支持5维度及以上, says: the inputs may have at most 4 dimensions}
-- {sign: 不支持8维度, says: inputs of 8 dimensions are not supported}
-- {sign: 不能大于7维, says: "with two tensors, the first may have at most 7 dimensions"}
+- sign: int16不支持5维
+  says: in int16 the tensor may have at most 5 dimensions
+  when: [{argument: "*", measure: rank, test: ">", value: 5}, {argument: input, position: 0, measure: dtype, test: "==", value: int16}]
+  status: unknown
+- sign: 不支持5维度及以上
+  says: the inputs may have at most 4 dimensions
+  when: [{argument: "*", measure: rank, test: ">", value: 4}]
+  status: unknown
+- sign: 不支持8维度
+  says: inputs of 8 dimensions are not supported
+  when: [{argument: "*", measure: rank, test: "==", value: 8}]
+  status: unknown
+- sign: 不能大于7维
+  says: "with two tensors, the first may have at most 7 dimensions"
+  when: [{argument: input, position: 0, measure: rank, test: ">", value: 7}]
+  status: unknown
 - {sign: 六维以上, says: it can be slow for an input of more than 6 dimensions}
-- {sign: 仅支持1-8维, says: the input needs 1 to 8 dimensions}
+- sign: 仅支持1-8维
+  says: the input needs 1 to 8 dimensions
+  when: [{argument: input, position: 0, measure: rank, test: "==", value: 0}]
+  status: unknown
 - {sign: 支持2-3维, says: the input needs 2 or 3 dimensions}
 - {sign: 支持5-6维, says: the input needs 5 or 6 dimensions}
 - {sign: "2^{22}", says: "the result must have fewer than 4,194,304 elements"}
-- {sign: 不能超过10万, says: "the input may have at most 100,000 elements"}
-- {sign: 不支持标量, says: the input must not be a tensor of 0 dimensions}
+- sign: 不能超过10万
+  says: "the input may have at most 100,000 elements"
+  when: [{argument: input, position: 0, measure: elements, test: ">", value: 100000}]
+  status: unknown
+- sign: 不支持标量
+  says: the input must not be a tensor of 0 dimensions
+  when: [{argument: input, position: 0, measure: rank, test: "==", value: 0}]
+  status: unknown
 - {sign: 不能为空且不能为scalar, says: no argument may be empty or have 0 dimensions}
 - {sign: shape要保持一致, says: both inputs must have the same shape}
 - {sign: 的维度需相等, says: "`abs` and `angle` must have the same number of dimensions"}
@@ -53,8 +74,15 @@
 - {sign: DSA, says: "its dropout draws other random numbers than a GPU's"}
 
 # Arguments
-- {sign: dilation, says: "`dilation` must be 1"}
-- {sign: preserve_format, says: the `channels_last` memory formats are refused}
+- sign: dilation
+  says: "`dilation` must be 1"
+  when: [{argument: dilation, position: 4, measure: value, test: "!=", value: 1, default: 1}]
+  status: unknown
+- sign: preserve_format
+  says: the `channels_last` memory formats are refused
+  when: [{argument: memory_format, measure: value, test: in, value: [channels_last, channels_last_3d]}]
+  status: unsupported
+  fix: Leave `memory_format` out.
 - {sign: stable, says: "on the Ascend 950 a sort is always stable, whatever `stable` says"}
 - {sign: sorted, says: "the result is always sorted, and the indices of equal values can differ from the CPU's"}
 - {sign: approximate, says: "the vendor documents only `approximate='tanh'`"}
@@ -63,24 +91,40 @@
 - {sign: "`mode` = nearest", says: "`mode` must be `nearest`"}
 - {sign: world_size, says: "the number of ranks must not be 3, 5, 6 or 7"}
 - {sign: “prod”, says: "on an Atlas A2, a product is refused in int16 and bfloat16"}
-- {sign: log_target, says: "`log_target` must be False"}
+- sign: log_target
+  says: "`log_target` must be False"
+  when: [{argument: log_target, measure: value, test: "==", value: true, default: false}]
+  status: unknown
 - {sign: proj_size, says: "`proj_size` is not supported"}
 - {sign: 不支持`dropout`, says: "`dropout` is not supported"}
 - {sign: "`input`不支持2维", says: the input must have a batch dimension}
-- {sign: 2D输入, says: "`log_probs` must have a batch dimension"}
+- sign: 2D输入
+  says: "`log_probs` must have a batch dimension"
+  when: [{argument: log_probs, position: 0, measure: rank, test: "==", value: 2}]
+  status: unknown
 - {sign: 变长序列, says: packed sequences of different lengths are not supported}
 - {sign: target_lengths, says: no target may have length 0}
 - {sign: max_norm, says: "`max_norm` must not be negative"}
-- {sign: "`eps`参数需大于0", says: "`eps` must be above 0"}
+- sign: "`eps`参数需大于0"
+  says: "`eps` must be above 0"
+  when: [{argument: eps, position: 4, measure: value, test: "<=", value: 0, default: 1}]
+  status: unknown
 - {sign: "`eps`取值大于1", says: "the result is inf if `eps` is 1, and NaN if it is larger"}
 - {sign: int32的最大值, says: "`correction` must fit in an int32"}
-- {sign: 带`dim`场景不支持fp16, says: "with `dim`, float16 is not supported"}
+- sign: 带`dim`场景不支持fp16
+  says: "with `dim`, float16 is not supported"
+  when: [{argument: dim, measure: value, test: "!=", value: null}, {argument: "*", measure: dtype, test: "==", value: float16}]
+  status: unknown
 - {sign: "`input`为bf16时", says: "in bfloat16, `dim` must not name a dimension of size 1"}
 - {sign: 输出`out`必须为fp32, says: "for an integer or bool input, `out` must be float32"}
 - {sign: compute_mode, says: "with `p=2`, `compute_mode` is ignored"}
 - {sign: found_inf, says: "with `fused=True`, `grad_scale` and `found_inf` are not supported, so it cannot be used with a GradScaler"}
 - {sign: "`foreach`", says: "with many parameter groups, `foreach=False` can be faster"}
-- {sign: "`target`不支持", phase: backward, says: "`target` can have no gradient"}
+- sign: "`target`不支持"
+  phase: backward
+  says: "`target` can have no gradient"
+  when: [{argument: target, position: 1, measure: needs gradient, test: "==", value: true}]
+  status: unknown
 - {sign: "`argmax`的数据类型为int32", says: "the indices are int32, where torch gives int64"}
 - {sign: "`output_size`的乘积", says: "without JIT compilation, the output must be at least as large as the input"}
 - {sign: 不支持`jit_compile=True`, says: it does not work with JIT compilation on}

@@ -3,7 +3,7 @@
 docs/targets.md gives the reason for each.
 """
 
-from opcheck.knowledge.rules import composites, declared, general, gradients, hardware, vendor_lists
+from opcheck.knowledge.rules import by_source, composites, declared, general, gradients, hardware, vendor_lists
 from opcheck.knowledge.rulings import Rule
 
 _NPU_ON_THE_DEVICE: tuple[Rule, ...] = (
@@ -22,6 +22,7 @@ _NPU_ON_THE_DEVICE: tuple[Rule, ...] = (
 )
 _FROM_OPINFO: tuple[Rule, ...] = (
     general.corrected,
+    by_source.only_on_an_npu,
     gradients.follows_its_forward_pass,
     general.torch_refuses_in_place,
     declared.unimplemented,
@@ -34,6 +35,7 @@ _FROM_OPINFO: tuple[Rule, ...] = (
 RULES: dict[str, tuple[Rule, ...]] = {
     "npu": (
         general.corrected,
+        by_source.takes,
         gradients.on_an_npu,
         general.torch_refuses_in_place,
         general.torch_refuses,

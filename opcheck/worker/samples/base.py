@@ -7,7 +7,7 @@ from typing import Any, Callable, Iterator, Mapping, Protocol
 
 import torch
 
-from opcheck.worker.tensors import Copier, cast, map_leaves, tensors_in
+from opcheck.torch_tools.tensors import Copier, cast, map_leaves, tensors_in
 
 
 class _Device:

@@ -14,8 +14,8 @@ from unittest import mock
 
 import torch
 
+from opcheck.torch_tools.tensors import dtype_name
 from opcheck.worker.samples.opinfo import database, internal
-from opcheck.worker.tensors import dtype_name
 
 # The lists are computed on import from the card that is present. These flags describe an A100.
 _TRUE_OF_THE_CARD = re.compile(r"SM(53|60|70|75|80)OrLater|PLATFORM_SUPPORTS_(BF16\w*|HALF_ATOMICS|\w+_ATTENTION)")

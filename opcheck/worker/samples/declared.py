@@ -10,9 +10,9 @@ from typing import Any, Callable, Iterator
 import torch
 
 from opcheck.core.dtypes import DTYPES, parse_dtypes
+from opcheck.torch_tools.tensors import cast, dtype_name, is_inexact
 from opcheck.worker.messages import root_cause
 from opcheck.worker.samples.base import DEVICE, NoCases, OnHost, Sample
-from opcheck.worker.tensors import cast, dtype_name, is_inexact
 
 
 class DeclaredSource:

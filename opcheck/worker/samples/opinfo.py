@@ -13,9 +13,9 @@ from typing import Any, Iterator
 import torch
 
 from opcheck.core.kernels import SEPARATE_ALIASES
+from opcheck.torch_tools.tensors import dtype_name, is_inexact
 from opcheck.worker.messages import root_cause
 from opcheck.worker.samples.base import DEVICE, NoCases, OnHost, Sample
-from opcheck.worker.tensors import dtype_name, is_inexact
 
 # Their cell's dtype is their output's, so a sample whose `dtype=` says otherwise belongs to another cell.
 _FACTORIES = re.compile(r"new_\w+|\w+_like|linspace|logspace")

@@ -1,4 +1,4 @@
-"""A small Flux transformer, whose rotary embedding is float64."""
+"""A small Flux transformer, whose rotary embedding is float64 on CUDA, and float32 on an NPU."""
 
 import diffusers
 import torch

@@ -57,7 +57,7 @@ def test_a_checkout_is_read_into_claims(newline):
         ("npu::npu_spin", "schema", "its schema is npu_spin(Tensor x, Tensor gamma) -> Tensor", 7),
         ("sway", "host kernel", "the kernel of sway computes on the host CPU", 18),
         ("tilt", "limit", "in some calls, the kernel of tilt computes on the host CPU", 25),
-        ("tilt", "limit", "it runs on the chip's slow AI CPU cores", 22),
+        ("tilt", "slow kernel", "it runs on the chip's slow AI CPU cores", 22),
         ("wobble", "check", "its kernel needs the dtype of `self` to be float32 or float16", 8),
         ("wobble", "check", "its kernel needs the rank of `self` to be at most 4", 9),
     ]

@@ -10,7 +10,7 @@ torch.npu.set_device("npu:0")
 torch.npu.set_compile_mode(jit_compile=False)
 host = torch.ones(2, 4)
 for x in (host.npu(), host.npu(0), host.to("npu"), host.to(torch.device("npu:0")), torch.ones(2, 4, device="npu")):
-    assert x.device.type == "npu" and x.is_npu and not x.is_cuda and not x.cpu().is_npu
+    assert x.device.type == "npu" and x.is_npu and x.is_cuda and not x.cpu().is_npu
     assert torch.zeros(1, device=x.device).is_npu
 
 model = torch.nn.Linear(4, 3).npu()

@@ -35,6 +35,9 @@ _SCALAR_TYPES = {
     "Short": "int16",
     "Int": "int32",
     "Long": "int64",
+    "UInt16": "uint16",
+    "UInt32": "uint32",
+    "UInt64": "uint64",
     "Half": "float16",
     "BFloat16": "bfloat16",
     "Float": "float32",
@@ -69,6 +72,11 @@ class Comparison(NamedTuple):
     def holds_for(self, dtype: str) -> bool:
         allowed = self.value if isinstance(self.value, tuple) else (self.value,)
         return (dtype in allowed) != (self.test == "!=")
+
+
+def dtype_of(constant: str) -> str | None:
+    """Return the dtype that a constant such as `at::kHalf` names."""
+    return _SCALAR_TYPES.get(constant.rpartition(":")[2].removeprefix("k"))
 
 
 def without_comments(code: str) -> str:
@@ -161,5 +169,5 @@ def _single(text: str, function: Function) -> Comparison | None:
     measure, constant = _MEASURES[measured[2]], found[3]
     value: Scalar = int(constant) if constant.lstrip("-").isdecimal() else function.constants.get(constant)
     if measure == "dtype":
-        value = _SCALAR_TYPES.get(constant.rpartition(":")[2].removeprefix("k")) if found[2] in ("==", "!=") else None
+        value = dtype_of(constant) if found[2] in ("==", "!=") else None
     return None if value is None else Comparison(measured[1], measure, found[2], value)

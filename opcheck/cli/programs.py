@@ -1,0 +1,43 @@
+"""The options with which `gate` and `trace` name a program and say how to run it."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from opcheck.cli.options import option
+from opcheck.core.errors import OpcheckError
+
+if TYPE_CHECKING:
+    from opcheck.gate.program import Program
+
+Module = Annotated[str | None, option("-m", "MODULE", "Run a module in place of a script, as python -m does.")]
+Model = Annotated[
+    str | None, option("--model", "NAME_OR_FOLDER", "Generate and train with a Hugging Face model, from its config.")
+]
+ModelDtype = Annotated[str | None, option("--dtype", "D", "The dtype for --model. Default: that of its config.")]
+TrustRemoteCode = Annotated[
+    bool, typer.Option("--trust-remote-code", help="Let --model run the code in the model's repository.")
+]
+NoWeights = Annotated[
+    bool, typer.Option("--no-weights", help="Give large float tensors shapes only, so that they need no memory.")
+]
+Cards = Annotated[int, option("--cards", "N", "Show at least this many cards.", min=1, max=1024)]
+MaxCalls = Annotated[
+    int | None, option("--max-calls", "N", "Stop the program after this many calls on the device.", min=1)
+]
+MaxSeconds = Annotated[
+    float | None,
+    option("--max-seconds", "S", "Stop the program this long after its first call on the device.", min=0.001),
+]
+
+
+def chosen_program(
+    words: list[str], module: str | None, model: str | None, dtype: str | None, trusts_code: bool
+) -> "Program":
+    from opcheck.gate.program import model_program, program_from
+
+    if model and (words or module):
+        raise OpcheckError("--model needs no program, so name either a model or a program")
+    if dtype and not model:
+        raise OpcheckError("--dtype is for --model; a program chooses its own dtypes")
+    return model_program(model, dtype, trusts_code) if model else program_from(words, module)

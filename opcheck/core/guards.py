@@ -1,0 +1,86 @@
+"""Reads Python source to tell whether a `try` statement guards a line, so that the program survives its failure."""
+
+import ast
+from collections.abc import Iterator
+
+IMPORT_ERRORS = frozenset({"ImportError", "ModuleNotFoundError"})
+DEVICE_ERRORS = frozenset({"AssertionError", "RuntimeError", "AttributeError"})
+_ANY_ERROR = frozenset({"Exception", "BaseException"})
+_EXITS = ("exit", "quit", "_exit", "abort", "fail")
+# A longer block under a broad handler is the program's real work, which must not be lost in silence.
+_MAX_GUARDED_STATEMENTS = 3
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_LOOPS = (ast.For, ast.While, ast.With)
+_Handler = ast.ExceptHandler | ast.With
+
+
+def enclosing(tree: ast.AST, line: int) -> list[ast.AST]:
+    """Return the statements that hold a line, outermost first, starting inside the innermost function."""
+    found: list[ast.AST] = []
+    node: ast.AST | None = tree
+    while node := next((child for child in _statements(node) if _holds(child, line)), None):
+        found = [] if isinstance(node, _SCOPES) else [*found, node]
+    return found
+
+
+def _statements(node: ast.AST | None) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(node) if node else ():
+        if isinstance(child, ast.match_case):
+            yield from child.body
+        elif isinstance(child, ast.stmt | ast.ExceptHandler):
+            yield child
+
+
+def _holds(node: ast.AST, line: int) -> bool:
+    return bool(getattr(node, "lineno", 0) <= line <= getattr(node, "end_lineno", 0))
+
+
+def guards_import(tree: ast.AST, line: int) -> bool:
+    """Return whether the program goes on if an import fails at this line, or in what this line calls."""
+    statements = enclosing(tree, line)
+    is_import = bool(statements) and isinstance(statements[-1], ast.Import | ast.ImportFrom)
+    return any(
+        caught & IMPORT_ERRORS or (caught & _ANY_ERROR and (is_import or _is_short(body)))
+        for body, caught, _ in _handlers(statements, line)
+    )
+
+
+def guards_call(tree: ast.AST, line: int) -> bool:
+    """Return whether a short `try` around this line expects it to fail on a machine without the device."""
+    return any(
+        caught & (DEVICE_ERRORS | _ANY_ERROR) and _is_short(body) and not isinstance(handler.body[-1], ast.Continue)
+        for body, caught, handler in _handlers(enclosing(tree, line), line)
+    )
+
+
+def _is_short(body: list[ast.stmt]) -> bool:
+    return len(body) <= _MAX_GUARDED_STATEMENTS and not any(isinstance(statement, _LOOPS) for statement in body)
+
+
+def _handlers(statements: list[ast.AST], line: int) -> Iterator[tuple[list[ast.stmt], set[str], _Handler]]:
+    """Yield each guarded block around the line, with the errors that it survives, and the code that handles them."""
+    for statement in statements:
+        if isinstance(statement, ast.Try) and any(_holds(inner, line) for inner in statement.body):
+            for handler in (handler for handler in statement.handlers if not _gives_up(handler)):
+                yield statement.body, _names(handler.type) if handler.type else {"BaseException"}, handler
+        elif isinstance(statement, ast.With):
+            for call in (item.context_expr for item in statement.items):
+                if isinstance(call, ast.Call) and "suppress" in _names(call.func):
+                    yield statement.body, {name for error in call.args for name in _names(error)}, statement
+
+
+def _names(node: ast.AST) -> set[str]:
+    return {getattr(part, "id", "") or getattr(part, "attr", "") for part in ast.walk(node)}
+
+
+def _gives_up(handler: ast.ExceptHandler) -> bool:
+    """Return whether a handler always raises again or ends the program."""
+    return any(
+        isinstance(statement, ast.Raise)
+        or (
+            isinstance(statement, ast.Expr)
+            and isinstance(statement.value, ast.Call)
+            and not _names(statement.value.func).isdisjoint(_EXITS)
+        )
+        for statement in handler.body
+    )

@@ -1,0 +1,93 @@
+"""Does the program use an API that the target lacks, or one of another device that nothing translates?"""
+
+from collections.abc import Iterator
+
+from opcheck.core.status import BLOCKING, Status
+from opcheck.core.trace import Line, Use
+from opcheck.gate.checks import Subject
+from opcheck.gate.findings import Finding, Note, Remark, Step, finding_at
+from opcheck.knowledge import uses
+from opcheck.knowledge.claims import Kind
+from opcheck.knowledge.rulings import Ruling
+
+_TRANSFER = "`import torch_npu` and `from torch_npu.contrib import transfer_to_npu`"
+_TRANSFER_SOURCE = "https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/contrib/transfer_to_npu.py"
+
+
+def check(subject: Subject) -> Iterator[Remark]:
+    trace, resolver = subject.trace, subject.resolver
+    device = resolver.target.device
+    is_translated = trace.porting == "assumed" or trace.profile != device
+    translated: list[Use] = []
+    for use in (use for use in trace.uses if use.kind == "api" or use.name == "torch_npu"):
+        own = uses.ruling_on(resolver, Kind.API, use.name, use.argument)
+        is_foreign = uses.device_of(use.name, use.argument) not in ("", device) and use.argument != "value"
+        if own and own.status is not Status.SUPPORTED:
+            yield from _finding(subject, use, own, is_translated or use.helped)
+            continue
+        if own and not use.library and (use.name != "device.type" or trace.porting != "native"):
+            yield Step(target=resolver.target.name, says=own.used[0].fix, places=(use.user,), source=own.used[0].url)
+        if is_foreign and is_translated:
+            translated.append(use)
+        elif is_foreign and not use.helped and (leftover := uses.ruling_on(resolver, Kind.LEFTOVER, use.name)):
+            yield from _finding(subject, use, leftover, False)
+    yield from _checklist(subject, translated)
+
+
+def _finding(subject: Subject, use: Use, ruling: Ruling, is_translated: bool) -> Iterator[Finding]:
+    """A guard makes a failure a warning. So does a library, where the program is translated: it may cope."""
+    status, detail = ruling.status, ruling.detail
+    if use.library and status not in BLOCKING:
+        return
+    if status in BLOCKING and use.guarded:
+        status, detail = Status.PARTIAL, f"{detail}; the program catches the error, and goes on without it"
+    elif status in BLOCKING and use.library and is_translated:
+        status, detail = Status.PARTIAL, f"{detail}; a library does this, and may handle the error"
+    if use.argument.startswith("bad arguments: "):
+        detail = f"{detail}: {use.argument.partition(': ')[2]}"
+    elif "=" in use.argument:
+        detail = f"with {use.argument}: {detail}"
+    yield finding_at(
+        use.user,
+        subject.resolver.target,
+        kind="api",
+        op=use.name,
+        status=status,
+        detail=detail,
+        source=ruling.used[0].url,
+        library=use.library,
+        fix=ruling.used[0].fix,
+        rule=ruling.rule,
+        doubted=ruling.doubted,
+    )
+
+
+def _checklist(subject: Subject, translated: list[Use]) -> Iterator[Remark]:
+    """Yield what the verdict assumes of a program that was written for another device, and the lines to change."""
+    trace, resolver = subject.trace, subject.resolver
+    name, device = resolver.target.name, resolver.target.device
+    changes: list[tuple[Line, str]] = []
+    written_for = set()
+    for use in translated:
+        leftover = uses.ruling_on(resolver, Kind.LEFTOVER, use.name)
+        other = uses.device_of(use.name, use.argument)
+        if not use.library or (leftover and leftover.status in BLOCKING and not use.name.startswith("torch.cuda.")):
+            written_for.add(other)
+            changes.append((use.user, leftover.used[0].fix if leftover else f"Change this use of {other} to {device}."))
+    if not trace.profile and trace.device not in ("", device):  # an older trace does not hold its uses
+        written_for.add(trace.device)
+    if trace.profile not in ("", device) and trace.calls and device in ("npu", "mps", "cuda"):
+        yield Note(f"the trace was made for {trace.profile}, so libraries may take other branches on {name}")
+    if not written_for or device == "cpu":
+        return
+    transfers = device == "npu" and "cuda" in written_for
+    others = " and ".join(sorted(written_for))
+    how = "after transfer_to_npu" if transfers else f"once those lines name {device}"
+    yield Note(f"the program uses {others}, so it does not run on {name} as it is; the verdict is for it {how}", True)
+    if transfers:
+        says = f"Add {_TRANSFER} at the top of the program."
+        yield Step(target=name, says=says, source=_TRANSFER_SOURCE)
+    elif not changes:
+        yield Step(target=name, says=f"Change each use of {others} to {device}.")
+    for place, fix in changes:
+        yield Step(target=name, says=fix, places=(place,), is_needed=not transfers)

@@ -1,0 +1,35 @@
+"""Does any call break a limit on its operator's shapes or arguments?"""
+
+from collections.abc import Iterator
+
+from opcheck.core.status import Status
+from opcheck.gate.checks import Subject
+from opcheck.gate.findings import Remark, UncheckedLimit, finding_at
+from opcheck.knowledge.limits import limits_on
+
+
+def check(subject: Subject) -> Iterator[Remark]:
+    target, release = subject.resolver.target, subject.resolver.index.release
+    for call in subject.calls:
+        broken, unchecked = limits_on(subject.resolver, call)
+        for limit in unchecked:
+            yield UncheckedLimit(target=target.name, op=call.op, says=limit.words, source=limit.link(release))
+        if limit_at_fault := max(broken, key=lambda one: (one.status or Status.UNKNOWN).severity, default=None):
+            yield finding_at(
+                call.user,
+                target,
+                kind="limit",
+                op=call.op,
+                dtype=call.dtype,
+                offending=call.dtype,
+                status=limit_at_fault.status,
+                phase=call.phase,
+                count=call.count,
+                detail=limit_at_fault.words,
+                source=limit_at_fault.link(release),
+                library=call.library,
+                fix=limit_at_fault.fix,
+                rule="it breaks a limit",
+                doubted=limit_at_fault.status is Status.UNKNOWN,
+                test=call.test,
+            )

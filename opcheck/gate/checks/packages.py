@@ -1,0 +1,36 @@
+"""Does the program import a package that needs CUDA?"""
+
+from collections.abc import Iterator
+
+from opcheck.core.status import BLOCKING, Status
+from opcheck.gate.checks import Subject
+from opcheck.gate.findings import Note, Remark, finding_at
+from opcheck.knowledge import uses
+from opcheck.knowledge.claims import Kind
+
+
+def check(subject: Subject) -> Iterator[Remark]:
+    trace, resolver = subject.trace, subject.resolver
+    for use in (use for use in trace.uses if use.kind == "package" and use.name != "torch_npu"):
+        ruling = uses.ruling_on(resolver, Kind.PACKAGE, use.name)
+        if ruling is None:
+            if trace.ran and trace.emulated:
+                yield Note(f"{use.name} needs a real card, so what it does at {use.user} was not checked")
+            continue
+        status, detail = ruling.status, ruling.detail
+        if use.guarded:
+            status = Status.PARTIAL if status in BLOCKING else status
+            detail = f"{detail}; the program can do without it, and then takes another path, which may be slow"
+        yield finding_at(
+            use.user,
+            resolver.target,
+            kind="package",
+            op=use.name,
+            status=status,
+            detail=detail,
+            source=ruling.used[0].url,
+            library=use.library,
+            fix=ruling.used[0].fix,
+            rule=ruling.rule,
+            doubted=ruling.doubted,
+        )

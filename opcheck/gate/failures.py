@@ -1,0 +1,102 @@
+"""Says whether a traced job ran to its end, and if it did not, whose fault that was."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from opcheck.core.children import exit_description
+from opcheck.core.job import CELL_MARK
+
+ProcessFacts = dict[int, dict[str, list[Any]]]  # for each process, what it said, by kind
+_MAX_COMMAND = 80
+
+
+class Ending(NamedTuple):
+    """What the command itself saw of a job's end."""
+
+    failure: str = ""
+    main: int = 0  # the job's first process
+    untraced: tuple[str, ...] = ()  # the commands of processes that loaded torch and were not traced
+    left_running: frozenset[int] = frozenset()  # processes that outlived the job, and were killed
+
+
+class Outcome(NamedTuple):
+    failure: str
+    notes: list[str]
+    stopped_by: tuple[str, ...]  # the stubs and absent packages that may have caused the failure
+    lacking: list[tuple[str, Any]]  # packages that a library needed, each with the user's place
+
+
+def outcome_of(facts: ProcessFacts, ending: Ending, packages: Sequence[str]) -> Outcome:
+    def said(kind: str) -> list[Any]:
+        return [fact for own in facts.values() for fact in own.get(kind, ())]
+
+    traced = {process: own for process, own in facts.items() if "torch" in own or _was_forked_with_torch(own)}
+    errors = [(process, error) for process, own in facts.items() for error in own.get("raised", ())]
+    errors = [(process, error) for process, error in errors if process in traced or process == ending.main]
+    # A launcher's error only reports that of a child.
+    errors.sort(key=lambda pair: (not pair[1]["by emulation"], pair[0] == ending.main))
+    notes = [
+        f"the program was stopped after {after}, and what it would do later was not traced" for after in said("stopped")
+    ]
+    missed = [*said("missed"), *(f"`{command}` uses torch and could not be traced" for command in ending.untraced)]
+    missed += [f"a Python process could not be traced: {cause}" for cause in said("cannot trace")]
+    if notes:
+        return Outcome("; ".join(missed), notes[:1] + list(_survived(said("call raised"))), (), [])
+    if not errors:
+        failure = ending.failure or "; ".join([*missed, *_lost(traced, ending, said("child failed"), said("released"))])
+        return Outcome(failure, [] if failure else list(_survived(said("call raised"))), (), [])
+    process, error = errors[0]
+    lacking = [name for name in packages if _names_package(error["lacks package"], name)] if error["user"] else []
+    stubs = tuple(dict.fromkeys([*lacking, *said("stubbed"), *said("guessed")]))
+    failure = _in_words(error, process == ending.main, stubs if not lacking else ())
+    return Outcome(failure, missed, stubs, [(name, error["user"]) for name in lacking])
+
+
+def _was_forked_with_torch(own: dict[str, list[Any]]) -> bool:
+    return any(start["with torch"] for start in own.get("started", ()))
+
+
+def _names_package(message: str | bool, name: str) -> bool:
+    return re.search(rf"(?<!\w){name.replace('_', '[-_]')}(?!\w)", str(message)) is not None
+
+
+def _place(place: Any) -> str:
+    return f"{place[0].replace(CELL_MARK, ', cell ')}{', line ' if CELL_MARK in place[0] else ':'}{place[1]}"
+
+
+def _in_words(error: dict[str, Any], is_main: bool, stubs: tuple[str, ...]) -> str:
+    who = {"thread": "a thread", "task": "a task whose result was never read"}.get(error["in"])
+    who = who or ("the program" if is_main else "a child process")
+    at = f" at {_place(error['user'])}" if error["user"] else ""
+    if error["by emulation"]:
+        return f"opcheck's emulation failed{at}, and the program may well be right: {error['type']}: {error['says']}"
+    doubt = f"; opcheck only stood in for {', '.join(stubs)}, which may be the cause" if stubs else ""
+    return f"{who} failed with {error['type']}{at}{doubt}"
+
+
+def _lost(traced: ProcessFacts, ending: Ending, failed: list[Any], released: list[int]) -> Iterator[str]:
+    """Yield the traced processes that did not come to a good end, although the job did."""
+    codes = dict(map(tuple, failed))
+    for process, own in traced.items():
+        name = f"the process `{short_command(own['started'][-1]['command'])}`" if "started" in own else ""
+        if not name or process in released:
+            continue
+        if process in codes:
+            yield f"{name} {exit_description(codes[process])}"
+        elif process in ending.left_running:
+            yield from [f"{name} was still running when the job ended"] * ("device" in own)
+        elif "ended" not in own:
+            yield f"{name} was killed before its end"
+
+
+def _survived(raised: list[Any]) -> Iterator[str]:
+    for op, error, *place in raised:
+        yield f"{op} raised {error} at {_place(place)} and the program went on, so what follows it may not be traced"
+
+
+def short_command(words: Sequence[str]) -> str:
+    """Return a command in a few words, with no path of this machine."""
+    text = " ".join(os.path.basename(word) if os.path.isabs(word) else word.partition("\n")[0] for word in words)
+    return text if len(text) <= _MAX_COMMAND else f"{text[: _MAX_COMMAND - 3]}..."

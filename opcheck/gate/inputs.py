@@ -1,0 +1,65 @@
+"""Gets a trace for each target: from a program, a saved trace, a matrix or a folder of source."""
+
+import dataclasses
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from opcheck.core.errors import OpcheckError
+from opcheck.core.job import Job
+from opcheck.core.matrix import load_matrix, shipped_matrices
+from opcheck.core.report import Target
+from opcheck.core.trace import Trace, read_trace
+from opcheck.gate.launch import trace_program
+from opcheck.gate.program import Program
+from opcheck.gate.requirements import required_calls
+from opcheck.gate.scan import scan_folder
+from opcheck.knowledge.targets import resolver_for
+from opcheck.knowledge.uses import cuda_packages
+
+_PROFILES = frozenset(folder.parent.name for folder in Path(__file__).parents[1].glob("tracer/emulate/*/__init__.py"))
+
+
+def job_for(target: Target | None) -> Job:
+    """Return the settings under which a program sees this target. With none, it sees the device that it asks for."""
+    has_profile = target is not None and target.device in _PROFILES
+    profile, chip = (target.device, resolver_for(target).index.chip) if target and has_profile else ("", "")
+    return Job(root=os.getcwd(), profile=profile, chip=chip, packages=cuda_packages())
+
+
+def traces_of(program: Program, targets: Sequence[Target], **options: object) -> dict[str, Trace]:
+    """Return a trace for each target, by its name. Targets of one device type share a run, which sees the first."""
+    runs: dict[str, Trace] = {}
+    jobs = {target.name: dataclasses.replace(job_for(target), **options) for target in targets}  # type: ignore[arg-type]
+    for job in jobs.values():
+        if job.profile not in runs:
+            interrupted = [trace for trace in runs.values() if "interrupted" in trace.failure]
+            runs[job.profile] = interrupted[0] if interrupted else trace_program(program, job)
+    return {name: runs[job.profile] for name, job in jobs.items()}
+
+
+def stored_trace(words: Sequence[str], targets: Sequence[Target]) -> Trace | None:
+    """Return the trace for words that name a trace, a matrix or a folder. Return None if they name a program."""
+    if not words:
+        return None
+    path = Path(words[0])
+    is_matrix = path.suffix.lower() in (".yaml", ".yml") or (
+        str(path).lower() in shipped_matrices() and not path.exists()
+    )
+    is_folder = path.is_dir() and not (len(words) > 1 and len(path.parts) == 1 and shutil.which(words[0]))
+    if not (is_matrix or is_folder or path.suffix.lower() in (".json", ".trace") or _starts_as_json(path)):
+        return None
+    if len(words) > 1:
+        raise OpcheckError(f"only a program takes arguments, and {path} is not one: {' '.join(words[1:])}")
+    if is_folder:
+        return scan_folder(path)
+    return required_calls(load_matrix(path), targets, words[0]) if is_matrix else read_trace(path)
+
+
+def _starts_as_json(path: Path) -> bool:
+    """A trace under any other name must still never be run as Python."""
+    if path.suffix.lower() in (".py", ".ipynb", ".sh") or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(4096).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith((b"{", b"["))

@@ -1,0 +1,105 @@
+"""Runs a job with tracing on in every Python process beneath it, and returns its trace."""
+
+import dataclasses
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from opcheck.core.children import exit_description, kill_with_descendants
+from opcheck.core.errors import OpcheckError
+from opcheck.core.job import STARTED_AT_VARIABLE, STOP_FILE, Job, traced_environment
+from opcheck.core.trace import Trace
+from opcheck.gate import processes
+from opcheck.gate.failures import Ending, short_command
+from opcheck.gate.program import Program
+from opcheck.gate.records import Record, assemble, in_order
+from opcheck.gate.scan import device_comparisons
+
+_STANDARD_ERROR = 2
+_LOOK_EVERY = 0.2  # seconds; loading torch takes longer than this, so no process that uses it is missed
+_GRACE = 2  # seconds for the helpers of a job to end by themselves
+
+
+def trace_program(program: Program, job: Job) -> Trace:
+    """Return a program's trace. Its own output goes to standard error, so that it never mixes into a result."""
+    job = dataclasses.replace(job, own=program.own, parent=os.getpid(), no_weights=job.no_weights or program.is_model)
+    trace, was_misled = _run(program, job)
+    if was_misled and job.porting == "assumed" and trace.porting != "assumed":
+        # It was told that CUDA is there before it showed that it knows the target, so its guards were bypassed.
+        trace, _ = _run(program, dataclasses.replace(job, porting="native", profile=trace.profile))
+        trace = replace(
+            trace, notes=(*trace.notes, "the program asked for CUDA before it named the target, so it ran twice")
+        )
+    return replace(trace, uses=in_order([*trace.uses, *device_comparisons(trace)]))
+
+
+def _run(program: Program, job: Job) -> tuple[Trace, bool]:
+    with tempfile.TemporaryDirectory(prefix="opcheck-", ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        (folder / "job.json").write_text(job.to_json())
+        environment = traced_environment(os.environ, str(folder / "job.json"))
+        environment[STARTED_AT_VARIABLE] = f"{program.name}:0" if program.is_model else ""
+        processes.adopt_orphans()
+        try:
+            main = subprocess.Popen(program.command, env=environment, stdout=_STANDARD_ERROR, start_new_session=True)
+        except OSError as error:
+            raise OpcheckError(f"cannot run {program.command[0]}: {error.strerror}") from None
+        ending = _watch(main, folder)
+        files = sorted((int(path.name), path) for path in folder.iterdir() if path.name.isdecimal())
+        records = {process: list(_records(path)) for process, path in files}
+    if not records and not ending.failure and not ending.untraced:
+        ending = ending._replace(failure=f"`{short_command(program.command)}` started no Python process to trace")
+    was_misled = any("told of" in record for own in records.values() for record in own)
+    return assemble(records, job, program.name, ending), was_misled
+
+
+def _watch(main: "subprocess.Popen[bytes]", folder: Path) -> Ending:
+    """Wait for a job, and leave none of its processes behind, however this ends."""
+    untraced: dict[int, str] = {}
+    failure = ""
+    try:
+        while not (folder / STOP_FILE).exists() and _is_running(main):
+            for process in processes.descendants():
+                if process not in untraced and not _is_traced(process, folder) and processes.has_torch(process):
+                    untraced[process] = short_command(processes.command_of(process))
+        if main.returncode is not None:
+            failure = f"the program {exit_description(main.returncode)}" if main.returncode else ""
+            deadline = time.monotonic() + _GRACE * (not failure)
+            while processes.descendants() and time.monotonic() < deadline:
+                time.sleep(_LOOK_EVERY / 10)
+    except KeyboardInterrupt:
+        failure = "the program was interrupted"
+    finally:
+        left_running = processes.kill_descendants()
+        kill_with_descendants(main)
+    commands = (command for process, command in untraced.items() if not (folder / str(process)).exists())
+    return Ending(failure, main.pid, tuple(dict.fromkeys(commands)), frozenset(left_running))
+
+
+def _is_running(main: "subprocess.Popen[bytes]") -> bool:
+    try:
+        main.wait(_LOOK_EVERY)
+    except subprocess.TimeoutExpired:
+        return True
+    return False
+
+
+def _is_traced(process: int, folder: Path) -> bool:
+    """A fork of a traced process is traced too, although it has no records until it has something to say."""
+    while process and not (folder / str(process)).exists():
+        parent = processes.parent_of(process)
+        if processes.command_of(process) not in ([], processes.command_of(parent)):
+            return False
+        process = parent
+    return True
+
+
+def _records(path: Path) -> Iterator[Record]:
+    with path.open("rb") as lines:
+        yield from (json.loads(line) for line in lines if line.endswith(b"\n"))  # a kill can cut the last short

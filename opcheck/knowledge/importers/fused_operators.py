@@ -1,0 +1,84 @@
+"""The dtypes of the `npu_*` operators, from their pages in Ascend/op-plugin. Give a checkout of it."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from opcheck.core.chips import ASCEND
+from opcheck.core.dtypes import DTYPES, in_table_order
+from opcheck.core.errors import OpcheckError
+from opcheck.core.files import MIB, read_bytes
+from opcheck.knowledge.claims import Claim, Kind
+from opcheck.knowledge.importers import Given
+from opcheck.knowledge.sources import Header, Source
+
+_PAGES, _GRADIENTS = "docs/zh/custom_APIs/torch_npu", "op_plugin/config/derivatives.yaml"
+_PRODUCTS = {
+    "atlas-a2": "A2",
+    "atlas-a3": "A3",
+    "ascend-950": "950",
+    "ascend-910": "Atlas ?训练系列",
+    "ascend-310p": "Atlas ?推理系列",
+}
+_OPERATOR = re.compile(r"torch_npu[-.](\w+)\.md")
+_TERM = re.compile(r"<term>(.*?)</term>")
+_PARAMETER = re.compile(r"^- +\*\*", re.MULTILINE)
+_LIST_OF_DTYPES = re.compile(r"数据类型(?:支持|为|仅支持)?[：:]?((?:\s*`[\w.]+`\s*(?:[、，,/]|或|和)?)+)")
+_FIRST_COLUMN = re.compile(r"^\s*\|\s*`(\w+)`\s*\|", re.MULTILINE)
+
+
+def read(given: Given) -> Source:
+    root = given.only_path("a checkout of Ascend/op-plugin")
+    pages = {found[1]: path for path in sorted((root / _PAGES).glob("*.md")) if (found := _OPERATOR.search(path.name))}
+    if not pages:
+        raise OpcheckError(f"{root / _PAGES} has no pages of operators")
+    claims = [
+        Claim(f"npu::{name}", Kind.TAKES, dtypes=dtypes, chips=chips, url=f"{_PAGES}/{quote(path.name)}")
+        for name, path in pages.items()
+        for dtypes, chips in dtypes_by_chip(read_bytes(path, MIB).decode(errors="replace")).items()
+    ]
+    read_pages = len({claim.subject for claim in claims})
+    gradients = re.findall(r"^- name: (\w*npu_\w+|fast_gelu)[.(]", read_bytes(root / _GRADIENTS, MIB).decode(), re.M)
+    claims += [Claim(f"npu::{name}", Kind.KERNEL, phase="backward", url=_GRADIENTS) for name in gradients]
+    header = Header(
+        name="fused-operators",
+        credit="Derived from the source of Ascend/op-plugin (BSD-3-Clause).",
+        url=f"https://github.com/Ascend/op-plugin/blob/{given.revision}/",
+        chips=ASCEND,
+        says={Kind.TAKES: "its page lists {dtypes} for its first input", Kind.KERNEL: "it has a gradient"},
+        counts={"pages read": read_pages, "pages whose dtypes could not be read": len(pages) - read_pages},
+    )
+    return Source(header, tuple(claims))
+
+
+def dtypes_by_chip(page: str) -> dict[tuple[str, ...], tuple[str, ...]]:
+    """Return the dtypes of an operator's first input, each list with the chips that the page gives it for."""
+    ticked = [chip for line in _section(page, "产品支持").splitlines() if "√" in line for chip in _chips_in(line)]
+    first = "".join(_PARAMETER.split(_section(page, "参数说明"))[1:2])
+    found = dict(_lists_in(first, ticked)) or dict(_lists_in(_section(page, "约束说明"), []))
+    by_dtypes: dict[tuple[str, ...], tuple[str, ...]] = {}
+    for chip in (chip for chip in ASCEND if chip in ticked and chip in found):
+        by_dtypes[found[chip]] = (*by_dtypes.get(found[chip], ()), chip)
+    return by_dtypes
+
+
+def _section(page: str, title: str) -> str:
+    return next((part for part in page.split("\n## ") if part.startswith(title)), "")
+
+
+def _chips_in(line: str) -> list[str]:
+    return [chip for chip, words in _PRODUCTS.items() if re.search(words, "/".join(_TERM.findall(line)))]
+
+
+def _lists_in(text: str, otherwise: list[str]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Yield each chip with its dtypes. An item that names no chip is for those in `otherwise`."""
+    for item in re.split(r"\n(?=\s*- )", text):
+        listed = _LIST_OF_DTYPES.search(item)
+        before = item[: listed.start()] if listed else item.partition("\n")[0]
+        names = re.findall(r"(\w+)`", listed[1]) if listed else _FIRST_COLUMN.findall(item)
+        # In a list of limits, words between a chip and its dtypes may be about another argument.
+        is_plain = bool(otherwise) or not listed or "`" not in before
+        dtypes = (
+            *in_table_order(name for name in {"float32" if n == "float" else n for n in names} if name in DTYPES),
+        )
+        yield from ((chip, dtypes) for chip in _chips_in(before) or otherwise if dtypes and is_plain)

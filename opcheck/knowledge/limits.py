@@ -1,0 +1,35 @@
+"""Checks a traced call against the limits on its arguments."""
+
+from typing import NamedTuple
+
+from opcheck.core.cases import Case
+from opcheck.core.trace import Call
+from opcheck.knowledge.calls import question_for
+from opcheck.knowledge.claims import EVERY_OPERATOR, Claim, Kind
+from opcheck.knowledge.conditions import are_met
+from opcheck.knowledge.resolver import Resolver
+
+
+class Limits(NamedTuple):
+    broken: list[Claim]
+    unchecked: list[Claim]  # they have no conditions, or the trace does not show enough of the arguments
+
+
+def limits_on(resolver: Resolver, call: Call) -> Limits:
+    """Return the limits that a call breaks, and those that cannot be checked against it."""
+    found = Limits([], [])
+    for limit in resolver.limits(question_for(resolver, call)):
+        is_general = limit.subject == EVERY_OPERATOR
+        if limit.kind is Kind.SLOW_KERNEL or (is_general and (call.view or call.layout)):
+            continue  # the first is judged by the kernels that really ran, and a view is free
+        results = [are_met(limit.when, case) for case in _cases_of(call, is_general)] if limit.when else []
+        if limit.status and True in results:
+            found.broken.append(limit)
+        elif not results or None in results or (call.sampled and not is_general):
+            found.unchecked.append(limit)
+    return found
+
+
+def _cases_of(call: Call, with_results: bool) -> list[Case]:
+    """Return the call's arguments. A limit on every kernel also holds for the results, whose rank a trace keeps."""
+    return [*call.cases, *call.forms, *[Case(call.op, [{"tensor": [1] * min(call.rank, 64)}])] * with_results]

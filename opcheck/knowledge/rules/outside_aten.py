@@ -1,0 +1,41 @@
+"""Rules for calls that no cell describes: those on sparse or nested tensors, and those of a library's own operators."""
+
+from opcheck.core.kernels import STORAGE_KERNEL, without_overload
+from opcheck.core.status import Status
+from opcheck.core.trace import Call
+from opcheck.knowledge.claims import Kind
+from opcheck.knowledge.rulings import NO_EVIDENCE, Knowledge, Question, Ruling
+
+# They build or copy a sparse or nested tensor, and compute nothing.
+_BUILDERS = ("_sparse_coo_tensor", "_sparse_compressed", "_to_copy", "copy_", "clone", "_nested_tensor_from", "_nnz")
+
+
+def ruling_on(known: Knowledge, call: Call, asked: Question) -> Ruling | None:
+    """Return the ruling on such a call, or None for an ordinary one."""
+    if call.layout:
+        return _on_layout(known, call)
+    if call.backends and known.ruling(asked) == NO_EVIDENCE:
+        return _on_extension(known, call)
+    return None
+
+
+def _on_layout(known: Knowledge, call: Call) -> Ruling | None:
+    """Claims about dense tensors say nothing of these. A jagged tensor is made of dense calls, which are traced."""
+    if call.layout == "jagged" and not any("nested" in kernel or "jagged" in kernel for kernel, _ in call.kernels):
+        return None
+    kernels = [without_overload(kernel) for kernel, _ in call.kernels if not STORAGE_KERNEL.fullmatch(kernel)]
+    computing = [kernel for kernel in kernels if not kernel.startswith(_BUILDERS)]
+    sort = f"{call.layout.replace('_', ' ')} tensors"
+    for claim in known.index.of_kind(Kind.API).get(f"torch.{call.layout}", ()) if computing else ():
+        if claim.status and any(kernel.rstrip("_") not in claim.argument.split() for kernel in computing):
+            return Ruling(claim.status, f"a rule for {sort}", claim.words, (claim,), doubted=True)
+    return Ruling(Status.UNKNOWN, NO_EVIDENCE.rule, f"no source speaks of this operator for {sort}")
+
+
+def _on_extension(known: Knowledge, call: Call) -> Ruling:
+    """An operator that a library adds runs on an NPU only through the host, unless it has a kernel for the NPU."""
+    argument = "with a CPU kernel" if "CPU" in call.backends else "with no CPU kernel"
+    for claim in () if "PrivateUse1" in call.backends else known.index.of_kind(Kind.API).get("torch.library", ()):
+        if claim.status and claim.argument == argument:
+            return Ruling(claim.status, "it has no kernel for this device", claim.words, (claim,))
+    return Ruling(Status.UNKNOWN, NO_EVIDENCE.rule, "it is a library's own operator, and no source speaks of it")

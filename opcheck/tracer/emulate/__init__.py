@@ -1,0 +1,1 @@
+"""Shows a program a device that is absent. Each folder here is one profile."""

@@ -1,0 +1,148 @@
+"""Checkpoints under `--no-weights`. Large tensors are read from headers, and are never written."""
+
+import importlib
+import importlib.util
+import json
+import math
+import os
+import struct
+import zipfile
+from typing import Any
+
+import torch
+
+from opcheck.torch_tools import internals
+from opcheck.torch_tools.tensors import is_inexact
+from opcheck.tracer.emulate.card_api import Inert
+from opcheck.tracer.emulate.machine import Machine
+from opcheck.tracer.emulate.shapes import LARGE, is_large, like_meta
+
+_HEADER_SIZE = struct.Struct("<Q")
+_DTYPES = {
+    "F64": "float64",
+    "F32": "float32",
+    "F16": "float16",
+    "BF16": "bfloat16",
+    "BOOL": "bool",
+    "C64": "complex64",
+    "I64": "int64",
+    "I32": "int32",
+    "I16": "int16",
+    "I8": "int8",
+    "U8": "uint8",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E5M2": "float8_e5m2",
+    "U16": "uint16",
+    "U32": "uint32",
+    "U64": "uint64",
+}
+
+
+def install(machine: Machine) -> None:
+    def load(real: Any, file: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(file, str | os.PathLike) and zipfile.is_zipfile(file):
+            file, kwargs = os.fspath(file), {**kwargs, "mmap": True}  # pages that nothing reads cost nothing
+        return real(file, *args, **kwargs)
+
+    def may_write(file: Any) -> bool:
+        """A real checkpoint must never be replaced by one without weights."""
+        name = os.fspath(file) if isinstance(file, str | os.PathLike) else getattr(file, "name", "a file")
+        exists = isinstance(file, str | os.PathLike) and os.path.exists(file)
+        outcome = "was left as it was" if exists else "was saved without real weights, so do not use it"
+        machine.ledger.say("note", f"{os.path.relpath(str(name))} {outcome}")
+        return not exists
+
+    def save(real: Any, content: Any, file: Any, *args: Any, **kwargs: Any) -> None:
+        if not isinstance(file, str | os.PathLike) and not hasattr(file, "name"):
+            real(content, file, *args, **kwargs)  # pickling saves each storage to memory
+        elif may_write(file):
+            real(_without_weights(content), file, *args, **kwargs)
+
+    def save_file(_: Any, tensors: dict[str, torch.Tensor], filename: Any, metadata: Any = None) -> None:
+        if may_write(filename):
+            _write_header(tensors, filename, metadata)
+
+    machine.patches.wrap(torch, "load", load)
+    machine.patches.wrap(torch, "save", save)
+    if importlib.util.find_spec("safetensors"):
+        for module in map(importlib.import_module, ("safetensors", "safetensors.torch")):
+            machine.patches.set(module, "safe_open", HeaderReader)
+            machine.patches.wrap(module, "save_file", save_file)
+
+
+def _without_weights(content: Any) -> Any:
+    """Return the content with each large tensor as one repeated zero, which takes no room in a file."""
+    if isinstance(content, torch.Tensor):
+        return content.new_zeros(()).expand(content.shape) if is_large(content) else content
+    if isinstance(content, dict):
+        changed = content.copy()
+        changed.update({key: _without_weights(value) for key, value in content.items()})
+        return changed
+    return type(content)(map(_without_weights, content)) if type(content) in (list, tuple) else content
+
+
+def _write_header(tensors: dict[str, torch.Tensor], filename: Any, metadata: Any) -> None:
+    """Write a safetensors file that has its header and no data."""
+    codes = {f"torch.{name}": code for code, name in _DTYPES.items()}
+    header: dict[str, Any] = {"__metadata__": metadata or {}}
+    end = 0
+    for name, tensor in tensors.items():
+        start, end = end, end + tensor.numel() * tensor.element_size()
+        header[name] = {"dtype": codes[str(tensor.dtype)], "shape": list(tensor.shape), "data_offsets": [start, end]}
+    text = json.dumps(header).encode()
+    with open(filename, "wb") as file:
+        file.write(_HEADER_SIZE.pack(len(text)) + text)
+
+
+class HeaderReader(Inert):
+    """Stands for `safetensors.safe_open`. It reads small tensors and integers, if the file holds their data."""
+
+    def __init__(self, filename: Any, framework: str = "pt", device: Any = "cpu", **_: Any) -> None:
+        self._path, self._device = filename, device or "cpu"
+        with open(filename, "rb") as file:
+            (size,) = _HEADER_SIZE.unpack(file.read(_HEADER_SIZE.size))
+            self._entries: dict[str, Any] = json.loads(file.read(size))
+        self._start, self._metadata = _HEADER_SIZE.size + size, self._entries.pop("__metadata__", None)
+
+    def keys(self) -> list[str]:
+        return sorted(self._entries)
+
+    offset_keys = keys
+
+    def metadata(self) -> Any:
+        return self._metadata
+
+    def get_slice(self, name: str) -> "_Slice":
+        return _Slice(self, name, self._entries[name])
+
+    def get_tensors(self) -> dict[str, torch.Tensor]:
+        return {name: self.get_tensor(name) for name in self._entries}
+
+    def get_tensor(self, name: str) -> torch.Tensor:
+        entry = self._entries[name]
+        dtype, (start, end) = getattr(torch, _DTYPES[entry["dtype"]]), entry["data_offsets"]
+        data = bytearray()
+        if math.prod(entry["shape"]) < LARGE or not is_inexact(dtype):
+            with open(self._path, "rb") as file:
+                file.seek(self._start + start)
+                data += file.read(end - start)
+        with internals.without_function_modes(), internals.without_kernel_modes():
+            if data and len(data) == end - start:
+                tensor = torch.frombuffer(data, dtype=dtype).reshape(entry["shape"]).clone()
+            else:
+                tensor = like_meta(torch.empty(entry["shape"], dtype=dtype, device="meta"))
+        return tensor.to(self._device)
+
+
+class _Slice:
+    def __init__(self, reader: HeaderReader, name: str, entry: dict[str, Any]) -> None:
+        self._reader, self._name, self._entry = reader, name, entry
+
+    def get_shape(self) -> Any:
+        return self._entry["shape"]
+
+    def get_dtype(self) -> Any:
+        return self._entry["dtype"]
+
+    def __getitem__(self, index: Any) -> torch.Tensor:
+        return self._reader.get_tensor(self._name)[index]

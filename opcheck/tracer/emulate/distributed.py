@@ -1,0 +1,89 @@
+"""Lets an NCCL or HCCL job run on emulated cards. Gloo carries its collectives."""
+
+import sys
+from typing import Any
+
+import torch
+
+from opcheck.torch_tools import internals
+from opcheck.tracer.emulate.conversions import moved_to
+from opcheck.tracer.emulate.machine import Machine
+from opcheck.tracer.patches import argument, with_argument
+from opcheck.tracer.places import Owner
+
+
+def install(machine: Machine) -> None:
+    if not torch.distributed.is_available():
+        return
+    patches, c10d = machine.patches, torch.distributed.distributed_c10d
+    asked: list[str] = []
+
+    def backend_for(name: Any) -> Any:
+        """Return the backend that really runs when the program asks for this one."""
+        text = "" if name is None else str(name).lower()
+        devices = [kind for kind, one in machine.profiles.items() if one.collectives and one.collectives in text]
+        if text not in ("", "undefined") and not devices:
+            return name
+        for device in devices:
+            if device != "cuda" and machine.is_written_for("npu"):
+                machine.program_names(device)
+            if (device != machine.shown or device == "cuda") and machine.places.caller() is not Owner.TORCH:
+                machine.use(device, machine.profiles[device].collectives)
+        asked.append(text)
+        return "gloo" if machine.is_emulated else machine.profile.collectives if devices else name
+
+    def creating_group(position: int) -> Any:
+        def create(real: Any, *args: Any, **kwargs: Any) -> Any:
+            backend = argument(args, kwargs, position, "backend")
+            if backend is not None or position == 0:
+                args, kwargs = with_argument(args, kwargs, position, "backend", backend_for(backend))
+            if (device := kwargs.pop("device_id", None)) is not None and not machine.is_emulated:
+                kwargs["device_id"] = machine.parse(device)
+            if machine.is_emulated:
+                kwargs.pop("pg_options", None)
+            return real(*args, **kwargs)
+
+        return create
+
+    for module in (torch.distributed, c10d, getattr(torch.distributed, "device_mesh", None)):
+        patches.wrap(module, "init_process_group", creating_group(0))
+        patches.wrap(module, "new_group", creating_group(2))
+    _translate_meshes(machine)
+    if not machine.is_emulated:
+        return
+    patches.set_variable("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    for module in (torch.distributed, c10d):
+        patches.set(module, "barrier", _barrier)
+    patches.set(torch.distributed, "is_nccl_available", lambda: machine.is_available("cuda"))
+    patches.wrap(
+        torch.distributed,
+        "get_backend",
+        lambda real, *args, **kwargs: (machine.profile.collectives if asked else None) or real(*args, **kwargs),
+    )
+    patches.wrap(torch.nn.parallel.DistributedDataParallel, "__init__", _wrap_where_it_lives)
+
+
+def _translate_meshes(machine: Machine) -> None:
+    def start(real: Any, mesh: Any, *args: Any, **kwargs: Any) -> None:
+        device = machine.parse(argument(args, kwargs, 0, "device_type")).type
+        args, kwargs = with_argument(args, kwargs, 0, "device_type", device)
+        real(mesh, *args, **kwargs)
+
+    if hasattr(torch.distributed, "device_mesh"):
+        machine.patches.wrap(torch.distributed.device_mesh.DeviceMesh, "__init__", start)
+
+
+def _wrap_where_it_lives(real: Any, wrapper: Any, module: Any, *args: Any, **kwargs: Any) -> None:
+    """DistributedDataParallel hands the weights to C++, so it must see where they really are."""
+    cards = argument(args, kwargs, 0, "device_ids")
+    args, kwargs = with_argument(args, kwargs, 0, "device_ids", None)
+    with internals.without_function_modes():
+        real(wrapper, module, *args, **kwargs)
+    if cards:  # it moves each input to its card
+        wrapper.register_forward_pre_hook(lambda _, *given: moved_to(given, cards[0]), with_kwargs=True)
+
+
+def _barrier(group: Any = None, async_op: bool = False, *_: Any, **__: Any) -> Any:
+    """torch's own barrier would make a tensor on the emulated card from C++."""
+    with internals.without_function_modes(), internals.without_kernel_modes():
+        return torch.distributed.all_reduce(torch.zeros(1, device="cpu"), group=group, async_op=async_op)

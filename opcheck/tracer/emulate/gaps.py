@@ -1,0 +1,98 @@
+"""Calls that a card would run and the CPU refuses, such as a half-precision FFT, or runs far too slowly."""
+
+import re
+from typing import Any
+
+import torch
+
+from opcheck.torch_tools.tensors import map_leaves, tensors_in
+from opcheck.tracer.emulate.shapes import by_shape
+
+_REFUSAL = re.compile(r"not implemented for '|Unsupported dtype|Low precision dtypes")
+_NO_CPU_KERNEL = re.compile(r"Could not run '[^']*' with arguments from the '\w*CPU' backend")
+_HALVES = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
+_ATTENTION = "_scaled_dot_product_flash_attention_for_cpu"
+_PRODUCTS = (
+    "mm",
+    "addmm",
+    "bmm",
+    "baddbmm",
+    "convolution",
+    "convolution_backward",
+    _ATTENTION,
+    f"{_ATTENTION}_backward",
+)
+WITH_OUT_DTYPE = frozenset(f"{name}.{form}" for name in _PRODUCTS[:4] for form in ("dtype", "dtype_out"))
+
+
+def run_on_the_cpu(kernel: Any, name: str, args: Any, kwargs: Any) -> tuple[Any, str]:
+    """Return a kernel's result for an emulated card, and how it was got: "", "in float32" or "by shape"."""
+    if name in WITH_OUT_DTYPE:
+        return product_with_out_dtype(name, args, kwargs), "in float32"
+    if is_slow_in_half(name, args):
+        return product_in_float32(kernel, name, args, kwargs), "in float32"
+    try:
+        return kernel(*args, **kwargs), ""
+    except RuntimeError as error:
+        if not is_the_cpu_s_refusal(error):
+            raise
+        if lacking := lacking_dtype(name, error, tensors_in(args)):
+            return in_float32(kernel, name.partition(".")[0], args, kwargs, lacking), "in float32"
+        try:
+            return by_shape(kernel, args, kwargs), "by shape"
+        except RuntimeError:
+            raise error from None
+
+
+def is_the_cpu_s_refusal(error: BaseException) -> bool:
+    return bool(_REFUSAL.search(str(error)) or _NO_CPU_KERNEL.search(str(error)))
+
+
+def is_slow_in_half(name: str, args: Any) -> bool:
+    """Most CPUs multiply half-precision matrices tens of times slower than float32. One row is not worth a cast."""
+    if name not in _PRODUCTS or args[0].dtype not in (torch.float16, torch.bfloat16):
+        return False
+    if any(tensor.dtype != args[0].dtype for tensor in tensors_in(args[:3])):  # a mistake, which must still fail
+        return False
+    return not name.endswith("mm") or args[-2].shape[-2] > 1
+
+
+def product_in_float32(kernel: Any, name: str, args: Any, kwargs: Any) -> Any:
+    """As a card does it, too: it sums in float32, and rounds once."""
+    if name != _ATTENTION:
+        return in_float32(kernel, name, args, kwargs, args[0].dtype)
+    output, normaliser = kernel(*_widened(args, args[0].dtype), **_widened(kwargs, args[0].dtype))
+    return output.to(args[0].dtype), normaliser
+
+
+def product_with_out_dtype(name: str, args: Any, kwargs: Any) -> torch.Tensor:
+    """`torch.mm(a, b, out_dtype=...)` and its kin, which have no CPU kernel."""
+    options = {key: value for key, value in kwargs.items() if key != "out"}
+    result: torch.Tensor = getattr(torch, name.partition(".")[0])(*(x.float() for x in args[:-1]), **options)
+    return kwargs["out"].resize_(result.shape).copy_(result) if "out" in kwargs else result.to(args[-1])
+
+
+def _widened(arguments: Any, dtype: torch.dtype) -> Any:
+    wide = _HALVES.get(dtype, torch.float32)
+    return map_leaves(lambda x: x.to(wide) if isinstance(x, torch.Tensor) and x.dtype == dtype else x, arguments)
+
+
+def lacking_dtype(name: str, error: Exception, inputs: list[torch.Tensor]) -> torch.dtype | None:
+    """The dtype that only the CPU lacks. For any other error, the program would have failed on a card too."""
+    dtypes = (tensor.dtype for tensor in inputs if tensor.dtype in _HALVES or name == "histc")
+    return next(dtypes, None) if _REFUSAL.search(str(error)) else None
+
+
+def in_float32(function: Any, name: str, args: Any, kwargs: Any, dtype: torch.dtype) -> Any:
+    wide = _HALVES.get(dtype, torch.float32)
+
+    def narrow(value: Any) -> Any:
+        return value.to(dtype) if isinstance(value, torch.Tensor) and value.dtype == wide else value
+
+    wide_args = _widened(args, dtype)
+    result = function(*wide_args, **_widened(kwargs, dtype))
+    if name.endswith("_") and not name.endswith("__"):
+        for original, changed in zip(tensors_in(args[:1]), tensors_in(wide_args[:1]), strict=True):
+            original.copy_(changed)
+        return args[0]
+    return type(result)([narrow(item) for item in result]) if isinstance(result, tuple) else narrow(result)

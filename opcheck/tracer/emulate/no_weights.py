@@ -1,0 +1,70 @@
+"""`--no-weights`: a large float tensor has a shape and no values. Small tensors and integers are really computed.
+
+Masks, positions, routing and sampling are small or integer, so they keep working.
+"""
+
+import contextlib
+import functools
+from typing import Any
+
+import torch
+
+from opcheck.core.kernels import STORAGE_KERNEL
+from opcheck.torch_tools import internals
+from opcheck.torch_tools.tensors import tensors_in
+from opcheck.tracer.emulate import checkpoints
+from opcheck.tracer.emulate.machine import Machine
+from opcheck.tracer.emulate.shapes import asks_for_large, by_shape, is_large
+
+SMALL = object()  # what `run` returns for a kernel that must really run
+
+
+def install(machine: Machine) -> None:
+    if not machine.job.no_weights:
+        return
+    checkpoints.install(machine)
+    sizes: dict[int, tuple[Any, int]] = {}  # by a storage's address: a weak reference to it, and the size that it shows
+
+    def resize(real: Any, storage: Any, size: int) -> Any:
+        """Sharding frees a tensor by resizing its storage, but memory that is only mapped cannot be resized."""
+        if storage.resizable():
+            return real(storage, size)
+        sizes[internals.address_of(storage)] = internals.weak_storage(storage), size
+        machine.tags.memory.change(internals.address_of(storage), size)
+        return storage
+
+    def size_of(real: Any, storage: Any) -> Any:
+        shown = sizes.get(internals.address_of(storage))
+        return shown[1] if shown else real(storage)
+
+    machine.patches.wrap(torch.UntypedStorage, "resize_", resize)
+    for name in ("size", "nbytes"):
+        machine.patches.wrap(torch.UntypedStorage, name, size_of)
+
+
+def run(kernel: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Return the result of a kernel that touches a large float tensor, or else `SMALL`."""
+    has_large = any(map(is_large, tensors_in((args, kwargs))))
+    if not (has_large or asks_for_large(args)) or _computes_nothing(kernel, name):
+        return SMALL
+    if has_large and _only_writes(kernel):
+        return args[0] if internals.schema_of(kernel).returns else None
+    # A kernel that has no meta form, or whose result's shape depends on values, must really run.
+    with contextlib.suppress(RuntimeError):
+        result = by_shape(kernel, args, kwargs)
+        if has_large or any(map(is_large, tensors_in(result))):
+            return result
+    return SMALL
+
+
+@functools.cache
+def _computes_nothing(kernel: Any, name: str) -> bool:
+    return internals.is_view(kernel) or (STORAGE_KERNEL.fullmatch(name) is not None and "empty" not in name)
+
+
+@functools.cache
+def _only_writes(kernel: Any) -> bool:
+    """Return whether a kernel only fills its first argument, or only changes lists of tensors."""
+    schema = internals.schema_of(kernel)
+    fills = schema.name.removeprefix("aten::") in ("normal_", "uniform_", "fill_", "zero_", "erfinv_", "clamp_")
+    return fills or (schema.is_mutable and not schema.returns)

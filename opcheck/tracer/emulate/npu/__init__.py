@@ -1,0 +1,25 @@
+"""An Ascend NPU, with torch_npu."""
+
+from opcheck.torch_tools import internals
+from opcheck.tracer.emulate.npu.package import install
+from opcheck.tracer.emulate.npu.published import autocast_lists
+from opcheck.tracer.emulate.profile import Profile
+
+PROFILE = Profile(
+    device="npu",
+    card_names={
+        "atlas-a2": "Ascend910B3",
+        "atlas-a3": "Ascend910_9391",
+        "ascend-950": "Ascend950DT",
+        "ascend-910": "Ascend910A",
+        "ascend-310p": "Ascend310P3",
+    },
+    autocast=autocast_lists,
+    install=install,
+    own_words=r"""["']npu(:[^"']*)?["']|torch_npu|\.npu\b""",
+    collectives="hccl",
+    visible_cards="ASCEND_RT_VISIBLE_DEVICES",
+    refusal=RuntimeError("there is no NPU on this machine"),
+    dispatch_key="PrivateUse1",
+    name_device=lambda: internals.name_private_device("npu"),
+)

@@ -1,0 +1,106 @@
+"""The torch_npu package, for a machine that lacks it. Its modules are made when they are first imported."""
+
+import importlib.abc
+import importlib.machinery
+import importlib.metadata
+import sys
+import types
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from opcheck.tracer.emulate.machine import Machine
+from opcheck.tracer.emulate.npu import fused
+from opcheck.tracer.emulate.npu.members import Members
+from opcheck.tracer.emulate.npu.published import published
+
+VERSION = torch.__version__.partition("+")[0]
+
+
+def install(machine: Machine) -> None:
+    if machine.real == "npu":
+        return
+    finder = _Finder(machine)
+    patches = machine.patches
+    sys.meta_path.insert(0, finder)
+    patches.callback(sys.meta_path.remove, finder)
+    patches.callback(_forget_modules)
+    _forget_modules()
+    patches.set(torch, "npu", finder.module("torch_npu.npu"))
+    sys.modules["torch.npu"] = finder.module("torch_npu.npu")
+
+    def to_npu(thing: Any, device: Any = None, *_: Any, **options: Any) -> Any:
+        if machine.is_written_for("npu"):
+            machine.program_names("npu")
+        place = f"npu:{device}" if isinstance(device, int) else device or "npu"
+        return thing.to(place, **{key: value for key, value in options.items() if key == "memory_format"})
+
+    patches.set(torch.Tensor, "npu", to_npu)
+    patches.set(torch.nn.Module, "npu", to_npu)
+    patches.set(torch.Tensor, "is_npu", property(lambda tensor: tensor.device.type == "npu"))
+    if torch.distributed.is_available():
+        patches.set(torch.distributed, "is_hccl_available", lambda: machine.shown == "npu")
+    if machine.shown == "npu":
+        fused.define_operators(machine)
+
+
+def _forget_modules() -> None:
+    for name in [name for name in sys.modules if name.startswith(("torch_npu.", "torch.npu")) or name == "torch_npu"]:
+        del sys.modules[name]
+
+
+class _Distribution(importlib.metadata.Distribution):
+    """Libraries ask for the version of torch_npu before they use it."""
+
+    def read_text(self, filename: str) -> str | None:
+        return {"METADATA": f"Name: torch_npu\nVersion: {VERSION}\n", "top_level.txt": "torch_npu\n"}.get(filename)
+
+    def locate_file(self, path: Any) -> Any:
+        return path
+
+
+class _Finder(importlib.metadata.DistributionFinder, importlib.abc.Loader):
+    def __init__(self, machine: Machine) -> None:
+        self._machine, self._members = machine, Members(machine)
+        self._modules: dict[str, types.ModuleType] = {}
+
+    def find_distributions(self, context: Any = None) -> Iterator[importlib.metadata.Distribution]:
+        wanted = str((context and context.name) or "torch_npu").lower().replace("-", "_")
+        if self._machine.shown == "npu" and wanted == "torch_npu":
+            yield _Distribution()
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name.partition(".")[0] != "torch_npu" and not name.startswith("torch.npu."):
+            return None
+        own = name.replace("torch.npu", "torch_npu.npu", 1)
+        is_visible = self._machine.shown == "npu" or self._machine.places.caller_is_user()
+        if not is_visible or not self._members.is_module(own):
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        return importlib.machinery.ModuleSpec(name, self, is_package=True)
+
+    def create_module(self, spec: Any) -> types.ModuleType:
+        return self.module(spec.name.replace("torch.npu", "torch_npu.npu", 1))
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        if module.__name__ == "torch_npu":
+            fused.define_operators(self._machine)
+
+    def module(self, name: str) -> types.ModuleType:
+        if name not in self._modules:
+            self._modules[name] = module = types.ModuleType(name)
+            spec = importlib.machinery.ModuleSpec(name, self, is_package=True)
+            vars(module).update(__path__=[], __spec__=spec, __version__=VERSION)
+            vars(module)["__getattr__"] = lambda member: self._member(module, member)
+        return self._modules[name]
+
+    def _member(self, module: types.ModuleType, name: str) -> Any:
+        dotted = f"{module.__name__}.{name}"
+        if module.__name__ == "torch_npu" and name in published("fused"):
+            member = fused.operator(self._machine, name)
+        elif (member := self._members.find(dotted)) is None:
+            if not self._members.is_module(dotted):
+                raise AttributeError(f"{dotted} is not in the API that the emulated torch_npu has")
+            member = self.module(dotted)
+        setattr(module, name, member)
+        return member

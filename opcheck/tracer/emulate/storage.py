@@ -1,0 +1,138 @@
+"""Keeps a tensor on its emulated card when its memory is saved, pickled, sent to a process or shared."""
+
+import multiprocessing.reduction
+from typing import Any
+
+import torch
+import torch.multiprocessing.reductions
+import torch.utils.dlpack
+
+from opcheck.torch_tools import internals
+from opcheck.tracer.emulate.machine import HOST, Machine
+from opcheck.tracer.memory import PARAMETERS
+from opcheck.tracer.tags import Tag
+
+_DEVICE_FILE = "opcheck_device"
+_machines: list[Machine] = []  # the one that is running, for a storage that is being unpickled
+
+
+def install(machine: Machine) -> None:
+    _machines.append(machine)
+    machine.patches.callback(_machines.remove, machine)
+    _follow_files(machine)
+    _follow_memory(machine)
+    if machine.is_emulated and machine.lives_on_host:
+        _follow_moves(machine)
+        _follow_processes(machine)
+        _follow_script_files(machine)
+        internals.wrap_dlpack_import(machine.patches.wrap, lambda real, *args: _found_again(machine, real(*args)))
+
+
+def _follow_files(machine: Machine) -> None:
+    """A file names the device of each storage in it. Pickling a tensor writes such a file too."""
+
+    def location_tag(real: Any, storage: Any) -> Any:
+        device = machine.tags.of_storage(storage).device
+        return real(storage) if device is None else str(device)
+
+    def restore(real: Any, storage: Any, location: str) -> Any:
+        if location.partition(":")[0] not in machine.profiles:
+            return real(storage, location)
+        device = machine.parse(location)
+        storage = real(storage, str(machine.home(device)))
+        machine.tags.put_storage(storage, Tag(device))
+        return storage
+
+    machine.patches.wrap(torch.serialization, "location_tag", location_tag)
+    machine.patches.wrap(torch.serialization, "default_restore_location", restore)
+
+
+def _follow_script_files(machine: Machine) -> None:
+    """TorchScript saves and loads in C++, so the device goes into an extra file of the archive."""
+
+    def save(real: Any, module: Any, *args: Any, _extra_files: dict[str, Any] | None = None) -> Any:
+        places = {machine.where(tensor) for tensor in internals.tensors_of_script(module)} - {HOST}
+        own = {_DEVICE_FILE: str(places.pop())} if places else {}
+        return real(module, *args, _extra_files={**(_extra_files or {}), **own})
+
+    def load(real: Any, file: Any, map_location: Any = None, _extra_files: Any = None, **options: Any) -> Any:
+        extra = {**(_extra_files or {}), _DEVICE_FILE: b""}
+        device = None if map_location is None else machine.parse(map_location)
+        module = real(file, None if device is None else machine.home(device), extra, **options)
+        saved_on = extra.pop(_DEVICE_FILE).decode()
+        if _extra_files:
+            _extra_files.update(extra)
+        return module.to(device or saved_on or HOST)
+
+    internals.wrap_script_saving(machine.patches.wrap, save)
+    machine.patches.wrap(torch.jit, "load", load)
+
+
+def _follow_moves(machine: Machine) -> None:
+    """A `map_location` function moves the storage itself."""
+
+    def moved(storage: Any, device: torch.device) -> Any:
+        if device == (machine.tags.of_storage(storage).device or HOST):
+            return storage
+        with internals.without_function_modes(), internals.without_kernel_modes():
+            copy = storage if machine.job.no_weights else storage.clone()
+        machine.tags.put_storage(copy, Tag(None if device == HOST else device))
+        return copy
+
+    def mover(kind: str) -> Any:
+        def move(storage: Any, device: Any = None, *_: Any, **__: Any) -> Any:
+            current = machine.parse(kind)
+            return moved(storage, current if device is None else machine.parse(device))
+
+        return move
+
+    for owner in (torch.UntypedStorage, torch.storage.TypedStorage):
+        machine.patches.set(owner, "cuda", mover("cuda"))
+        machine.patches.set(owner, "npu", mover("npu"))
+        machine.patches.set(owner, "to", lambda storage, *, device, **_: moved(storage, machine.parse(device)))
+
+
+def _follow_processes(machine: Machine) -> None:
+    """multiprocessing sends a storage as shared memory, so the tag is sent beside it."""
+    reducers: Any = multiprocessing.reduction.ForkingPickler._extra_reducers  # type: ignore[attr-defined]
+    real = reducers[torch.UntypedStorage]
+
+    def reduce(storage: Any) -> Any:
+        device = machine.tags.of_storage(storage).device
+        return real(storage) if device is None else (_rebuilt, (*real(storage), device.index))
+
+    reducers[torch.UntypedStorage] = reduce
+    machine.patches.callback(reducers.__setitem__, torch.UntypedStorage, real)
+
+
+def _rebuilt(rebuild: Any, arguments: tuple[Any, ...], card: int) -> Any:
+    storage = rebuild(*arguments)
+    for machine in _machines[-1:]:
+        machine.tags.put_storage(storage, Tag(machine.card(card)))
+    return storage
+
+
+def _found_again(machine: Machine, tensor: torch.Tensor) -> torch.Tensor:
+    """DLPack gives a new storage over the same memory."""
+    if (tag := machine.tags.at_pointer(tensor.data_ptr())).device:
+        machine.tags.put(tensor, tag)
+        machine.tags.memory.change(internals.storage_address(tensor), size=0)
+    return tensor
+
+
+def _follow_memory(machine: Machine) -> None:
+    """Sharding frees a parameter by resizing its storage."""
+    memory = machine.tags.memory
+
+    def resize(real: Any, storage: Any, size: int) -> Any:
+        result = real(storage, size)
+        memory.change(internals.address_of(storage), size)
+        return result
+
+    def new_parameter(real: Any, *args: Any, **kwargs: Any) -> Any:
+        parameter = real(*args, **kwargs)
+        memory.change(internals.storage_address(parameter), role=PARAMETERS)
+        return parameter
+
+    machine.patches.wrap(torch.UntypedStorage, "resize_", resize)
+    machine.patches.wrap(torch.nn.Parameter, "__new__", new_parameter)

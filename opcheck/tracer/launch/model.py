@@ -1,0 +1,88 @@
+"""`python model.py NAME_OR_FOLDER DTYPE TRUST`: builds a Hugging Face model from its config, generates, and trains.
+
+It is a program like any other, and it runs under `--no-weights`.
+"""
+
+import importlib
+import inspect
+import sys
+from typing import Any
+
+import torch
+
+TOKENS = 16  # in the one sequence that it runs
+_NEW_TOKENS = 2
+_KINDS = (
+    "AutoModelForCausalLM",
+    "AutoModelForSeq2SeqLM",
+    "AutoModelForSpeechSeq2Seq",
+    "AutoModelForImageTextToText",
+    "AutoModelForMaskedLM",
+    "AutoModelForImageClassification",
+    "AutoModel",
+)
+
+
+def main(name: str, dtype_name: str, trusts: bool) -> None:
+    transformers = importlib.import_module("transformers")
+    try:
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=trusts)
+    except (OSError, ValueError) as error:
+        if "trust_remote_code" in str(error):
+            sys.exit(f"{name} needs the code in its repository; allow that with --trust-remote-code")
+        sys.exit(f"cannot read the config of {name}: {error}")
+    stated = getattr(config, "dtype", None) or getattr(config, "torch_dtype", None) or "float32"
+    dtype = getattr(torch, (dtype_name or str(stated)).removeprefix("torch."))
+    device = torch.accelerator.current_accelerator() if hasattr(torch, "accelerator") else "cuda"
+    model = _build(transformers, config, dtype, trusts).to(device)
+    inputs = {key: value.to(device) for key, value in _inputs(model, config, dtype).items()}
+    with torch.no_grad():
+        if model.eval().can_generate():
+            prompt = {key: value for key, value in inputs.items() if key != "decoder_input_ids"}
+            for samples in (False, True):
+                model.generate(**prompt, max_new_tokens=_NEW_TOKENS, min_new_tokens=_NEW_TOKENS, do_sample=samples)
+        else:
+            model(**inputs)
+    _train(model.train(), inputs)
+
+
+def _build(transformers: Any, config: Any, dtype: torch.dtype, trusts: bool) -> Any:
+    """Return the model of the class that the config names, or else of the first kind that fits it."""
+    named = getattr(transformers, next(iter(config.architectures or ()), ""), None)
+    if named is not None and not (trusts and hasattr(config, "auto_map")):
+        return named._from_config(config, torch_dtype=dtype)
+    kinds = [getattr(transformers, kind) for kind in _KINDS if hasattr(transformers, kind)]
+    own = getattr(config, "auto_map", {})
+    fitting = [kind for kind in kinds if type(config) in kind._model_mapping or kind.__name__ in own]
+    if config.is_encoder_decoder:
+        fitting.sort(key=lambda kind: "Seq2Seq" not in kind.__name__)
+    return (fitting or kinds[-1:])[0].from_config(config, torch_dtype=dtype, trust_remote_code=trusts)
+
+
+def _inputs(model: Any, config: Any, dtype: torch.dtype) -> dict[str, torch.Tensor]:
+    tokens = torch.arange(TOKENS).remainder(8).add(3)[None]
+    if model.main_input_name == "pixel_values":
+        size = getattr(config, "image_size", 224)
+        sizes = size if isinstance(size, list | tuple) else (size, size)
+        inputs = {"pixel_values": torch.rand(2, getattr(config, "num_channels", 3), *sizes).to(dtype)}
+    elif model.main_input_name == "input_features" and hasattr(config, "num_mel_bins"):
+        inputs = {"input_features": torch.rand(1, config.num_mel_bins, 2 * config.max_source_positions).to(dtype)}
+    elif model.main_input_name == "input_values":
+        inputs = {"input_values": torch.rand(1, 16_000).to(dtype)}
+    else:
+        inputs = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
+    return {**inputs, "decoder_input_ids": tokens} if config.is_encoder_decoder else inputs
+
+
+def _train(model: Any, inputs: dict[str, torch.Tensor]) -> None:
+    """Take one step of AdamW, with the model's own loss if it predicts tokens."""
+    tokens = inputs.get("decoder_input_ids", inputs.get("input_ids"))
+    has_loss = "labels" in inspect.signature(model.forward).parameters and model.get_output_embeddings() is not None
+    output = model(**inputs, **({"labels": tokens} if has_loss and tokens is not None else {}))
+    output[0].float().mean().backward()
+    torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+    torch.optim.AdamW(model.parameters()).step()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], sys.argv[2], sys.argv[3] == "trust")

@@ -1,0 +1,116 @@
+"""One Python process of a traced job. Tracing starts when it first imports torch, so other processes cost nothing."""
+
+import builtins
+import contextlib
+import importlib
+import importlib.abc
+import importlib.util
+import json
+import os
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from opcheck.core.children import exit_when_gone
+from opcheck.core.job import Job
+from opcheck.tracer.launch import children, endings
+from opcheck.tracer.launch.budget import Budget
+from opcheck.tracer.ledger import Ledger
+from opcheck.tracer.patches import Patches
+from opcheck.tracer.places import Owner, Places
+
+_forever = contextlib.ExitStack()  # tracing stays on until the process ends
+
+
+def start(settings: str) -> None:
+    job = Job.from_json(Path(settings).read_text())
+    folder = os.path.dirname(settings)
+
+    def emit(record: dict[str, Any]) -> None:
+        # It is opened each time, since programs close descriptors and fork, and records are few.
+        with contextlib.suppress(FileNotFoundError), open(os.path.join(folder, str(os.getpid())), "a") as records:
+            records.write(json.dumps(record) + "\n")
+
+    ledger, places, patches = Ledger(emit), Places(job.root, job.own), Patches()
+    endings.install(patches, ledger, places)
+    children.install(patches, ledger, places)
+
+    def trace() -> None:
+        real = _real_card()
+        from opcheck.tracer.session import recorded
+
+        exit_when_gone(job.parent)
+        if threading.current_thread() is not threading.main_thread():
+            ledger.say("missed", "torch was first imported in a thread, so the other threads were not traced")
+        _forever.enter_context(recorded(job, real, ledger, places, Budget(job, ledger, places, folder).tick))
+
+    _when_torch_is_imported(trace, {*job.packages, "torch_npu"}, places)
+
+
+def _when_torch_is_imported(action: Callable[[], None], also: set[str], places: Places) -> None:
+    """Run `action` as soon as torch is imported. A package in `also`, or a thread of the user's, imports it first."""
+    triggers, find_spec = Patches(), importlib.util.find_spec
+    if not find_spec("torch"):
+        return
+
+    class Finder(importlib.abc.MetaPathFinder):
+        def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+            if name != "torch":
+                return None
+            others = (finder for finder in sys.meta_path if finder is not self)
+            spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in others)))
+            load = spec.loader.exec_module
+
+            def load_and_trace(module: Any) -> None:
+                triggers.close()
+                sys.meta_path.remove(self)
+                with Patches() as settings:
+                    settings.set_variable("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")  # torch_npu may lack its CANN
+                    load(module)
+                    action()
+
+            spec.loader.exec_module = load_and_trace
+            return spec
+
+    def after_torch(owner: Any, function: str, wants_torch: Callable[[Any], bool]) -> None:
+        def call(real: Any, first: Any, *args: Any, **kwargs: Any) -> Any:
+            if "torch" not in sys.modules and wants_torch(first):
+                importlib.import_module("torch")
+                real = getattr(owner, function)
+            return real(first, *args, **kwargs)
+
+        triggers.wrap(owner, function, call)
+
+    for owner, function in ((builtins, "__import__"), (importlib, "import_module"), (importlib.util, "find_spec")):
+        after_torch(owner, function, lambda name: name.partition(".")[0] in also)
+    after_torch(threading.Thread, "start", lambda _: places.caller() is Owner.USER)
+    sys.meta_path.insert(0, Finder())
+
+
+def _real_card() -> str | None:
+    """Return the type of the card that is really here.
+
+    Asking would start the driver before the program has chosen its cards, so a forked process asks.
+    """
+    import torch
+
+    from opcheck.torch_tools import internals
+
+    has_torch_npu = importlib.util.find_spec("torch_npu") is not None
+    if not (has_torch_npu or torch.version.cuda or torch.version.hip) or not hasattr(os, "fork"):
+        return internals.accelerator()
+    kinds = (None, "cuda", "npu")
+    if not (child := os.fork()):
+        with contextlib.suppress(BaseException):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+            with contextlib.suppress(Exception):
+                importlib.import_module("torch_npu")
+            endings.exit_quietly(kinds.index(internals.accelerator()))
+        endings.exit_quietly(0)
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    kind = kinds[code] if 0 <= code < len(kinds) else None
+    if kind == "npu":
+        importlib.import_module("torch_npu")
+    return kind

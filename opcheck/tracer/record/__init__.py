@@ -1,0 +1,1 @@
+"""Notes the calls that a program makes."""

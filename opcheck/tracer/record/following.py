@@ -1,0 +1,76 @@
+"""Keeps recording where torch's modes do not reach by themselves: threads, the backward pass and optimizers."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
+
+from opcheck.torch_tools import internals
+from opcheck.tracer.emulate.machine import Machine
+from opcheck.tracer.memory import ACTIVATIONS, GRADIENTS, OPTIMIZER
+from opcheck.tracer.record.recorder import Recorder
+
+
+def install(machine: Machine, recorder: Recorder) -> None:
+    _follow_threads(machine, recorder)
+    _follow_backward(machine, recorder)
+    _follow_optimizers(machine)
+    _keep_fused_paths(machine)
+
+
+def _follow_threads(machine: Machine, recorder: Recorder) -> None:
+    """Each thread has modes of its own."""
+
+    def start(real: Any, thread: Any) -> None:
+        run, place = thread.run, machine.places.here()[0]
+
+        def traced_run() -> None:
+            machine.places.thread_started_at(place)
+            with recorder.recording():
+                run()
+
+        thread.run = traced_run
+        real(thread)
+
+    machine.patches.wrap(threading.Thread, "start", start)
+
+
+def _follow_backward(machine: Machine, recorder: Recorder) -> None:
+    """`backward` is itself a torch function, so the mode is off inside it, where hooks and checkpoints need it."""
+    places, memory = machine.places, machine.tags.memory
+
+    def around(run: Callable[[], Any]) -> Any:
+        places.fallback = places.here()[0]  # a device's autograd thread has no frames of the user's
+        before, memory.role = memory.role, GRADIENTS
+        try:
+            with recorder.function_mode():
+                return run()
+        except RuntimeError as error:
+            machine.ledger.say("call raised", ("backward", type(error).__name__, *places.fallback))
+            raise
+        finally:
+            memory.role = before
+
+    internals.wrap_autograd_engine(machine.patches.set, around)
+    internals.keep_checkpoints_consistent(machine.patches.set)
+
+
+def _follow_optimizers(machine: Machine) -> None:
+    memory = machine.tags.memory
+    for hook in (
+        register_optimizer_step_pre_hook(lambda *_: setattr(memory, "role", OPTIMIZER)),
+        register_optimizer_step_post_hook(lambda *_: setattr(memory, "role", ACTIVATIONS)),
+    ):
+        machine.patches.callback(hook.remove)
+
+
+def _keep_fused_paths(machine: Machine) -> None:
+    """Attention layers leave their fused path under any function mode, and that path is what falls back on an NPU."""
+    plain = (*internals.ORDINARY, type(None))
+    machine.patches.wrap(
+        torch.overrides,
+        "has_torch_function",
+        lambda real, values: real(values) and not all(type(value) in plain for value in values),
+    )

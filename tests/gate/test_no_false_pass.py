@@ -1,0 +1,103 @@
+"""A call on the device is recorded, or the verdict says what was missed."""
+
+import pytest
+import torch
+from helpers import alarms, gated, marked, opcheck_json, write
+
+START = 'import io, pickle, torch\nx = torch.ones(3, dtype=torch.float64, device="cuda")\nx.sin()\n'
+REFUSED = "  # operator error"
+MODULE = """class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.ones(2, dtype=torch.float64))
+    def forward(self):
+        return self.weight.expm1()
+"""
+JOURNEYS = {
+    "saved and loaded": 'torch.save(x, "x.pt")\ntorch.load("x.pt").expm1()' + REFUSED,
+    "pickled": "pickle.loads(pickle.dumps(torch.nn.Linear(2, 2, dtype=x.dtype).cuda())).weight.expm1()" + REFUSED,
+    "moved by a function": 'torch.save(x.cpu(), "x.pt")\ntorch.load("x.pt", lambda s, _: s.cuda(0)).expm1()' + REFUSED,
+    "loaded to the host": 'torch.save(x, "x.pt")\ntorch.load("x.pt", "cpu").expm1(), torch.load("x.pt", lambda s, _: s).expm1()',
+    "dlpack": "torch.from_dlpack(x[1:]).expm1()" + REFUSED + "\ntorch.from_dlpack(x.cpu()).expm1()",
+    "a scripted factory": """@torch.jit.script
+def f(t):
+    return torch.ones(2, dtype=torch.float64, device=t.device).expm1()
+f(x)"""
+    + REFUSED,
+    "a saved script": MODULE + 'torch.jit.script(Net().cuda()).save("n.pt")\ntorch.jit.load("n.pt")()' + REFUSED,
+    "jit.trace": "f = torch.jit.trace(torch.nn.Conv1d(1, 1, 1).cuda(), x[None].float())\n"
+    + "f(x[None].float()).cpu().double().cuda().expm1()"
+    + REFUSED,
+    "custom_op": f"""@torch.library.custom_op("tests::anywhere", mutates_args=())
+def f(t: torch.Tensor) -> torch.Tensor:
+    return t.expm1(){REFUSED}
+f(x)""",
+    "a custom_op for CUDA alone": f"""@torch.library.custom_op("tests::cuda", mutates_args=(), device_types="cuda")
+def f(t: torch.Tensor) -> torch.Tensor:
+    return t.cos()
+f(x.float()){REFUSED}""",
+    "sparse": "s = torch.eye(2).to_sparse().cuda()\ns + s\ntorch.sparse.mm(s, torch.eye(2).cuda())" + REFUSED,
+    "nested": 'n = torch.nested.nested_tensor([torch.ones(1), torch.ones(2)], device="cuda")\nn.sin()' + REFUSED,
+    "a late rank": "for rank in [2] * 30 + [9]:\n    torch.ones([1] * rank).cuda().sin()  # limit error",
+    "a late size": "for size in [480] * 30 + [2]:\n"
+    + '    torch.nn.functional.interpolate(torch.ones(1, 1, 960).cuda(), size, mode="linear")  # limit warning',
+    "a late copy": "wide = torch.ones([2] * 9).cuda()\nfor t in [wide] * 30 + [wide.mT]:\n    t.reshape(-1)  # limit error",
+    "a late dtype": "for t in [x.float()] * 30 + [x]:\n    t.expm1()" + REFUSED,
+    "a late move": "for t in [x.cpu()] * 30 + [x]:\n    t.expm1()" + REFUSED,
+    "a result of high rank": "torch.stack([torch.ones([1] * 8).cuda()] * 2)  # limit error",
+}
+CHILDREN = {
+    "threading.Thread(target=lambda: 1 / 0).start()": "a thread failed with ZeroDivisionError at m.py:5",
+    "concurrent.futures.ThreadPoolExecutor().submit(lambda: 1 / 0)": "a task whose result was never read failed",
+    "multiprocessing.Process(target=lambda: 1 / 0).start()": "a child process failed with ZeroDivisionError",
+    "multiprocessing.Process(target=lambda: os.kill(os.getpid(), 9)).start()": "was killed by SIGKILL",
+    "os.system(f\"{sys.executable} -I -c 'import torch'\")": "uses torch and could not be traced",
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("journey", JOURNEYS)
+def test_a_tensor_stays_on_the_device(journey):
+    if "custom_op" in journey and not hasattr(torch.library, "custom_op"):
+        pytest.skip("this torch has no custom_op")
+    code = START + JOURNEYS[journey]
+    assert alarms(gated(code)) == marked(code)
+
+
+def test_a_call_that_raises_and_is_caught_is_recorded_and_named():
+    code = (
+        START + f"for _ in range(2):\n    try:\n        x @ x[:2]{REFUSED}\n    except Exception:\n        continue\n"
+    )
+    verdict = gated(code)
+    assert alarms(verdict) == marked(code) and "matmul raised RuntimeError at script_0.py:6" in verdict.notes[0]
+
+
+@pytest.mark.parametrize("code", CHILDREN)
+def test_a_thread_or_a_child_that_fails_gives_exit_2(code):
+    script = write("m.py", f"import concurrent.futures, multiprocessing, os, sys, threading\n{START}{code}")
+    assert CHILDREN[code] in opcheck_json("gate", script, "--target", "npu", code=2)["errors"][0]
+
+
+def test_a_tensor_that_is_passed_to_a_spawned_process_stays_on_the_device_and_a_pool_may_stop_its_workers():
+    code = """def work(rank, t):
+    t.expm1()
+if __name__ == "__main__":
+    with torch.multiprocessing.get_context("fork").Pool(2) as pool:
+        pool.map(abs, [1, 2])
+    torch.multiprocessing.spawn(work, (x,))
+"""
+    (finding,) = opcheck_json("gate", write("m.py", START + code), "--target", "npu", code=1)["findings"]
+    assert (finding["op"], finding["line"]) == ("expm1", 5)
+
+
+def test_a_budget_counts_from_the_first_call_on_the_device():
+    code = """import time, torch
+for _ in range(100):
+    torch.ones(2).sin()
+time.sleep(1)
+while True:
+    torch.ones(2, dtype=torch.float64).cuda().expm1()
+"""
+    limits = ("--max-calls", 20, "--max-seconds", 0.9)
+    verdict = opcheck_json("gate", write("m.py", code), "--target", "npu", *limits, code=1)
+    assert "was stopped after 20 calls" in verdict["notes"][0]
