@@ -18,13 +18,13 @@ import opcheck
 SECONDS = 120  # for one architecture
 
 
-def trace(name, folder):
+def trace(name, folder, target):
     warnings.simplefilter("ignore")
     transformers.logging.set_verbosity_error()
     torch.manual_seed(0)
     try:
         model = small_architectures.build(name)
-        with opcheck.tracing() as recording:
+        with opcheck.tracing(target) as recording:
             small_architectures.exercise(model)
     except Exception as error:
         (folder / f"{name}.failed").write_text(f"{type(error).__name__}: {error}")
@@ -32,12 +32,12 @@ def trace(name, folder):
         recording.trace.save(folder / f"{name}.json")
 
 
-def trace_all(folder):
+def trace_all(folder, target):
     torch.set_num_threads(1)
     torch.optim.AdamW([torch.zeros(1)])  # its first use imports for seconds, so that is done before the forks
     for name in small_architectures.names():
         if not any(folder.glob(f"{name}.*")):
-            child = multiprocessing.get_context("fork").Process(target=trace, args=(name, folder))
+            child = multiprocessing.get_context("fork").Process(target=trace, args=(name, folder, target))
             child.start()
             child.join(SECONDS)
             child.kill()
@@ -60,5 +60,6 @@ def score(folder, target):
 if __name__ == "__main__":
     traces = Path(sys.argv[1])
     traces.mkdir(parents=True, exist_ok=True)
-    trace_all(traces)
-    score(traces, sys.argv[2] if len(sys.argv) > 2 else "atlas-a2")
+    chosen = sys.argv[2] if len(sys.argv) > 2 else "atlas-a2"
+    trace_all(traces, chosen)
+    score(traces, chosen)

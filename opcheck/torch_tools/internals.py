@@ -7,6 +7,7 @@ have no public API.
 from __future__ import annotations
 
 import contextlib
+import operator
 import sys
 from typing import Any, Callable, ContextManager, Iterator
 
@@ -16,7 +17,15 @@ from torch.multiprocessing.reductions import StorageWeakRef
 Handler = Callable[[Any, Any, Any], Any]
 _C: Any = torch._C
 _DEVICE = torch.device
-_untyped_storage = _C._TensorBase.untyped_storage
+# The tracer calls these for every tensor, so they are torch's own functions, with nothing around them.
+dense_storage = _C._TensorBase.untyped_storage
+address_of = operator.attrgetter("_cdata")  # of an untyped storage
+pin_address = torch.UntypedStorage._weak_ref  # it keeps the address, and not the memory, until it is unpinned
+unpin_address: Any = torch.UntypedStorage._free_weak_ref
+is_freed = torch.UntypedStorage._expired  # by a pinned address
+live_storage = torch.UntypedStorage._new_with_weak_ptr  # by a pinned address; it gives None if that is freed
+any_autocast = _C._is_any_autocast_enabled
+without_kernel_modes = _C._DisableTorchDispatch
 _FAKE_MODE = getattr(getattr(_C, "_TorchDispatchModeKey", None), "FAKE", None)
 ORDINARY = (torch.Tensor, torch.nn.Parameter)
 
@@ -221,14 +230,6 @@ def storage_address(tensor: torch.Tensor) -> int:
     return 0 if storage is None else int(storage._cdata)
 
 
-def plain_storage_address(tensor: torch.Tensor) -> int:
-    """Return the address of a dense tensor's storage, or 0 for any other tensor."""
-    try:
-        return 0 if tensor.is_nested else _untyped_storage(tensor)._cdata
-    except RuntimeError:
-        return 0
-
-
 def new_storages(outputs: list[torch.Tensor], inputs: list[torch.Tensor]) -> list[Any]:
     """Return weak references to the outputs' storages that no input shares."""
     old = set(map(storage_address, inputs))
@@ -236,13 +237,12 @@ def new_storages(outputs: list[torch.Tensor], inputs: list[torch.Tensor]) -> lis
     return [weak_storage(storage) for storage in storages if storage is not None and storage._cdata not in old]
 
 
-def address_of(storage: Any) -> int:
-    return int(getattr(storage, "_untyped_storage", storage)._cdata)
+def untyped(storage: Any) -> Any:
+    return getattr(storage, "_untyped_storage", storage)
 
 
-def live_storage(reference: Any) -> Any:
-    """Return the storage of a weak reference, or None if it has been freed."""
-    return torch.UntypedStorage._new_with_weak_ptr(reference.cdata)
+def host_generator() -> Any:
+    return _C.Generator("cpu").manual_seed(0)
 
 
 def device_from(value: Any) -> torch.device:
@@ -273,20 +273,9 @@ def with_function_modes() -> ContextManager[Any]:
     return _C._EnableTorchFunction()  # type: ignore[no-any-return]
 
 
-def without_kernel_modes() -> ContextManager[Any]:
-    return _C._DisableTorchDispatch()  # type: ignore[no-any-return]
-
-
-def function_mode(handler: Handler) -> Any:
-    """A context in which `handler(function, args, kwargs)` runs in place of each torch function."""
-
-    class Mode(torch.overrides.TorchFunctionMode):
-        is_ours = True
-
-        def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-            return handler(func, args, kwargs or {})
-
-    return Mode()
+def function_mode(handler: Callable[..., Any]) -> Any:
+    """Return a context in which `handler(mode, function, types, args, kwargs)` runs in place of each torch function."""
+    return type("Mode", (torch.overrides.TorchFunctionMode,), {"is_ours": True, "__torch_function__": handler})()
 
 
 def has_function_mode() -> bool:
@@ -302,10 +291,6 @@ def default_device_for(function: Any) -> Any:
         if module and module.CURRENT_DEVICE and function in module._device_constructors()
         else None
     )
-
-
-def any_autocast() -> bool:
-    return bool(_C._is_any_autocast_enabled())
 
 
 def wrap_autograd_engine(patch: Callable[[Any, str, Any], None], around: Callable[[Callable[[], Any]], Any]) -> None:

@@ -61,6 +61,7 @@ class Ledger:
         self._command: list[str] = []
         self._said: set[tuple[str, Hashable]] = set()
         self.before_flush: list[Callable[[], None]] = []
+        self.repeats: dict[Any, Any] = {}  # the recorder's shortcuts to tallies
         self.start_afresh()
 
     def start(self, command: list[str]) -> None:
@@ -76,7 +77,7 @@ class Ledger:
     def start_afresh(self) -> None:
         """Forget the calls. A forked child must not count its parent's calls again."""
         self._tallies: dict[CallKey, Tally] = {}
-        self.repeats: dict[Hashable, Any] = {}  # the recorder's shortcuts to tallies
+        self.repeats.clear()
         self._process = f"{os.getpid()}-{uuid.uuid4().hex[:8]}"
         self._lock = threading.RLock()
 

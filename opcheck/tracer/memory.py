@@ -4,6 +4,7 @@ import threading
 from collections import Counter, defaultdict
 from typing import Any
 
+from opcheck.torch_tools import internals
 from opcheck.tracer.ledger import Ledger
 from opcheck.tracer.places import Places
 
@@ -16,46 +17,46 @@ _PRECISION = 0.005
 class Memory:
     def __init__(self, ledger: Ledger, places: Places) -> None:
         self._ledger, self._places = ledger, places
-        self._held: dict[int, tuple[Any, int, int, str]] = {}  # by address: a weak reference, bytes, card and role
+        self._held: dict[int, tuple[int, int, str]] = {}  # by a storage's address: bytes, card and role
         self._totals: dict[int, int] = defaultdict(int)  # for each card; they include what was freed unnoticed
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()  # an address must stay pinned while another thread looks at it
         self._peak: dict[str, Any] = {}
         self._look_at = 0.0
         self.role = ACTIVATIONS  # of what is allocated now
         self.peak_bytes = 0
         ledger.before_flush.append(self._say_peak)
 
-    def hold(self, reference: Any, size: int, card: int | None, role: str = "") -> None:
-        """Count a storage, or count it again with a new size."""
-        size, card = -(-size // _BLOCK) * _BLOCK, card or 0
-        old = self._held.get(reference.cdata)
+    def hold(self, address: int, size: int, card: int, role: str = "") -> None:
+        """Count a storage, or count it again with a new size. Its address must be pinned until it is released."""
+        size, totals = -(-size // _BLOCK) * _BLOCK, self._totals
+        old = self._held.get(address)
         if old:
-            self._totals[old[2]] -= old[1]
-        self._held[reference.cdata] = reference, size, card, role or (old[3] if old else self.role)
-        self._totals[card] += size
-        if self._totals[card] > self._look_at:
+            totals[old[1]] -= old[0]
+        self._held[address] = size, card, role or (old[2] if old else self.role)
+        totals[card] = total = totals[card] + size
+        if total > self._look_at:
             self._look(card)
 
     def change(self, address: int, size: int | None = None, role: str = "") -> None:
         """Give a storage another size or another role, if it is on a card."""
         if old := self._held.get(address):
-            self.hold(old[0], old[1] if size is None else size, old[2], role)
+            self.hold(address, old[0] if size is None else size, old[1], role)
 
     def release(self, address: int) -> None:
         if old := self._held.pop(address, None):
-            self._totals[old[2]] -= old[1]
+            self._totals[old[1]] -= old[0]
 
     def in_use(self, card: int) -> int:
         """Return the bytes that a card holds now."""
-        with self._lock:
-            for address in [address for address, held in list(self._held.items()) if held[0].expired()]:
+        with self.lock:
+            for address in list(filter(internals.is_freed, list(self._held))):
                 self.release(address)
         return self._totals[card]
 
     def _look(self, card: int) -> None:
         if (total := self.in_use(card)) > self.peak_bytes:
             roles: Counter[str] = Counter()
-            for _, size, on, role in list(self._held.values()):
+            for size, on, role in list(self._held.values()):
                 roles[role] += size * (on == card)
             self.peak_bytes = total
             self._peak = {"bytes": total, "user": self._places.here()[0], "held_by": dict(+roles)}

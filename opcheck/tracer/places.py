@@ -3,6 +3,7 @@
 import ast
 import functools
 import importlib.util
+import inspect
 import linecache
 import os
 import re
@@ -19,6 +20,7 @@ Birthplace = tuple[str, int, str]  # where a dtype comes from: the user's line, 
 NOWHERE: Place = ("<unknown>", 0)
 OUR_FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "")
 _PLUMBING = ("overrides.py", "_jit_internal.py", "_contextlib.py", "_ops.py", f"utils{os.sep}_device.py")
+_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR  # their callers change
 _INSIDE_PACKAGES = re.compile(r".*[/\\](?:site|dist)-packages[/\\](.*)")
 
 
@@ -32,6 +34,17 @@ class Owner(Enum):
 
 
 _USER, _LIBRARY, _TORCH, _HIDDEN = Owner
+
+
+class _Above(tuple[str, int]):
+    """The user's line above a library's frame. It cannot change while that frame runs, so the frame remembers it.
+
+    Walking a deep stack for every call would cost more than the call. `f_trace` is the one slot that a frame has for
+    this, and it is free unless a debugger is on. One that starts later calls what it finds there.
+    """
+
+    def __call__(self, *_: object) -> None:
+        pass
 
 
 def _folders(*paths: str) -> tuple[str, ...]:
@@ -71,18 +84,28 @@ class Places:
         """Return the innermost line of the user's, and the library's line that it led to."""
         frame = frame or sys._getframe(1)
         library = in_torch = None
-        files = self._files
+        files, passed = self._files, []
         while frame:
-            name = frame.f_code.co_filename
-            owner, file = files.get(name) or self.classify(name)
+            code = frame.f_code
+            owner, file = files.get(code.co_filename) or self.classify(code.co_filename)
             if owner is _USER:
-                return (file, frame.f_lineno or 0), library or in_torch
+                user = _Above((file, frame.f_lineno or 0))
+                break
             if not library:
                 if owner is _LIBRARY:
                     library = file, frame.f_lineno or 0
                 elif owner is _TORCH and not in_torch:
                     in_torch = file, frame.f_lineno or 0
+            if library and not code.co_flags & _RESUMABLE:
+                if type(frame.f_trace) is _Above:
+                    user = frame.f_trace
+                    break
+                passed.append(frame)
             frame = frame.f_back
+        if frame:
+            for one in () if sys.gettrace() else passed:
+                one.f_trace = user  # type: ignore[assignment]
+            return user, library or in_torch
         started = getattr(self._thread, "started_at", NOWHERE)
         started = self.fallback if started == NOWHERE else started
         return (library, in_torch) if library and started == NOWHERE else (started, library or in_torch)

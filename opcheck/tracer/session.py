@@ -33,6 +33,7 @@ def recorded(
     with Patches() as patches:
         patches.callback(ledger.flush)
         machine = Machine(job, real, patches, ledger, places, Tags(Memory(ledger, places)))
+        patches.callback(machine.tags.forget)
         for profile in machine.profiles.values():
             profile.install(machine)
         for part in (accelerator, autocast, compiler, distributed, storage, no_weights, imports):

@@ -21,27 +21,24 @@ UNTAGGED = Tag()
 class Tags:
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
-        # A weak reference keeps a dead storage's address from going to another, so a tag is never inherited.
-        self._by_storage: dict[int, tuple[Tag, Any]] = {}
+        # Each of these addresses is pinned, so that it cannot go to another storage, which would inherit the tag.
+        self.by_address: dict[int, Tag] = {}
+        self._shared = {UNTAGGED: UNTAGGED}  # equal tags are one object, so they can be told apart by their ids
         self._sweep_at = 64
 
     def of(self, tensor: torch.Tensor) -> Tag:
-        found = self._by_storage.get(internals.storage_address(tensor))
-        return found[0] if found else UNTAGGED
+        return self.by_address.get(internals.storage_address(tensor), UNTAGGED)
 
     def of_storage(self, storage: Any) -> Tag:
-        return self.at(internals.address_of(storage))
-
-    def at(self, address: int) -> Tag:
-        found = self._by_storage.get(address)
-        return found[0] if found else UNTAGGED
+        return self.by_address.get(internals.address_of(internals.untyped(storage)), UNTAGGED)
 
     def at_pointer(self, pointer: int) -> Tag:
         """Return the tag of the memory on a device that holds this address."""
-        for tag, reference in list(self._by_storage.values()):
-            storage = internals.live_storage(reference) if tag.device else None
-            if storage is not None and 0 <= pointer - storage.data_ptr() < storage.nbytes():
-                return tag
+        with self.memory.lock:
+            for address, tag in list(self.by_address.items()):
+                storage = internals.live_storage(address) if tag.device else None
+                if storage is not None and 0 <= pointer - storage.data_ptr() < storage.nbytes():
+                    return tag
         return UNTAGGED
 
     def put(self, tensor: torch.Tensor, tag: Tag) -> None:
@@ -49,14 +46,25 @@ class Tags:
             self.put_storage(storage, tag)
 
     def put_storage(self, storage: Any, tag: Tag) -> None:
-        reference = internals.weak_storage(storage)
-        self._by_storage[reference.cdata] = tag, reference
+        self.put_again(internals.untyped(storage), self._shared.setdefault(tag, tag))
+
+    def put_again(self, storage: Any, tag: Tag) -> None:
+        """Give an untyped storage a tag that `of` has returned."""
+        address = internals.address_of(storage)
+        if address not in self.by_address:
+            internals.pin_address(storage)
+        self.by_address[address] = tag
         if tag.device is not None:
-            self.memory.hold(reference, storage.nbytes(), tag.device.index)
-        if len(self._by_storage) > self._sweep_at:
-            for address, (_, old) in list(self._by_storage.items()):
-                if old.expired():
-                    self._by_storage.pop(address, None)
-                    self.memory.release(address)
-            # Soon again: each dead reference pins a few bytes between large blocks, which fragments the heap.
-            self._sweep_at = 64 + len(self._by_storage) * 3 // 2
+            self.memory.hold(address, storage.nbytes(), tag.device.index)
+        if len(self.by_address) > self._sweep_at:
+            self.forget(only_freed=True)
+            # Soon again: each pinned address keeps a few bytes between large blocks, which fragments the heap.
+            self._sweep_at = 256 + len(self.by_address) * 2
+
+    def forget(self, only_freed: bool = False) -> None:
+        with self.memory.lock:
+            addresses = list(self.by_address)
+            for address in list(filter(internals.is_freed, addresses)) if only_freed else addresses:
+                del self.by_address[address]
+                self.memory.release(address)
+                internals.unpin_address(address)

@@ -1,5 +1,7 @@
 """Notes where a program uses an API or a package that a target may lack."""
 
+import functools
+
 from opcheck.core.guards import guards_call, guards_import
 from opcheck.tracer.ledger import Ledger
 from opcheck.tracer.places import Owner, Places, syntax_of
@@ -18,9 +20,14 @@ class Uses:
     def is_guarded(self) -> bool:
         """Return whether the code that called torch expects this call to fail where the device is absent."""
         frame = next((frame for owner, frame in self._places.callers() if owner is not Owner.TORCH), None)
-        return frame is not None and guards_call(syntax_of(frame.f_code.co_filename), frame.f_lineno or 0)
+        return frame is not None and _is_call_guarded(frame.f_code.co_filename, frame.f_lineno or 0)
 
     def is_import_guarded(self) -> bool:
         """Return whether any of the user's code on the stack goes on if an import fails."""
         frames = (frame for owner, frame in self._places.callers() if owner is Owner.USER)
         return any(guards_import(syntax_of(frame.f_code.co_filename), frame.f_lineno or 0) for frame in frames)
+
+
+@functools.cache
+def _is_call_guarded(file: str, line: int) -> bool:
+    return guards_call(syntax_of(file), line)

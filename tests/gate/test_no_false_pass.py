@@ -17,7 +17,8 @@ JOURNEYS = {
     "saved and loaded": 'torch.save(x, "x.pt")\ntorch.load("x.pt").expm1()' + REFUSED,
     "pickled": "pickle.loads(pickle.dumps(torch.nn.Linear(2, 2, dtype=x.dtype).cuda())).weight.expm1()" + REFUSED,
     "moved by a function": 'torch.save(x.cpu(), "x.pt")\ntorch.load("x.pt", lambda s, _: s.cuda(0)).expm1()' + REFUSED,
-    "loaded to the host": 'torch.save(x, "x.pt")\ntorch.load("x.pt", "cpu").expm1(), torch.load("x.pt", lambda s, _: s).expm1()',
+    "loaded to the host": 'torch.save(x, "x.pt")\ntorch.load("x.pt", "cpu").expm1()\n'
+    + 'torch.load("x.pt", lambda s, _: s).expm1()',
     "dlpack": "torch.from_dlpack(x[1:]).expm1()" + REFUSED + "\ntorch.from_dlpack(x.cpu()).expm1()",
     "a scripted factory": """@torch.jit.script
 def f(t):
@@ -41,7 +42,8 @@ f(x.float()){REFUSED}""",
     "a late rank": "for rank in [2] * 30 + [9]:\n    torch.ones([1] * rank).cuda().sin()  # limit error",
     "a late size": "for size in [480] * 30 + [2]:\n"
     + '    torch.nn.functional.interpolate(torch.ones(1, 1, 960).cuda(), size, mode="linear")  # limit warning',
-    "a late copy": "wide = torch.ones([2] * 9).cuda()\nfor t in [wide] * 30 + [wide.mT]:\n    t.reshape(-1)  # limit error",
+    "a late copy": "wide = torch.ones([2] * 9).cuda()\n"
+    + "for t in [wide] * 30 + [wide.mT]:\n    t.reshape(-1)  # limit error",
     "a late dtype": "for t in [x.float()] * 30 + [x]:\n    t.expm1()" + REFUSED,
     "a late move": "for t in [x.cpu()] * 30 + [x]:\n    t.expm1()" + REFUSED,
     "a result of high rank": "torch.stack([torch.ones([1] * 8).cuda()] * 2)  # limit error",

@@ -5,6 +5,7 @@ Masks, positions, routing and sampling are small or integer, so they keep workin
 
 import contextlib
 import functools
+import math
 from typing import Any
 
 import torch
@@ -14,9 +15,10 @@ from opcheck.torch_tools import internals
 from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.emulate import checkpoints
 from opcheck.tracer.emulate.machine import Machine
-from opcheck.tracer.emulate.shapes import asks_for_large, by_shape, is_large
+from opcheck.tracer.emulate.shapes import LARGE, by_shape, is_large
 
 SMALL = object()  # what `run` returns for a kernel that must really run
+_stay_small: set[Any] = set()  # kernels, each with sizes for which its results are small or integer
 
 
 def install(machine: Machine) -> None:
@@ -44,8 +46,11 @@ def install(machine: Machine) -> None:
 
 def run(kernel: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
     """Return the result of a kernel that touches a large float tensor, or else `SMALL`."""
+    if _computes_nothing(kernel, name):
+        return SMALL
     has_large = any(map(is_large, tensors_in((args, kwargs))))
-    if not (has_large or asks_for_large(args)) or _computes_nothing(kernel, name):
+    sizes = None if has_large else (kernel, kwargs.get("dtype"), _sizes(args))
+    if sizes and (sizes in _stay_small or math.prod(max(size, 1) for size in sizes[2]) < LARGE):
         return SMALL
     if has_large and _only_writes(kernel):
         return args[0] if internals.schema_of(kernel).returns else None
@@ -54,7 +59,21 @@ def run(kernel: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
         result = by_shape(kernel, args, kwargs)
         if has_large or any(map(is_large, tensors_in(result))):
             return result
+    _stay_small.add(sizes)
     return SMALL
+
+
+def _sizes(values: Any) -> tuple[int, ...]:
+    """Return every size and whole number in a kernel's arguments. A result is no larger than their product."""
+    sizes: list[int] = []
+    for value in values:
+        if isinstance(value, torch.Tensor):
+            sizes += (*value.shape, 0) if internals.is_plain(value) else ()
+        elif isinstance(value, list | tuple):
+            sizes += _sizes(value)
+        elif type(value) is int:
+            sizes.append(value)
+    return tuple(sizes)
 
 
 @functools.cache

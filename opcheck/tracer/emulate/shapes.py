@@ -1,7 +1,7 @@
 """Runs a kernel for its shapes and dtypes alone, and makes up the values."""
 
 import contextlib
-import math
+import functools
 import mmap
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +13,7 @@ from opcheck.torch_tools.tensors import is_inexact, map_leaves, tensors_in
 
 LARGE = 2**20  # elements; without weights, a float tensor of this size has no values
 _NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)  # Python names Linux's flag only from 3.13
+_on_meta: dict[Any, tuple[Any, dict[int, int]]] = {}  # a model's layers repeat the same few calls
 
 
 def without_memory(shape: Sequence[int], strides: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
@@ -29,9 +30,15 @@ def like_meta(tensor: torch.Tensor) -> torch.Tensor:
         return without_memory(tensor.shape, tensor.stride(), tensor.dtype)
     result = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="cpu")
     with contextlib.suppress(RuntimeError):  # its elements may overlap
-        values = torch.rand(tensor.shape, device="cpu").mul_(0.1).add_(0.01) if is_inexact(tensor.dtype) else None
-        result.copy_(torch.zeros((), device="cpu") if values is None else values)
+        result.copy_(_made_up_values(tensor.dtype)[: tensor.numel()].view(tensor.shape))
     return result
+
+
+@functools.cache
+def _made_up_values(dtype: torch.dtype) -> torch.Tensor:
+    """They are drawn once, and apart from the program's own random numbers."""
+    values = torch.rand(LARGE, generator=internals.host_generator(), dtype=torch.float32, device="cpu")
+    return (values * 0.1 + 0.01 if is_inexact(dtype) else values * 0).to(dtype)
 
 
 def made_up(shape: Sequence[int], dtype: torch.dtype, inputs: list[torch.Tensor]) -> torch.Tensor:
@@ -56,32 +63,45 @@ class _Joined(torch.autograd.Function):
 
 def by_shape(kernel: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """Return a kernel's result with made-up values. What it would change in place keeps its values."""
-    originals: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
-
-    def to_meta(value: Any) -> Any:
-        if not isinstance(value, torch.Tensor):
-            return value
-        twin = torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="meta")
-        originals[id(twin)] = value, twin
-        return twin
+    inputs = tensors_in((args, kwargs))
+    key = (kernel, repr(map_leaves(_outline, (args, kwargs))))
+    if key not in _on_meta:
+        _on_meta[key] = _run_on_meta(kernel, args, kwargs)
+    result, positions = _on_meta[key]
 
     def to_host(value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
             return value
-        original, _ = originals.get(id(value), (None, None))
-        if original is not None and original.shape != value.shape:  # an `out` that was resized
+        if id(value) not in positions:
+            return like_meta(value)
+        original = inputs[positions[id(value)]]
+        if original.shape != value.shape:  # an `out` that was resized
             original.set_(like_meta(value).untyped_storage(), 0, value.shape, value.stride())
-        return like_meta(value) if original is None else original
+        return original
 
-    on_meta = {**kwargs, "device": torch.device("meta")} if "device" in kwargs or not tensors_in(args) else kwargs
-    return map_leaves(to_host, kernel(*map_leaves(to_meta, args), **map_leaves(to_meta, on_meta)))
+    return map_leaves(to_host, result)
+
+
+def _outline(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return value.shape, value.stride(), value.dtype
+    return type(value) if isinstance(value, torch.Generator) else value
+
+
+def _run_on_meta(kernel: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[int, int]]:
+    """Return a kernel's result on the meta device, and which of its tensors are inputs, by their ids."""
+
+    def twin(value: Any) -> Any:
+        if not isinstance(value, torch.Tensor):
+            return value
+        return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="meta")
+
+    args, kwargs = map_leaves(twin, (args, kwargs))
+    kwargs |= {"device": torch.device("meta")} if "device" in kwargs or not tensors_in(args) else {}
+    result = kernel(*args, **kwargs)
+    returned = set(map(id, tensors_in(result)))
+    return result, {id(tensor): at for at, tensor in enumerate(tensors_in((args, kwargs))) if id(tensor) in returned}
 
 
 def is_large(tensor: torch.Tensor) -> bool:
     return tensor.numel() >= LARGE and is_inexact(tensor.dtype) and tensor.is_cpu and internals.is_plain(tensor)
-
-
-def asks_for_large(args: Any) -> bool:
-    """Return whether a kernel is given a list of sizes that comes to a large tensor."""
-    sizes = (value for value in args if isinstance(value, list | tuple) and all(type(size) is int for size in value))
-    return any(math.prod(size) >= LARGE for size in sizes) and not tensors_in(args[1:])

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-TOKENS = 16  # in the one sequence that it runs
+TOKENS = 8  # in the one sequence that it runs
 _NEW_TOKENS = 2
 _KINDS = (
     "AutoModelForCausalLM",
@@ -48,15 +48,16 @@ def main(name: str, dtype_name: str, trusts: bool) -> None:
 
 def _build(transformers: Any, config: Any, dtype: torch.dtype, trusts: bool) -> Any:
     """Return the model of the class that the config names, or else of the first kind that fits it."""
+    as_dtype = {"dtype" if hasattr(config, "dtype") else "torch_dtype": dtype}
     named = getattr(transformers, next(iter(config.architectures or ()), ""), None)
     if named is not None and not (trusts and hasattr(config, "auto_map")):
-        return named._from_config(config, torch_dtype=dtype)
+        return named._from_config(config, **as_dtype)
     kinds = [getattr(transformers, kind) for kind in _KINDS if hasattr(transformers, kind)]
     own = getattr(config, "auto_map", {})
     fitting = [kind for kind in kinds if type(config) in kind._model_mapping or kind.__name__ in own]
     if config.is_encoder_decoder:
         fitting.sort(key=lambda kind: "Seq2Seq" not in kind.__name__)
-    return (fitting or kinds[-1:])[0].from_config(config, torch_dtype=dtype, trust_remote_code=trusts)
+    return (fitting or kinds[-1:])[0].from_config(config, trust_remote_code=trusts, **as_dtype)
 
 
 def _inputs(model: Any, config: Any, dtype: torch.dtype) -> dict[str, torch.Tensor]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -22,18 +21,21 @@ from opcheck.tracer.tags import Tag
 
 _TO = Api("to", "Tensor.to", "to", False)
 _ATTENTION = ("scaled_dot_product_attention", "multi_head_attention_forward")
-_NOT_REPEATED = object()
 
 
 class Recorder:
     def __init__(self, machine: Machine, books: Bookkeeper) -> None:
         self._machine, self._books, self._running = machine, books, Running()
         self._kernels = KernelRecorder(machine, books, self._running, self.function_mode)
-        self._repeats = Repeats(machine, books)
+        self._repeats = Repeats(machine, books, self._running, self._on_function)
 
     def function_mode(self) -> Any:
         """Return a context in which functions are recorded. It does nothing if they already are."""
-        return contextlib.nullcontext() if internals.has_function_mode() else internals.function_mode(self._on_function)
+        return (
+            contextlib.nullcontext()
+            if internals.has_function_mode()
+            else internals.function_mode(self._repeats.handler)
+        )
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
@@ -41,7 +43,8 @@ class Recorder:
         with self._kernels.mode(), self.function_mode():
             yield
 
-    def _on_function(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _on_function(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], key: Any) -> Any:
+        """Record a call in full. With a `key`, its repeats may take the shortcut."""
         api = api_of(function)
         # By name alone, `torch.autograd.grad` would pass for a tensor's `grad`.
         if api.name in conversions.QUERIES and len(args) == 1 and not kwargs and isinstance(args[0], torch.Tensor):
@@ -52,12 +55,6 @@ class Recorder:
             return self._device(args, kwargs)
         if api.name == "_parse_to":
             return self._parse_to(function, args, kwargs)
-        key, inputs = self._repeats.key(function, args, kwargs, sys._getframe(2))
-        if (
-            key
-            and (result := self._repeats.run(key, function, args, kwargs, inputs, _NOT_REPEATED)) is not _NOT_REPEATED
-        ):
-            return result
         if api.name in conversions.CONVERSIONS and args and isinstance(args[0], torch.Tensor):
             return self._convert(function, api.name, args, kwargs, key)
         return self._call(function, api, args, kwargs, key)
@@ -114,7 +111,7 @@ class Recorder:
         if watch.made and api.name not in _ATTENTION:  # a card's fused attention does not keep the scores
             self._hold_for_backward(watch)
         if key and not watch.was_helped:
-            self._repeats.learn(key, tally, device, result, given.get("device"))
+            self._repeats.learn(key, tally, watch, inputs, result, given.get("device"))
         return result
 
     def _compute(
@@ -148,7 +145,7 @@ class Recorder:
     def _hold_for_backward(self, watch: Watch) -> None:
         """Count the memory of what a call made on its way and kept for its gradient."""
         tags = self._machine.tags
-        for storage in (storage for made in watch.made if (storage := internals.live_storage(made)) is not None):
+        for storage in (storage for made in watch.made if (storage := internals.live_storage(made.cdata)) is not None):
             if tags.of_storage(storage).device is None:
                 tags.put_storage(storage, Tag(watch.device))
 
@@ -176,8 +173,10 @@ class Recorder:
             tally = self._books.record(Observed(_TO, row, call, named, [source], result, watch, destination, touched))
             if isinstance(source, torch.nn.Parameter) and not torch.is_grad_enabled() and name != "autocast":
                 machine.tags.memory.change(internals.storage_address(result), role=PARAMETERS)
-        if key and destination == origin and not watch.was_helped and (result is source or not wanted.device):
-            self._repeats.learn(key, tally, origin, result, None, is_itself=result is source)
+        if key and not watch.was_helped and (not wanted.device or (result is source and not wanted.options)):
+            self._repeats.learn(
+                key, tally, watch, [source], result, needs_no_run=result is source and bool(wanted.device)
+            )
         return result  # type: ignore[no-any-return]
 
     def _watched(self, run: Callable[[], Any], watch: Watch) -> Any:

@@ -1,11 +1,12 @@
 """A shortcut for calls that repeat, such as the steps of generation. It counts them without watching their kernels.
 
 A call repeats another if the same line makes it, with arguments of the same dtypes, ranks, places and flags. Calls
-that autograd records never take the shortcut, since their gradients must be found later.
+that autograd records never take the shortcut, since their gradients must be found later. A view cannot fail where its
+tensor exists, so it repeats if the line that calls it directly and its dtype are the same.
 """
 
-from collections.abc import Hashable
-from types import FrameType
+import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -13,103 +14,147 @@ import torch
 from opcheck.torch_tools import internals
 from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.emulate import autocast
+from opcheck.tracer.emulate.conversions import QUERIES
 from opcheck.tracer.emulate.machine import HOST, Machine
 from opcheck.tracer.ledger import Tally
-from opcheck.tracer.record.books import Bookkeeper
+from opcheck.tracer.record.books import Bookkeeper, Watch
 from opcheck.tracer.record.examples import depends_on_sizes
-from opcheck.tracer.tags import Tag
+from opcheck.tracer.record.kernels import Running
+from opcheck.tracer.record.naming import api_of
+from opcheck.tracer.tags import UNTAGGED, Tag
 
 _BY_VALUE = frozenset({bool, str, type(None), torch.dtype, torch.device, torch.memory_format, type(Ellipsis)})
 _BY_TYPE = frozenset({int, float, slice})
 _SEQUENCES = frozenset({list, tuple, torch.Size})
+_VIEWS = frozenset("view transpose permute t unsqueeze squeeze split chunk expand unbind narrow".split())  # noqa: SIM905
+_READS, _VIEW, _OTHER = range(3)  # a function only reads sizes and the like, or it always makes a view, or neither
 _MAX_ITEMS = 16  # in a list of arguments
 _MAX_REPEATS = 200_000
 
 
 class _Repeat(NamedTuple):
     tally: Tally | None  # None for a call that does not count
-    tags: tuple[Tag | None, ...]  # for each result; None if it shares an input's memory
+    tags: tuple[Tag, ...]  # for each result; none if the results share the inputs' memory
     home: torch.device | None  # what its `device` argument really is
-    is_itself: bool  # it is a conversion that returns its input
+    needs_no_run: bool  # it is a move to where its input already is
 
 
 class Repeats:
-    def __init__(self, machine: Machine, books: Bookkeeper) -> None:
-        self._machine, self._tick, self._tags, self._ledger = machine, books.tick, machine.tags, machine.ledger
-        self._is_on = not machine.job.no_weights
+    def __init__(self, machine: Machine, books: Bookkeeper, running: Running, in_full: Callable[..., Any]) -> None:
+        """`in_full(function, args, kwargs, key)` records a call that takes no shortcut."""
+        self._tags, self._ledger = machine.tags, machine.ledger
+        self.handler = _handler(machine, books, running, in_full)
 
-    def key(
-        self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], caller: FrameType
-    ) -> tuple[Hashable, list[int]]:
-        """Return what a repeat of this call has in common with it, or None, and its inputs' storages."""
-        storages: list[int] = []
-        parts = [function, *kwargs]
-        if not self._is_on or not self._describe((*args, *kwargs.values()) if kwargs else args, parts, storages):
-            return None, storages
-        if autocast.is_on(self._machine) or internals.any_autocast() or internals.default_device_for(function):
-            return None, storages
-        return (*parts, self._machine.places.here(caller), self._machine.current_card), storages
+    def learn(
+        self,
+        key: Any,
+        tally: Tally | None,
+        watch: Watch,
+        inputs: list[torch.Tensor],
+        result: Any,
+        home: torch.device | None = None,
+        needs_no_run: bool = False,
+    ) -> None:
+        """Remember a call that has been recorded in full, once its line needs no more cases."""
+        if tally and (tally.wants_case or depends_on_sizes(tally.key.op) or tally.key.phase == "backward"):
+            return
+        if tally is None and watch.any and (watch.device != HOST or not self._ledger.has_said_any("device")):
+            return
+        outputs, old = tensors_in(result), set(map(internals.storage_address, inputs))
+        fresh = [output for output in outputs if internals.storage_address(output) not in old]
+        if any(output.requires_grad for output in fresh) or not all(map(internals.is_plain, outputs)):
+            return
+        if len(self._ledger.repeats) < _MAX_REPEATS:
+            tags = tuple(map(self._tags.of, outputs)) if fresh else ()
+            self._ledger.repeats[key] = _Repeat(tally, tags, home, needs_no_run)
 
-    def _describe(self, values: Any, parts: list[Any], storages: list[int]) -> bool:
+
+def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Callable[..., Any]) -> Callable[..., Any]:
+    """Return what runs in place of every torch function. It is one flat function, since each Python call shows."""
+    repeats, here, put_again = machine.ledger.repeats, machine.places.here, machine.tags.put_again
+    tag_at, storage_of, any_autocast = machine.tags.by_address.get, internals.dense_storage, internals.any_autocast
+    has_budget, is_on = bool(machine.job.max_calls or machine.job.max_seconds), not machine.job.no_weights
+    ordinary, without_kernel_modes, has_gradients = (
+        internals.ORDINARY,
+        internals.without_kernel_modes,
+        torch.is_grad_enabled,
+    )
+    sorts: dict[Any, int] = {}
+
+    def describe(values: Any, parts: list[Any], addresses: list[int]) -> bool:
+        """Add what matters of each argument to `parts`. Return False if one rules the shortcut out."""
         for value in values:
             kind = type(value)
-            if kind in internals.ORDINARY:
-                address = internals.plain_storage_address(value)
-                if not address or (value.requires_grad and torch.is_grad_enabled()):
+            if kind in ordinary:
+                if (value.requires_grad and has_gradients()) or value.is_nested:
                     return False
-                storages.append(address)
-                parts += value.dtype, value.dim(), value.is_contiguous(), self._tags.at(address)
+                addresses.append(address := storage_of(value)._cdata)
+                tag = tag_at(address)
+                parts += value.dtype, value.ndim, value.is_contiguous(), id(tag) if tag else value.is_cpu
             elif kind in _BY_TYPE:
                 parts.append(kind)
             elif kind in _BY_VALUE:
                 parts.append(value)
             elif kind in _SEQUENCES and len(value) <= _MAX_ITEMS:
                 parts.append(len(value))
-                if not self._describe(value, parts, storages):
+                if not describe(value, parts, addresses):
                     return False
             else:
                 return False
         return True
 
-    def learn(
-        self, key: Any, tally: Tally | None, device: torch.device, result: Any, home: Any, is_itself: bool = False
-    ) -> None:
-        """Remember a call that has been recorded in full, once its line needs no more cases."""
-        if tally and (tally.wants_case or depends_on_sizes(tally.key.op) or tally.key.phase == "backward"):
-            return
-        outputs = tensors_in(result)
-        if len(self._ledger.repeats) > _MAX_REPEATS or any(
-            output.requires_grad and not is_itself for output in outputs
-        ):
-            return
-        if tally is None and not is_itself and (device != HOST or not self._ledger.has_said_any("device")):
-            return
-        is_view = tally is not None and tally.key.view and not tally.kernels
-        tags = tuple(None if is_view else self._tags.of(output) for output in outputs)
-        self._ledger.repeats[key] = _Repeat(tally, tags, home, is_itself)
-
-    def run(self, key: Hashable, function: Any, args: Any, kwargs: Any, storages: list[int], otherwise: Any) -> Any:
-        """Run a call that repeats one that was learnt, and return its result. Return `otherwise` for any other."""
-        repeat: _Repeat | None = self._ledger.repeats.get(key)
+    def handle(_: Any, function: Any, __: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        sort = sorts.get(function)
+        if sort is None:
+            api = api_of(function)
+            if api.name in QUERIES or function is torch.device or len(sorts) > _MAX_REPEATS:
+                return in_full(function, args, kwargs, None)
+            sort = sorts[function] = _READS if api.is_metadata else _VIEW if api.name in _VIEWS else _OTHER
+        if sort == _READS or running.watch is not None:
+            return function(*args, **kwargs)
+        caller, view_key = sys._getframe(1), None
+        if sort == _VIEW and args and type(tensor := args[0]) in ordinary and not tensor.requires_grad:
+            view_key = (function, id(caller.f_code), caller.f_lasti, tensor.dtype, type(args[-1]))
+            if (tally := repeats.get(view_key)) is not None:
+                tally.count += 1
+                with without_kernel_modes():
+                    return function(*args, **kwargs)
+        addresses: list[int] = []
+        parts = [function, machine.current_card, *kwargs]
+        try:
+            may_repeat = is_on and describe((*args, *kwargs.values()) if kwargs else args, parts, addresses)
+        except RuntimeError:  # a tensor is sparse, or is inside `vmap`
+            may_repeat = False
+        if not may_repeat or any_autocast() or (machine.shown == "mps" and autocast.is_on(machine)):
+            return in_full(function, args, kwargs, None)
+        if not addresses and internals.default_device_for(function):
+            return in_full(function, args, kwargs, None)
+        key = (here(caller), *parts)
+        repeat = repeats.get(key)
         if repeat is None:
-            return otherwise
-        tally, tags, home, is_itself = repeat
-        if is_itself:
+            return in_full(function, args, kwargs, key)
+        tally, tags, home, needs_no_run = repeat
+        if needs_no_run:
             return args[0]
         try:
-            with internals.without_kernel_modes():
+            with without_kernel_modes():
                 result = function(*args, **({**kwargs, "device": home} if home else kwargs))
         except Exception:  # it runs again in full, so that the failure is recorded
-            return otherwise
-        outputs = (result,) if type(result) is torch.Tensor else tensors_in(result)
-        for index, output in enumerate(outputs):
-            if internals.plain_storage_address(output) not in storages:
-                tag = tags[min(index, len(tags) - 1)] if tags else None
-                if tag is None:  # it was a view, and is a copy now
-                    return otherwise
-                if tag.device or tag.origin:
-                    self._tags.put(output, tag)
+            return in_full(function, args, kwargs, None)
+        for index, output in enumerate((result,) if type(result) is torch.Tensor else tensors_in(result)):
+            storage = storage_of(output)
+            if storage._cdata not in addresses:
+                if not tags:  # it computed nothing before, and it makes a copy now
+                    return in_full(function, args, kwargs, None)
+                if (tag := tags[index if index < len(tags) else -1]) is not UNTAGGED:
+                    put_again(storage, tag)
         if tally:
             tally.count += 1
-            self._tick(tally.key.on_device)
+            if has_budget:
+                books.tick(tally.key.on_device)
+            elif view_key and tally.key.on_device and type(args[-1]) is not torch.dtype:
+                repeats[view_key] = tally
         return result
+
+    return handle
