@@ -6,14 +6,31 @@ from typing import Literal
 from msgspec import Struct
 
 from opcheck.core.errors import OpcheckError
+from opcheck.core.names import bundled_catalogue
 from opcheck.core.report import NOT_COVERED, Report, Target
 from opcheck.core.status import Status
+from opcheck.core.trace import Trace
+from opcheck.knowledge.calls import answers_for, as_run_on, question_for
+from opcheck.knowledge.claims import Kind as ClaimKind
+from opcheck.knowledge.claims import Phase
+from opcheck.knowledge.index import TABLE_KINDS
 from opcheck.knowledge.resolver import Resolver
+from opcheck.knowledge.rules.vendor_lists import UNLISTED
+from opcheck.knowledge.rulings import Question, Ruling, gravity
 from opcheck.knowledge.selection import Selection, line_up
 from opcheck.knowledge.targets import resolver_for
 
 Kind = Literal["lost", "gained", "changed", "no longer covered", "newly covered"]
 KINDS: tuple[Kind, ...] = ("lost", "gained", "changed", "no longer covered", "newly covered")
+# These claims say that a cell does not work. The lack of an entry in a list does not.
+_AGAINST = (
+    ClaimKind.EXCLUDED,
+    ClaimKind.FAILED,
+    ClaimKind.REFUSED,
+    ClaimKind.CHECK,
+    ClaimKind.CORRECTION,
+    ClaimKind.UNIMPLEMENTED,
+)
 
 
 class Change(Struct, frozen=True):
@@ -24,6 +41,7 @@ class Change(Struct, frozen=True):
     old: Status
     new: Status
     detail: str
+    left_the_documents: bool = False  # a list no longer has it, and nothing shows that it stopped working
 
 
 class Pair(Struct, frozen=True):
@@ -50,13 +68,14 @@ class Diff(Struct, frozen=True):
         return sum(len(pair.of_kind(kind)) for pair in self.pairs)
 
 
-def diff(old: Report, new: Report, selection: Selection) -> Diff:
+def diff(old: Report, new: Report, selection: Selection, trace: Trace | None = None) -> Diff:
+    """Return what changed. With a trace, only the cells that its program uses are compared."""
     paired = _pairs(old.targets, new.targets)
     if not paired:
         sides = [", ".join(target.name for target in report.targets) for report in (old, new)]
         raise OpcheckError(f"cannot pair [{sides[0]}] with [{sides[1]}]; choose with --old-target and --new-target")
     return Diff(
-        tuple(_compare(*line_up([*map(_resolver, pair)], selection).targets) for pair in paired),
+        tuple(_compare(_resolver(first), _resolver(second), selection, trace) for first, second in paired),
         tuple(target for target in old.targets if all(target is not first for first, _ in paired)),
         tuple(target for target in new.targets if all(target is not second for _, second in paired)),
     )
@@ -82,17 +101,51 @@ def _pairs(old: Sequence[Target], new: Sequence[Target]) -> list[tuple[Target, T
     return pairs
 
 
-def _compare(old: Target, new: Target) -> Pair:
-    verdicts = list(_verdicts(old, new))
-    return Pair(
-        old,
-        new,
-        tuple(Change(_kind(v[3], v[4]), *v) for v in verdicts if v[3] != v[4]),
-        sum(Status.UNKNOWN not in v[3:5] for v in verdicts),
-    )
+def _compare(old: Resolver, new: Resolver, selection: Selection, trace: Trace | None) -> Pair:
+    if trace:
+        sides = [_as_traced(resolver, trace, selection) for resolver in (old, new)]
+        before, after = (resolver.holding({}) for resolver in (old, new))
+        verdicts = [
+            (*cell, ruling.status, now.status, now.detail)
+            for cell, ruling in sides[0].items()
+            if (now := sides[1].get(cell))
+        ]
+    else:
+        sides = [{}, {}]
+        before, after = line_up([old, new], selection).targets
+        verdicts = list(_verdicts(before, after))
+    changes = []
+    for op, dtype, phase, was, now_status, detail in (verdict for verdict in verdicts if verdict[3] != verdict[4]):
+        cell = Question(op, dtype, phase)
+        rulings = [side.get(cell) or resolver.ruling(cell) for side, resolver in zip(sides, (old, new), strict=True)]
+        has_left = was is Status.SUPPORTED and _only_left_the_documents(old, new, *rulings)
+        kind = "no longer covered" if has_left else _kind(was, now_status)
+        changes.append(Change(kind, op, dtype, phase, was, now_status, detail, has_left))
+    return Pair(before, after, tuple(changes), sum(Status.UNKNOWN not in verdict[3:5] for verdict in verdicts))
 
 
-def _verdicts(old: Target, new: Target) -> Iterator[tuple[str, str, str, Status, Status, str]]:
+def _as_traced(resolver: Resolver, trace: Trace, selection: Selection) -> dict[Question, Ruling]:
+    """Return the gate's answer for each cell that a program uses."""
+    ops = bundled_catalogue().with_rows(resolver.rows()).select(selection.ops)
+    rulings: dict[Question, Ruling] = {}
+    for call in as_run_on(resolver, trace.calls):
+        cell, ruling = question_for(resolver, call), answers_for(resolver, call)[0].ruling
+        if (not ops or cell.op in ops) and (not selection.dtypes or cell.dtype in selection.dtypes):
+            rulings[cell] = max(ruling, rulings.get(cell, ruling), key=gravity)
+    return dict(sorted(rulings.items()))
+
+
+def _only_left_the_documents(old: Resolver, new: Resolver, was: Ruling, now: Ruling) -> bool:
+    """Return whether a list no longer has a cell, while nothing new shows that it stopped working."""
+    if "measured" in (old.evidence(was), new.evidence(now)) or now.status is Status.FALLBACK:
+        return False
+    if now.stored:
+        return UNLISTED in now.detail or now.status is Status.UNKNOWN
+    was_listed = any(claim.kind in (*TABLE_KINDS, ClaimKind.STORED) for claim in was.used)
+    return was_listed and not any(claim.kind in _AGAINST for claim in now.used)
+
+
+def _verdicts(old: Target, new: Target) -> Iterator[tuple[str, str, Phase, Status, Status, str]]:
     for op, row in old.ops.items():
         for dtype, before in row.items():
             after = new.stored(op, dtype)

@@ -25,6 +25,7 @@ unpin_address: Any = torch.UntypedStorage._free_weak_ref
 is_freed = torch.UntypedStorage._expired  # by a pinned address
 live_storage = torch.UntypedStorage._new_with_weak_ptr  # by a pinned address; it gives None if that is freed
 any_autocast = _C._is_any_autocast_enabled
+count_kernel_modes = _C._len_torch_dispatch_stack
 without_kernel_modes = _C._DisableTorchDispatch
 _FAKE_MODE = getattr(getattr(_C, "_TorchDispatchModeKey", None), "FAKE", None)
 ORDINARY = (torch.Tensor, torch.nn.Parameter)

@@ -1,7 +1,7 @@
 import itertools
 
 import pytest
-from helpers import opcheck, opcheck_json, report, target
+from helpers import call, opcheck, opcheck_json, report, target, trace
 
 from opcheck.core.errors import OpcheckError
 from opcheck.core.report import Cell
@@ -58,3 +58,16 @@ def test_the_command():
 def test_cuda_against_npu():
     changes = opcheck_json("diff", "cuda", "npu", "--op", "arange", code=1)["pairs"][0]["changes"]
     assert {change["dtype"] for change in changes if change["kind"] == "lost"} == {"uint8", "int8", "int16"}
+
+
+def test_a_trace_keeps_only_what_its_program_uses_and_a_regression_is_told_from_a_shorter_list():
+    calls = [call("nn.functional.mse_loss", "int32"), call("arange", "int32"), call("sin")]
+    trace(*calls).save("t.json")
+    (pair,) = opcheck_json("diff", "npu@2.7.1", "npu@2.13", "--trace", "t.json")["pairs"]
+    assert [(c["op"], c["new"], c["kind"], c["left_the_documents"]) for c in pair["changes"]] == [
+        ("arange", "unknown", "no longer covered", False),  # it failed on hardware
+        ("nn.functional.mse_loss", "unsupported", "no longer covered", True),
+    ]
+    trace(*calls, call("_foreach_lgamma")).save("t.json")
+    (pair,) = opcheck_json("diff", "npu@2.13", "npu@2.7.1", "--trace", "t.json", code=1)["pairs"]
+    assert [(c["op"], c["new"]) for c in pair["changes"] if c["kind"] == "lost"] == [("_foreach_lgamma", "fallback")]

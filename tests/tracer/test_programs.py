@@ -75,7 +75,7 @@ def test_a_script_runs_as_python_would_run_it():
 def test_a_test_suite_is_gated():
     write("test_it.py", "def test_it():\n    " + STRAY.replace("\n", "\n    "))
     (finding,) = opcheck_json("gate", "-m", "pytest", "--target", "npu", "--", "-q", "test_it.py", code=1)["findings"]
-    assert (finding["file"], finding["line"]) == ("test_it.py", 3)
+    assert (finding["file"], finding["line"], finding["test"]) == ("test_it.py", 3, "test_it.py::test_it")
 
 
 @pytest.mark.parametrize(
@@ -88,10 +88,10 @@ def test_a_program_that_fails_exits_2_and_keeps_what_was_found(ending, cause):
     assert cause in verdict["errors"][0]
 
 
-@pytest.mark.parametrize("limit", [("--max-calls", 50), ("--max-seconds", 0.5)])
-def test_a_long_run_can_be_stopped(limit):
-    script = write("m.py", 'import torch\nx = torch.ones(2, device="cuda")\nwhile True:\n    x.sin()\n')
-    assert "was stopped after" in opcheck_json("gate", script, "--target", "npu", *limit)["notes"][0]
+@pytest.mark.parametrize(("limit", "move"), [(("--max-calls", 50), ""), (("--max-seconds", 0.5), ".cuda()")])
+def test_a_long_run_can_be_stopped(limit, move):
+    script = write("m.py", f"import torch\nx = torch.ones(2){move}\nwhile True:\n    x.sin()\n")
+    assert "was stopped after" in opcheck_json("gate", script, "--target", "npu", *limit)["notes"][bool(not move)]
 
 
 def test_a_trace_has_no_path_of_this_machine(tmp_path):

@@ -97,7 +97,7 @@ def card_api(machine: Machine) -> dict[str, Any]:
 
     def rng_state(*_: Any, **__: Any) -> torch.Tensor:
         with internals.without_function_modes(), internals.without_kernel_modes():
-            return torch.get_rng_state()
+            return torch.zeros(16, dtype=torch.uint8, device="cpu")  # a card's state is a seed and an offset
 
     def card_name(*_: Any, **__: Any) -> str:
         names = machine.profile.card_names

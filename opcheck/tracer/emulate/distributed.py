@@ -54,6 +54,11 @@ def install(machine: Machine) -> None:
     patches.set_variable("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     for module in (torch.distributed, c10d):
         patches.set(module, "barrier", _barrier)
+    if machine.profile.collectives:
+        defaults = getattr(c10d.Backend, "default_device_backend_map", {})
+        patches.set(
+            c10d.Backend, "default_device_backend_map", {**defaults, machine.shown: machine.profile.collectives}
+        )
     patches.set(torch.distributed, "is_nccl_available", lambda: machine.is_available("cuda"))
     patches.wrap(
         torch.distributed,

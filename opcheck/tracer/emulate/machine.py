@@ -85,6 +85,8 @@ class Machine:
             return True
         if device != "cuda" or self.porting == "native":
             return False
+        if self.places.caller() is Owner.TORCH:  # only its mixed precision takes CUDA to mean the target's device
+            return "/amp/" in self.places.calling_place()[0]
         if self.porting == "assumed" and self.places.caller_is_user():
             if self.is_written_for(self.shown):
                 self.port("native")

@@ -49,7 +49,7 @@ class Recorder:
         # By name alone, `torch.autograd.grad` would pass for a tensor's `grad`.
         if api.name in conversions.QUERIES and len(args) == 1 and not kwargs and isinstance(args[0], torch.Tensor):
             return conversions.answer(self._machine, api.name, args[0], function(*args))
-        if api.is_metadata or self._running.watch is not None:
+        if api.is_metadata or self._running.watch is not None or internals.is_working_out_shapes():
             return function(*args, **kwargs)
         if function is torch.device:
             return self._device(args, kwargs)

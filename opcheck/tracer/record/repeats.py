@@ -79,6 +79,7 @@ def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Cal
         internals.without_kernel_modes,
         torch.is_grad_enabled,
     )
+    count_kernel_modes = internals.count_kernel_modes
     sorts: dict[Any, int] = {}
 
     def describe(values: Any, parts: list[Any], addresses: list[int]) -> bool:
@@ -113,6 +114,8 @@ def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Cal
             sort = sorts[function] = _READS if api.is_metadata else _VIEW if api.name in _VIEWS else _OTHER
         if sort == _READS or running.watch is not None:
             return function(*args, **kwargs)
+        if count_kernel_modes() != 1:  # the shortcut would hide the call from the program's own modes
+            return in_full(function, args, kwargs, None)
         caller, view_key = sys._getframe(1), None
         if sort == _VIEW and args and type(tensor := args[0]) in ordinary and not tensor.requires_grad:
             view_key = (function, id(caller.f_code), caller.f_lasti, tensor.dtype, type(args[-1]))

@@ -3,6 +3,7 @@
 import importlib.abc
 import importlib.machinery
 import importlib.metadata
+import os
 import sys
 import types
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from opcheck.tracer.emulate.npu import fused
 from opcheck.tracer.emulate.npu.members import Members
 from opcheck.tracer.emulate.npu.published import published
 
+_FOLDER = os.path.dirname(__file__)
 VERSION = torch.__version__.partition("+")[0]
 
 
@@ -43,6 +45,7 @@ def install(machine: Machine) -> None:
         patches.set(torch.distributed, "is_hccl_available", lambda: machine.shown == "npu")
     if machine.shown == "npu":
         fused.define_operators(machine)
+        patches.set_variable("ASCEND_HOME_PATH", _FOLDER)  # libraries take it for granted that CANN sets this
 
 
 def _forget_modules() -> None:
@@ -90,7 +93,7 @@ class _Finder(importlib.metadata.DistributionFinder, importlib.abc.Loader):
         if name not in self._modules:
             self._modules[name] = module = types.ModuleType(name)
             spec = importlib.machinery.ModuleSpec(name, self, is_package=True)
-            vars(module).update(__path__=[], __spec__=spec, __version__=VERSION)
+            vars(module).update(__path__=[], __spec__=spec, __version__=VERSION, __file__=_FOLDER + "/__init__.py")
             vars(module)["__getattr__"] = lambda member: self._member(module, member)
         return self._modules[name]
 

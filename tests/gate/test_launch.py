@@ -1,0 +1,110 @@
+"""Jobs as they are really launched: commands, shells, notebooks, several ranks, and signals."""
+
+import importlib.util
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+import torch
+from helpers import COMMAND, TESTS, opcheck, opcheck_json, wait_until, write
+
+REFUSED = 'import torch\ntorch.ones(2, dtype=torch.float64, device="cuda").expm1()\n'
+STARTER = """import os, subprocess, sys
+assert sys.users_own_sitecustomize_ran and "torch" not in sys.modules
+subprocess.run([sys.executable, "../a.py"], env={}, cwd="elsewhere", check=True)
+os.waitpid(os.posix_spawn(sys.executable, [sys.executable, "b.py"], {}), 0)
+os.execv(sys.executable, [sys.executable, "c.py"])
+"""
+STAYS = """import os, subprocess, sys, time
+child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"], start_new_session=True)
+open("ids", "w").write(f"{os.getpid()} {child.pid}\\n")
+time.sleep(float(sys.argv[1]))
+"""
+
+
+def places(verdict):
+    return {(f["file"], f["line"]) for f in verdict["findings"] if f["blocking"]}
+
+
+def test_every_python_process_beneath_a_shell_is_traced(monkeypatch, tmp_path):
+    for name in ("a.py", "b.py", "c.py"):
+        write(name, REFUSED)
+    write("elsewhere/sitecustomize.py", "import sys\nsys.users_own_sitecustomize_ran = True\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "elsewhere"))
+    write("job.sh", f"set -e\n{sys.executable} {write('starter.py', STARTER)}\n")
+    verdict = opcheck_json("gate", "--target", "npu", "--", "bash", "job.sh", code=1)
+    assert places(verdict) == {("a.py", 2), ("b.py", 2), ("c.py", 2)}
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--", "true"], "started no Python process"),
+        (["--", "no-such-command"], "there is no such file or command"),
+        (["--model", "x", "m.py"], "either a model or a program"),
+        (["m.py", "--dtype", "half"], "--dtype is for --model"),
+        (["m.py", "--memory", "64"], "give a number and a unit"),
+        (["bad.ipynb"], "is not a Jupyter notebook"),
+    ],
+)
+def test_a_job_that_cannot_be_traced_says_why(words, cause):
+    write("m.py", ""), write("bad.ipynb", "{}")
+    done = opcheck("gate", "--target", "npu", *words, code=2)
+    assert cause in " ".join((done.stdout + done.stderr).split())
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("IPython"), reason="it needs IPython")
+def test_a_notebook_runs_with_its_magics_and_a_finding_gives_its_cell():
+    sources = [
+        "%env WIDE=float64\nimport os, torch\n!true\nx = torch.ones(2, dtype=getattr(torch, os.environ['WIDE'])).cuda()",
+        "\n\nx.sin()\nx.expm1()",
+        "%%time\nx.sin()\nx.repeat_interleave(2)",
+    ]
+    cells = [{"cell_type": "markdown", "source": "# A title"}, *({"cell_type": "code", "source": s} for s in sources)]
+    write("notebooks/demo.ipynb", json.dumps({"cells": cells, "nbformat": 4}))
+    findings = opcheck_json("gate", "notebooks/demo.ipynb", "--target", "npu", code=1)["findings"]
+    assert [(f["file"], f["cell"], f["line"]) for f in findings] == [
+        ("notebooks/demo.ipynb", 3, 4),
+        ("notebooks/demo.ipynb", 4, 3),
+    ]
+
+
+@pytest.mark.skipif(torch.__version__ < "2.6", reason="it needs FSDP2")
+@pytest.mark.parametrize("ranks", [2, pytest.param(8, marks=pytest.mark.slow, id="eight")])
+def test_each_way_to_use_several_cards_runs_and_a_fault_is_one_finding(ranks, no_card):
+    script = Path(shutil.copy(TESTS / "gate" / "programs" / "ranks.py", "."))
+    command = ("torchrun", "--standalone", "--local-addr=127.0.0.1", f"--nproc_per_node={ranks}", script)
+    verdict = opcheck_json("gate", "--target", "npu", "--", *command, code=1)
+    planted = {at for at, line in enumerate(script.read_text().splitlines(), 1) if line.endswith("# planted")}
+    assert places(verdict) == {("ranks.py", line) for line in planted}
+    counts = {(f["op"], f["kind"]): f["count"] for f in verdict["findings"] if f["blocking"]}
+    assert counts == {
+        ("lerp_", "operator"): ranks,
+        ("distributed.all_reduce", "operator"): ranks,
+        ("distributed.all_reduce", "limit"): ranks,
+        ("expm1", "operator"): 1,
+    }
+
+
+@pytest.mark.parametrize("sent", [signal.SIGHUP, signal.SIGTERM, signal.SIGINT, None])
+def test_no_process_and_no_folder_is_left(sent, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    command = [*COMMAND, "gate", "--target", "npu", write("m.py", STAYS), "--", "600" if sent else "0"]
+    gate = subprocess.Popen(
+        command,
+        env={**os.environ, "TMPDIR": str(temporary)},
+        stdout=subprocess.DEVNULL,
+        preexec_fn=lambda: sent and signal.signal(sent, signal.SIG_DFL),  # as under a terminal
+    )
+    wait_until(lambda: Path("ids").exists() and Path("ids").read_text().endswith("\n"))
+    if sent:
+        gate.send_signal(sent)
+    assert gate.wait(60) == {signal.SIGHUP: 129, signal.SIGTERM: 143}.get(sent, 2)
+    assert not any(psutil.pid_exists(int(process)) for process in Path("ids").read_text().split())
+    assert list(temporary.iterdir()) == []
