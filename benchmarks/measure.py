@@ -20,18 +20,20 @@ class Cost(NamedTuple):
     seconds: float
     megabytes: float  # the peak of the largest process
     output: str
+    all_megabytes: float  # the peak of all its processes together
 
 
 def cost_of(command: list[object]) -> Cost:
-    peak, done = 0, threading.Event()
+    peak, total, done = 0, 0, threading.Event()
     started = time.perf_counter()
     process = psutil.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
     def watch() -> None:
-        nonlocal peak
+        nonlocal peak, total
         while not done.wait(0.25):
             with contextlib.suppress(psutil.Error):
-                peak = max(peak, *(one.memory_info().rss for one in (process, *process.children(recursive=True))))
+                sizes = [one.memory_info().rss for one in (process, *process.children(recursive=True))]
+                peak, total = max(peak, *sizes), max(total, sum(sizes))
 
     threading.Thread(target=watch, daemon=True).start()
     output, errors = process.communicate()
@@ -39,7 +41,7 @@ def cost_of(command: list[object]) -> Cost:
     done.set()
     if process.returncode:
         sys.exit(f"{command} failed:\n{errors}")
-    return Cost(seconds, peak / 1e6, output)
+    return Cost(seconds, peak / 1e6, output, total / 1e6)
 
 
 def compare(commands: dict[str, list[object]], rounds: int) -> dict[str, list[Cost]]:

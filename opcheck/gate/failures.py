@@ -35,8 +35,8 @@ def outcome_of(facts: ProcessFacts, ending: Ending, packages: Sequence[str]) -> 
     traced = {process: own for process, own in facts.items() if "torch" in own or _was_forked_with_torch(own)}
     errors = [(process, error) for process, own in facts.items() for error in own.get("raised", ())]
     errors = [(process, error) for process, error in errors if process in traced or process == ending.main]
-    # A launcher's error only reports that of a child.
-    errors.sort(key=lambda pair: (not pair[1]["by emulation"], pair[0] == ending.main))
+    # The first error causes the others: ranks lose their peer, and a launcher reports its child.
+    errors.sort(key=lambda pair: pair[1]["when"])
     notes = [
         f"the program was stopped after {after}, and what it would do later was not traced" for after in said("stopped")
     ]

@@ -62,7 +62,8 @@ def test_a_job_that_cannot_be_traced_says_why(words, cause):
 @pytest.mark.skipif(not importlib.util.find_spec("IPython"), reason="it needs IPython")
 def test_a_notebook_runs_with_its_magics_and_a_finding_gives_its_cell():
     sources = [
-        "%env WIDE=float64\nimport os, torch\n!true\nx = torch.ones(2, dtype=getattr(torch, os.environ['WIDE'])).cuda()",
+        "%env WIDE=float64\nimport os, torch\n!true\n"
+        "x = torch.ones(2, dtype=getattr(torch, os.environ['WIDE'])).cuda()",
         "\n\nx.sin()\nx.expm1()",
         "%%time\nx.sin()\nx.repeat_interleave(2)",
     ]

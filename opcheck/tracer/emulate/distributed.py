@@ -82,6 +82,7 @@ def _wrap_where_it_lives(real: Any, wrapper: Any, module: Any, *args: Any, **kwa
     """DistributedDataParallel hands the weights to C++, so it must see where they really are."""
     cards = argument(args, kwargs, 0, "device_ids")
     args, kwargs = with_argument(args, kwargs, 0, "device_ids", None)
+    args, kwargs = with_argument(args, kwargs, 1, "output_device", None)
     with internals.without_function_modes():
         real(wrapper, module, *args, **kwargs)
     if cards:  # it moves each input to its card

@@ -9,6 +9,7 @@ import os
 import re
 import sys
 import threading
+import time
 import traceback
 from typing import Any
 
@@ -104,7 +105,9 @@ def _note_error(ledger: Ledger, places: Places, error: BaseException, where: str
     own = [(file, line) for (owner, file), line in owned if owner is Owner.USER]
     if where != "process" and not own and all(owner is not Owner.TORCH for (owner, _), _ in owned):
         return  # a library's own helper, such as a download in the background
-    ledger.emit({"raised": _described(error, frames) | {"in": where, "user": own[-1] if own else None}})
+    ledger.emit(
+        {"raised": _described(error, frames) | {"in": where, "when": time.time(), "user": own[-1] if own else None}}
+    )
 
 
 def _command() -> list[str]:

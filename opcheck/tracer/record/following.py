@@ -9,7 +9,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook, register_op
 
 from opcheck.torch_tools import internals
 from opcheck.tracer.emulate.machine import Machine
-from opcheck.tracer.memory import ACTIVATIONS, GRADIENTS, OPTIMIZER
+from opcheck.tracer.memory import ACTIVATIONS, GRADIENTS, OPTIMIZER, PARAMETERS
 from opcheck.tracer.record.recorder import Recorder
 
 
@@ -59,6 +59,14 @@ def _follow_backward(machine: Machine, recorder: Recorder) -> None:
 
 def _follow_optimizers(machine: Machine) -> None:
     memory = machine.tags.memory
+
+    def add_group(real: Any, optimizer: Any, group: Any) -> None:
+        """Sharding gives a parameter new memory, which only the optimizer shows to be a parameter's."""
+        real(optimizer, group)
+        for parameter in optimizer.param_groups[-1]["params"]:
+            memory.change(internals.storage_address(parameter), role=PARAMETERS)
+
+    machine.patches.wrap(torch.optim.Optimizer, "add_param_group", add_group)
     for hook in (
         register_optimizer_step_pre_hook(lambda *_: setattr(memory, "role", OPTIMIZER)),
         register_optimizer_step_post_hook(lambda *_: setattr(memory, "role", ACTIVATIONS)),

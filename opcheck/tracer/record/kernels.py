@@ -47,7 +47,7 @@ class KernelRecorder:
         name, is_view, composite, is_extension = _facts(kernel)
         watch, machine = self._running.watch, self._machine
         if name.startswith(_BOOKKEEPING) or internals.is_working_out_shapes():
-            return kernel(*args, **kwargs)
+            return kernel(*args, **self._at_home(kwargs))
         if composite and machine.real is None:
             if composite == "CompositeImplicitAutograd":  # as it arrives in inference mode
                 with self.mode():
@@ -84,10 +84,15 @@ class KernelRecorder:
         in_script = self._machine.script_device.get() if asked is not None else None
         return found or device_of_gradient(internals.running_node()) or in_script or HOST
 
+    def _at_home(self, kwargs: dict[str, Any]) -> dict[str, Any]:
+        """Return a kernel's options with an emulated device replaced by the one that really holds the tensors."""
+        machine, asked = self._machine, kwargs.get("device")
+        if asked is None or not machine.emulates(asked) or type_of(asked) == machine.real:
+            return kwargs
+        return {**kwargs, "device": machine.home(machine.card(asked.index))}
+
     def _launch(self, kernel: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], watch: Watch) -> Any:
-        machine = self._machine
-        if (asked := kwargs.get("device")) is not None and machine.emulates(asked) and type_of(asked) != machine.real:
-            kwargs = {**kwargs, "device": machine.home(machine.card(asked.index))}
+        machine, kwargs = self._machine, self._at_home(kwargs)
         if machine.job.no_weights and (result := no_weights.run(kernel, name, args, kwargs)) is not no_weights.SMALL:
             return result
         if not (machine.lives_on_host and machine.emulates(watch.device)):

@@ -26,9 +26,12 @@ def step(model):
     torch.optim.AdamW(model.parameters()).step()
 
 
-step(nn.parallel.DistributedDataParallel(network(), device_ids=[rank]))
+step(nn.parallel.DistributedDataParallel(network(), device_ids=[rank], output_device=rank))
 step(FullyShardedDataParallel(network(), device_id=rank))
-step(fully_shard(network()))
+with torch.device("meta"):
+    late = fully_shard(nn.Linear(8, 8))
+late.to_empty(device="cuda").reset_parameters()
+step(late)
 plan = {"0": ColwiseParallel(use_local_output=False), "3": RowwiseParallel()}
 parallel = parallelize_module(network(), init_device_mesh("cuda", (size,)), plan)
 parallel(torch.randn(4, 8, device="cuda")).sum().backward()
