@@ -80,14 +80,14 @@ def check(
     notes = [note for own in traces for note in _notes(own)] + [
         n.says for n in _of_kind(Note, remarks) if not n.is_assumption
     ]
-    in_play = (waiver for waiver in waivers if any(waiver.is_for(target) for target in finished))
+    relevant = (waiver for waiver in waivers if any(waiver.is_for(target) for target in finished))
     return Verdict(
         trace=traces[0] if traces else trace,  # type: ignore[arg-type]
         targets=tuple(targets),
         findings=tuple(sorted(findings, key=_gravest_first)),
         checked=sum(total.checked for total in totals),
         unknown=sum(total.unknown for total in totals),
-        stale=tuple(w for w in in_play if w not in index.used and (traces[0].ran or not w.dtype)),
+        stale=tuple(w for w in relevant if w not in index.used and (traces[0].ran or not w.dtype)),
         errors=tuple(dict.fromkeys(errors)),
         totals=tuple(totals),
         assumptions=tuple(note.says for note in _of_kind(Note, remarks) if note.is_assumption),

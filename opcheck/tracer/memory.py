@@ -4,7 +4,7 @@ import threading
 from collections import Counter, defaultdict
 from typing import Any
 
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import storages
 from opcheck.tracer.ledger import Ledger
 from opcheck.tracer.places import Places
 
@@ -49,7 +49,7 @@ class Memory:
     def in_use(self, card: int) -> int:
         """Return the bytes that a card holds now."""
         with self.lock:
-            for address in list(filter(internals.is_freed, list(self._held))):
+            for address in list(filter(storages.is_freed, list(self._held))):
                 self.release(address)
         return self._totals[card]
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from opcheck.core.job import Job
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import modes
 from opcheck.tracer.emulate import accelerator, autocast, compiler, distributed, imports, no_weights, storage
 from opcheck.tracer.emulate.machine import Machine
 from opcheck.tracer.launch.endings import watch_threads
@@ -59,5 +59,5 @@ def recorded_block(job: Job, emit: Emit) -> Iterator[None]:
         for owner, name in ((subprocess.Popen, "__init__"), (os, "system"), (BaseProcess, "start")):
             patches.wrap(owner, name, noting)
         watch_threads(patches, ledger, places)
-        with recorded(job, internals.accelerator(), ledger, places):
+        with recorded(job, modes.accelerator(), ledger, places):
             yield

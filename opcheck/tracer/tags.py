@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import storages
 from opcheck.tracer.memory import Memory
 from opcheck.tracer.places import Birthplace
 
@@ -27,32 +27,32 @@ class Tags:
         self._sweep_at = 64
 
     def of(self, tensor: torch.Tensor) -> Tag:
-        return self.by_address.get(internals.storage_address(tensor), UNTAGGED)
+        return self.by_address.get(storages.storage_address(tensor), UNTAGGED)
 
     def of_storage(self, storage: Any) -> Tag:
-        return self.by_address.get(internals.address_of(internals.untyped(storage)), UNTAGGED)
+        return self.by_address.get(storages.address_of(storages.untyped(storage)), UNTAGGED)
 
     def at_pointer(self, pointer: int) -> Tag:
         """Return the tag of the memory on a device that holds this address."""
         with self.memory.lock:
             for address, tag in list(self.by_address.items()):
-                storage = internals.live_storage(address) if tag.device else None
+                storage = storages.live_storage(address) if tag.device else None
                 if storage is not None and 0 <= pointer - storage.data_ptr() < storage.nbytes():
                     return tag
         return UNTAGGED
 
     def put(self, tensor: torch.Tensor, tag: Tag) -> None:
-        if (storage := internals.storage_of(tensor)) is not None:
+        if (storage := storages.storage_of(tensor)) is not None:
             self.put_storage(storage, tag)
 
     def put_storage(self, storage: Any, tag: Tag) -> None:
-        self.put_again(internals.untyped(storage), self._shared.setdefault(tag, tag))
+        self.put_again(storages.untyped(storage), self._shared.setdefault(tag, tag))
 
     def put_again(self, storage: Any, tag: Tag) -> None:
         """Give an untyped storage a tag that `of` has returned."""
-        address = internals.address_of(storage)
+        address = storages.address_of(storage)
         if address not in self.by_address:
-            internals.pin_address(storage)
+            storages.pin_address(storage)
         self.by_address[address] = tag
         if tag.device is not None:
             self.memory.hold(address, storage.nbytes(), tag.device.index)
@@ -64,7 +64,7 @@ class Tags:
     def forget(self, only_freed: bool = False) -> None:
         with self.memory.lock:
             addresses = list(self.by_address)
-            for address in list(filter(internals.is_freed, addresses)) if only_freed else addresses:
+            for address in list(filter(storages.is_freed, addresses)) if only_freed else addresses:
                 del self.by_address[address]
                 self.memory.release(address)
-                internals.unpin_address(address)
+                storages.unpin_address(address)

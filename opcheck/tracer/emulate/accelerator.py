@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import modes
 from opcheck.tracer.emulate.card_api import Graph, Stream, card_api, do_nothing
 from opcheck.tracer.emulate.conversions import legacy_type, moved_to
 from opcheck.tracer.emulate.machine import HOST, Machine
@@ -36,8 +36,8 @@ def install(machine: Machine) -> None:
             patches.set(torch, name, Stream)
     if hasattr(torch, "accelerator"):
         _emulate_accelerator(machine)
-    internals.wrap_accelerator_question(
-        patches.wrap, lambda *_: HOST if machine.torch_is_calling() else internals.device_from(machine.shown)
+    modes.wrap_accelerator_question(
+        patches.wrap, lambda *_: HOST if machine.torch_is_calling() else modes.device_from(machine.shown)
     )
     patches.wrap(torch.nested, "nested_tensor", _made_and_then_moved)
     patches.wrap(torch, "get_device_module", lambda real, device=None: real(device or machine.shown))

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from opcheck.core.dtypes import DTYPES
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import modes
 from opcheck.tracer.emulate.machine import Machine
 
 CARD_MEMORY = 64 * 2**30
@@ -96,7 +96,7 @@ def card_api(machine: Machine) -> dict[str, Any]:
         return machine.tags.memory.in_use(machine.current_card)
 
     def rng_state(*_: Any, **__: Any) -> torch.Tensor:
-        with internals.without_function_modes(), internals.without_kernel_modes():
+        with modes.without_function_modes(), modes.without_kernel_modes():
             return torch.zeros(16, dtype=torch.uint8, device="cpu")  # a card's state is a seed and an offset
 
     def card_name(*_: Any, **__: Any) -> str:

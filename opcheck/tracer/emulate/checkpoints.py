@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import modes
 from opcheck.torch_tools.tensors import is_inexact
 from opcheck.tracer.emulate.card_api import Inert
 from opcheck.tracer.emulate.machine import Machine
@@ -126,7 +126,7 @@ class HeaderReader(Inert):
             with open(self._path, "rb") as file:
                 file.seek(self._start + start)
                 data += file.read(end - start)
-        with internals.without_function_modes(), internals.without_kernel_modes():
+        with modes.without_function_modes(), modes.without_kernel_modes():
             if data and len(data) == end - start:
                 tensor = torch.frombuffer(data, dtype=dtype).reshape(entry["shape"]).clone()
             else:

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import modes, scripts
 from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.emulate.machine import HOST, Machine
 from opcheck.tracer.emulate.stubs import Stub
@@ -38,21 +38,21 @@ def install(machine: Machine) -> None:
         return real(*args, _frames_up=_frames_up + 2, **kwargs)  # it finds a class's names in its caller's frame
 
     def call_script(real: Any, function: Any, *args: Any, **kwargs: Any) -> Any:
-        with internals.without_function_modes():
+        with modes.without_function_modes():
             places = [machine.where(tensor) for tensor in tensors_in((args, kwargs))]
         token = machine.script_device.set(next((place for place in places if place != HOST), None))
         try:
             # Optimized TorchScript fuses calls into kernels of its own, which would hide them.
-            with internals.without_jit_fusion(), internals.without_function_modes():
+            with scripts.without_jit_fusion(), modes.without_function_modes():
                 return real(function, *args, **kwargs)
         finally:
             machine.script_device.reset(token)
 
     def trace(real: Any, func: Any, example_inputs: Any = None, *args: Any, **kwargs: Any) -> Any:
         """A kernel mode would hide calls from TorchScript's tracer, so the function is recorded in a run of its own."""
-        if example_inputs is not None and not internals.is_jit_tracing():
+        if example_inputs is not None and not scripts.is_jit_tracing():
             func(*(example_inputs if isinstance(example_inputs, tuple | list) else (example_inputs,)))
-        with internals.without_kernel_modes():
+        with modes.without_kernel_modes():
             return real(func, example_inputs, *args, **{**kwargs, "check_trace": False})
 
     def allow_any_device(flex_attention: Any) -> None:
@@ -61,7 +61,7 @@ def install(machine: Machine) -> None:
 
     machine.after_import["torch.nn.attention.flex_attention"] = allow_any_device
     machine.after_import[_BUILDER] = functools.partial(_stub_cuda_builds, machine)
-    internals.wrap_script_calls(machine.patches.wrap, call_script)
+    scripts.wrap_script_calls(machine.patches.wrap, call_script)
     machine.patches.wrap(torch.jit, "trace", trace)
     machine.patches.wrap(torch, "compile", compile_eagerly)
     machine.patches.wrap(torch.jit, "script", script)

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import modes
 from opcheck.tracer.emulate.conversions import moved_to
 from opcheck.tracer.emulate.machine import Machine
 from opcheck.tracer.patches import argument, with_argument
@@ -83,7 +83,7 @@ def _wrap_where_it_lives(real: Any, wrapper: Any, module: Any, *args: Any, **kwa
     cards = argument(args, kwargs, 0, "device_ids")
     args, kwargs = with_argument(args, kwargs, 0, "device_ids", None)
     args, kwargs = with_argument(args, kwargs, 1, "output_device", None)
-    with internals.without_function_modes():
+    with modes.without_function_modes():
         real(wrapper, module, *args, **kwargs)
     if cards:  # it moves each input to its card
         wrapper.register_forward_pre_hook(lambda _, *given: moved_to(given, cards[0]), with_kwargs=True)
@@ -91,5 +91,5 @@ def _wrap_where_it_lives(real: Any, wrapper: Any, module: Any, *args: Any, **kwa
 
 def _barrier(group: Any = None, async_op: bool = False, *_: Any, **__: Any) -> Any:
     """torch's own barrier would make a tensor on the emulated card from C++."""
-    with internals.without_function_modes(), internals.without_kernel_modes():
+    with modes.without_function_modes(), modes.without_kernel_modes():
         return torch.distributed.all_reduce(torch.zeros(1, device="cpu"), group=group, async_op=async_op)

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from opcheck.core.job import Job, Porting
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import modes
 from opcheck.tracer.emulate.profile import Profile, profiles
 from opcheck.tracer.ledger import Ledger
 from opcheck.tracer.patches import Patches
@@ -115,7 +115,7 @@ class Machine:
             return self.card(value)
         if isinstance(value, str):
             self.name(value)
-        device = value if isinstance(value, torch.device) else internals.device_from(value)
+        device = value if isinstance(value, torch.device) else modes.device_from(value)
         kind = type_of(device)
         if kind not in self.profiles:
             return device

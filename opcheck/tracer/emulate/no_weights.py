@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from opcheck.core.kernels import STORAGE_KERNEL
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import internals, storages
 from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.emulate import checkpoints
 from opcheck.tracer.emulate.machine import Machine
@@ -31,12 +31,12 @@ def install(machine: Machine) -> None:
         """Sharding frees a tensor by resizing its storage, but memory that is only mapped cannot be resized."""
         if storage.resizable():
             return real(storage, size)
-        sizes[internals.address_of(storage)] = internals.weak_storage(storage), size
-        machine.tags.memory.change(internals.address_of(storage), size)
+        sizes[storages.address_of(storage)] = storages.weak_storage(storage), size
+        machine.tags.memory.change(storages.address_of(storage), size)
         return storage
 
     def size_of(real: Any, storage: Any) -> Any:
-        shown = sizes.get(internals.address_of(storage))
+        shown = sizes.get(storages.address_of(storage))
         return shown[1] if shown else real(storage)
 
     machine.patches.wrap(torch.UntypedStorage, "resize_", resize)

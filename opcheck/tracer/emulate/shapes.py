@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import internals, modes
 from opcheck.torch_tools.tensors import is_inexact, map_leaves, tensors_in
 
 LARGE = 2**20  # elements; without weights, a float tensor of this size has no values
@@ -37,13 +37,13 @@ def like_meta(tensor: torch.Tensor) -> torch.Tensor:
 @functools.cache
 def _made_up_values(dtype: torch.dtype) -> torch.Tensor:
     """They are drawn once, and apart from the program's own random numbers."""
-    values = torch.rand(LARGE, generator=internals.host_generator(), dtype=torch.float32, device="cpu")
+    values = torch.rand(LARGE, generator=modes.host_generator(), dtype=torch.float32, device="cpu")
     return (values * 0.1 + 0.01 if is_inexact(dtype) else values * 0).to(dtype)
 
 
 def made_up(shape: Sequence[int], dtype: torch.dtype, inputs: list[torch.Tensor]) -> torch.Tensor:
     """Return a made-up result, through which a gradient reaches each input that wants one."""
-    with internals.without_function_modes(), internals.without_kernel_modes():
+    with modes.without_function_modes(), modes.without_kernel_modes():
         result = like_meta(torch.empty(tuple(shape), dtype=dtype, device="meta"))
     wanting = [tensor for tensor in inputs if tensor.requires_grad]
     join: Any = _Joined.apply

@@ -7,7 +7,7 @@ import torch
 import torch.multiprocessing.reductions
 import torch.utils.dlpack
 
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import modes, scripts, storages
 from opcheck.tracer.emulate.machine import HOST, Machine
 from opcheck.tracer.memory import PARAMETERS
 from opcheck.tracer.tags import Tag
@@ -25,7 +25,7 @@ def install(machine: Machine) -> None:
         _follow_moves(machine)
         _follow_processes(machine)
         _follow_script_files(machine)
-        internals.wrap_dlpack_import(machine.patches.wrap, lambda real, *args: _found_again(machine, real(*args)))
+        storages.wrap_dlpack_import(machine.patches.wrap, lambda real, *args: _found_again(machine, real(*args)))
 
 
 def _follow_files(machine: Machine) -> None:
@@ -51,7 +51,7 @@ def _follow_script_files(machine: Machine) -> None:
     """TorchScript saves and loads in C++, so the device goes into an extra file of the archive."""
 
     def save(real: Any, module: Any, *args: Any, _extra_files: dict[str, Any] | None = None) -> Any:
-        places = {machine.where(tensor) for tensor in internals.tensors_of_script(module)} - {HOST}
+        places = {machine.where(tensor) for tensor in scripts.tensors_of_script(module)} - {HOST}
         own = {_DEVICE_FILE: str(places.pop())} if places else {}
         return real(module, *args, _extra_files={**(_extra_files or {}), **own})
 
@@ -64,7 +64,7 @@ def _follow_script_files(machine: Machine) -> None:
             _extra_files.update(extra)
         return module.to(device or saved_on or HOST)
 
-    internals.wrap_script_saving(machine.patches.wrap, save)
+    scripts.wrap_script_saving(machine.patches.wrap, save)
     machine.patches.wrap(torch.jit, "load", load)
 
 
@@ -74,7 +74,7 @@ def _follow_moves(machine: Machine) -> None:
     def moved(storage: Any, device: torch.device) -> Any:
         if device == (machine.tags.of_storage(storage).device or HOST):
             return storage
-        with internals.without_function_modes(), internals.without_kernel_modes():
+        with modes.without_function_modes(), modes.without_kernel_modes():
             copy = storage if machine.job.no_weights else storage.clone()
         machine.tags.put_storage(copy, Tag(None if device == HOST else device))
         return copy
@@ -116,7 +116,7 @@ def _found_again(machine: Machine, tensor: torch.Tensor) -> torch.Tensor:
     """DLPack gives a new storage over the same memory."""
     if (tag := machine.tags.at_pointer(tensor.data_ptr())).device:
         machine.tags.put(tensor, tag)
-        machine.tags.memory.change(internals.storage_address(tensor), size=0)
+        machine.tags.memory.change(storages.storage_address(tensor), size=0)
     return tensor
 
 
@@ -126,12 +126,12 @@ def _follow_memory(machine: Machine) -> None:
 
     def resize(real: Any, storage: Any, size: int) -> Any:
         result = real(storage, size)
-        memory.change(internals.address_of(storage), size)
+        memory.change(storages.address_of(storage), size)
         return result
 
     def new_parameter(real: Any, *args: Any, **kwargs: Any) -> Any:
         parameter = real(*args, **kwargs)
-        memory.change(internals.storage_address(parameter), role=PARAMETERS)
+        memory.change(storages.storage_address(parameter), role=PARAMETERS)
         return parameter
 
     machine.patches.wrap(torch.UntypedStorage, "resize_", resize)

@@ -96,18 +96,18 @@ def _real_card() -> str | None:
     """
     import torch
 
-    from opcheck.torch_tools import internals
+    from opcheck.torch_tools import modes
 
     has_torch_npu = importlib.util.find_spec("torch_npu") is not None
     if not (has_torch_npu or torch.version.cuda or torch.version.hip) or not hasattr(os, "fork"):
-        return internals.accelerator()
+        return modes.accelerator()
     kinds = (None, "cuda", "npu")
     if not (child := os.fork()):
         with contextlib.suppress(BaseException):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
             with contextlib.suppress(Exception):
                 importlib.import_module("torch_npu")
-            endings.exit_quietly(kinds.index(internals.accelerator()))
+            endings.exit_quietly(kinds.index(modes.accelerator()))
         endings.exit_quietly(0)
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     kind = kinds[code] if 0 <= code < len(kinds) else None

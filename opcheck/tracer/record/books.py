@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import modes, scripts, storages
 from opcheck.torch_tools.tensors import dtype_name, is_inexact, tensors_in
 from opcheck.tracer.emulate.machine import HOST, Machine, type_of
 from opcheck.tracer.ledger import MAX_FORMS, CallKey, Tally
@@ -98,7 +98,7 @@ class Bookkeeper:
         key = CallKey(
             op=call.row,
             dtype=_name(dtype),
-            phase="forward" if internals.running_node() is None else "backward",
+            phase="forward" if modes.running_node() is None else "backward",
             gradient=False,
             user=user,
             library=library,
@@ -117,7 +117,7 @@ class Bookkeeper:
                 if tensor.dtype not in USUAL and (origin := self._tags.of(tensor).origin):
                     tally.origins.setdefault(_name(tensor.dtype), origin)
         # Under `torch.jit.trace`, reading an argument would add to the graph.
-        changed = not internals.is_jit_tracing() and self._keep_arguments(tally, call, cast_to, by_kernel)
+        changed = not scripts.is_jit_tracing() and self._keep_arguments(tally, call, cast_to, by_kernel)
         self._ledger.add(tally, 1, call.watch.named(), changed)
         if torch.is_grad_enabled() and not by_kernel:
             _label_nodes(outputs if call.result is not None else call.inputs[:1], tally, device)
@@ -155,8 +155,8 @@ class Bookkeeper:
         for output in outputs:
             if not card and output.dtype in USUAL:
                 continue
-            address = internals.storage_address(output)
-            sharing = next((tensor for tensor in inputs if internals.storage_address(tensor) == address), None)
+            address = storages.storage_address(output)
+            sharing = next((tensor for tensor in inputs if storages.storage_address(tensor) == address), None)
             old = self._tags.of(output)
             if sharing is not None and (output.dtype in USUAL or (sharing.dtype == output.dtype and old.origin)):
                 continue
@@ -189,7 +189,7 @@ class Bookkeeper:
     @staticmethod
     def _autocast_dtype(call: Observed, dtype: torch.dtype) -> torch.dtype | None:
         """Under a real autocast, the function is given one dtype and its kernel another."""
-        if not dtype.is_floating_point or not internals.any_autocast():
+        if not dtype.is_floating_point or not modes.any_autocast():
             return None
         kernels = call.watch.computing
         ran = [found for name, found in kernels if name not in ("_to_copy", "clone") and found.is_floating_point]
@@ -217,7 +217,7 @@ class Bookkeeper:
         def on_host(tensor: torch.Tensor) -> bool:
             return on_device and self._machine.where(tensor) == HOST
 
-        with internals.without_kernel_modes():
+        with modes.without_kernel_modes():
             return example(call.api.call or call.row, call.args, kwargs, on_host, cast_to)
 
 

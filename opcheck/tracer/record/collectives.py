@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import internals, process_groups
 from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.emulate.machine import Machine
 from opcheck.tracer.emulate.shapes import is_large
@@ -32,7 +32,7 @@ def run(machine: Machine, books: Bookkeeper, kernel: Any, name: str, args: Any, 
     tensors = tensors_in(args)
     if "barrier" in base or "process_group" not in names or not tensors:
         return kernel(*args, **kwargs)
-    options = {"op": internals.reduce_op_of(args[names.index("reduce_op")])} if "reduce_op" in names else {}
+    options = {"op": process_groups.reduce_op_of(args[names.index("reduce_op")])} if "reduce_op" in names else {}
     options |= {"src": "any"} if base == "recv_any_source" else {}
     row = f"distributed.{_FUNCTIONS.get(base, base)}"
     watch.add(name, tensors[0].dtype)
@@ -44,11 +44,11 @@ def run(machine: Machine, books: Bookkeeper, kernel: Any, name: str, args: Any, 
         return _skipped(kernel, args)
     given = list(args)
     if options.get("op") in _SCALED_SUMS:  # Gloo may lack these
-        given[names.index("reduce_op")] = internals.boxed_sum()
+        given[names.index("reduce_op")] = process_groups.boxed_sum()
     try:
         result = kernel(*given, **kwargs)
         if base not in ("send", "recv", "recv_any_source"):  # Gloo reports what it lacks only when it is waited for
-            internals.wait_for(result[-1] if isinstance(result, tuple) else result)
+            process_groups.wait_for(result[-1] if isinstance(result, tuple) else result)
     except RuntimeError as error:
         if not _GLOO_LACKS.search(str(error)):
             raise
@@ -56,10 +56,10 @@ def run(machine: Machine, books: Bookkeeper, kernel: Any, name: str, args: Any, 
         return _skipped(kernel, args)
     if options.get("op") == "AVG":
         for tensor in tensors_in(args[0]):
-            tensor.copy_(tensor / internals.group_size(args[names.index("process_group")]))
+            tensor.copy_(tensor / process_groups.group_size(args[names.index("process_group")]))
     return result
 
 
 def _skipped(kernel: Any, args: Any) -> Any:
-    work = internals.finished_work(tensors_in(args[0]))
+    work = process_groups.finished_work(tensors_in(args[0]))
     return (args[0], work) if len(internals.schema_of(kernel).returns) > 1 else work

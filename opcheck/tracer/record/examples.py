@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from opcheck.core.dtypes import DTYPES
-from opcheck.torch_tools.internals import ORDINARY, is_plain
+from opcheck.torch_tools.internals import is_plain
+from opcheck.torch_tools.storages import ORDINARY
 from opcheck.torch_tools.tensors import dtype_name, is_inexact
 
 MAX_LIST = 16  # a longer list of numbers is data

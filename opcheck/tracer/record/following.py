@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import modes, storages
 from opcheck.tracer.emulate.machine import Machine
 from opcheck.tracer.memory import ACTIVATIONS, GRADIENTS, OPTIMIZER, PARAMETERS
 from opcheck.tracer.record.recorder import Recorder
@@ -53,8 +53,8 @@ def _follow_backward(machine: Machine, recorder: Recorder) -> None:
         finally:
             memory.role = before
 
-    internals.wrap_autograd_engine(machine.patches.set, around)
-    internals.keep_checkpoints_consistent(machine.patches.set)
+    modes.wrap_autograd_engine(machine.patches.set, around)
+    modes.keep_checkpoints_consistent(machine.patches.set)
 
 
 def _follow_optimizers(machine: Machine) -> None:
@@ -64,7 +64,7 @@ def _follow_optimizers(machine: Machine) -> None:
         """Sharding gives a parameter new memory, which only the optimizer shows to be a parameter's."""
         real(optimizer, group)
         for parameter in optimizer.param_groups[-1]["params"]:
-            memory.change(internals.storage_address(parameter), role=PARAMETERS)
+            memory.change(storages.storage_address(parameter), role=PARAMETERS)
 
     machine.patches.wrap(torch.optim.Optimizer, "add_param_group", add_group)
     for hook in (
@@ -76,7 +76,7 @@ def _follow_optimizers(machine: Machine) -> None:
 
 def _keep_fused_paths(machine: Machine) -> None:
     """Attention layers leave their fused path under any function mode, and that path is what falls back on an NPU."""
-    plain = (*internals.ORDINARY, type(None))
+    plain = (*storages.ORDINARY, type(None))
     machine.patches.wrap(
         torch.overrides,
         "has_torch_function",

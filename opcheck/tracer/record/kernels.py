@@ -10,7 +10,7 @@ import torch
 
 from opcheck.core.kernels import without_overload
 from opcheck.core.names import bundled_catalogue, stands_in_for
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import internals, modes, storages
 from opcheck.torch_tools.tensors import dtype_name, kernel_dtype, tensors_in
 from opcheck.tracer.emulate import gaps, no_weights
 from opcheck.tracer.emulate.machine import HOST, Machine, type_of
@@ -46,14 +46,14 @@ class KernelRecorder:
     def _on_kernel(self, kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         name, is_view, composite, is_extension = _facts(kernel)
         watch, machine = self._running.watch, self._machine
-        if name.startswith(_BOOKKEEPING) or internals.is_working_out_shapes():
+        if name.startswith(_BOOKKEEPING) or modes.is_working_out_shapes():
             return kernel(*args, **self._at_home(kwargs))
         if composite and machine.real is None:
             if composite == "CompositeImplicitAutograd":  # as it arrives in inference mode
                 with self.mode():
                     return internals.call_composite(kernel, composite, args, kwargs)
-            if watch or internals.running_node():
-                with internals.without_function_modes(), self.mode():
+            if watch or modes.running_node():
+                with modes.without_function_modes(), self.mode():
                     result = internals.call_composite(kernel, composite, args, kwargs)
                 if watch:
                     watch.add(name, kernel_dtype(name, args, result))
@@ -62,11 +62,11 @@ class KernelRecorder:
             result = self._launch(kernel, name, args, kwargs, watch)
             watch.add(name, None if is_view else kernel_dtype(name, args, result))
             if not is_view and watch.device != HOST and torch.is_grad_enabled():
-                watch.made += internals.new_storages(tensors_in(result), tensors_in(args))
+                watch.made += storages.new_storages(tensors_in(result), tensors_in(args))
             return result
         own = Watch(watch.device if watch else self._device_of(args, kwargs))
         if name.startswith("c10d::"):
-            with internals.without_function_modes():
+            with modes.without_function_modes():
                 return collectives.run(machine, self._books, kernel, name, args, kwargs, own)
         if is_extension and (key := self._inner_kernel(kernel, own.device)):
             return self._follow(kernel, key, args, kwargs)
@@ -74,7 +74,7 @@ class KernelRecorder:
 
     def _device_of(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> torch.device:
         """Return where a kernel runs, when no call around it tells."""
-        with internals.without_function_modes():
+        with modes.without_function_modes():
             asked = kwargs.get("device")
             if asked is not None and type_of(asked) != "cpu":
                 return self._machine.card(asked.index) if type_of(asked) in self._machine.profiles else asked
@@ -82,7 +82,7 @@ class KernelRecorder:
             found = next((place for place in places if place != HOST), None)
         # TorchScript sees where a tensor really lives, and asks for that device.
         in_script = self._machine.script_device.get() if asked is not None else None
-        return found or device_of_gradient(internals.running_node()) or in_script or HOST
+        return found or device_of_gradient(modes.running_node()) or in_script or HOST
 
     def _at_home(self, kwargs: dict[str, Any]) -> dict[str, Any]:
         """Return a kernel's options with an emulated device replaced by the one that really holds the tensors."""
@@ -115,7 +115,7 @@ class KernelRecorder:
         return "" if device == HOST and "CPU" in backends else next((key for key in _COMPOSITES if key in backends), "")
 
     def _follow(self, kernel: Any, key: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        with self.mode(), internals.with_function_modes(), self._function_mode():
+        with self.mode(), modes.with_function_modes(), self._function_mode():
             return internals.call_for_backend(kernel, key, args, kwargs)
 
     def _on_its_own(self, kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any], watch: Watch) -> Any:
@@ -126,16 +126,16 @@ class KernelRecorder:
         if lacks_cpu and internals.is_written_in_python(kernel, backends[0]):
             result = self._follow(kernel, backends[0], args, kwargs)
         elif lacks_cpu:
-            with internals.without_function_modes():
+            with modes.without_function_modes():
                 self._note_made_up(name)
                 result = by_shape(kernel, args, kwargs)
         else:
-            with internals.without_function_modes():
+            with modes.without_function_modes():
                 result = self._launch(kernel, name, args, kwargs, watch)
-        with internals.without_function_modes():
+        with modes.without_function_modes():
             watch.add(name, None if is_view else kernel_dtype(name, args, result))
             inputs = tensors_in((args, kwargs))
-            node = None if is_extension else internals.running_node()
+            node = None if is_extension else modes.running_node()
             if self._books.record_gradient(node, watch, inputs, tensors_in(result)):
                 return result
             api = api_of_kernel(kernel)

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import modes, storages
 from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.emulate import autocast, conversions, gaps
 from opcheck.tracer.emulate.machine import HOST, Machine, type_of
@@ -31,11 +31,7 @@ class Recorder:
 
     def function_mode(self) -> Any:
         """Return a context in which functions are recorded. It does nothing if they already are."""
-        return (
-            contextlib.nullcontext()
-            if internals.has_function_mode()
-            else internals.function_mode(self._repeats.handler)
-        )
+        return contextlib.nullcontext() if modes.has_function_mode() else modes.function_mode(self._repeats.handler)
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
@@ -49,7 +45,7 @@ class Recorder:
         # By name alone, `torch.autograd.grad` would pass for a tensor's `grad`.
         if api.name in conversions.QUERIES and len(args) == 1 and not kwargs and isinstance(args[0], torch.Tensor):
             return conversions.answer(self._machine, api.name, args[0], function(*args))
-        if api.is_metadata or self._running.watch is not None or internals.is_working_out_shapes():
+        if api.is_metadata or self._running.watch is not None or modes.is_working_out_shapes():
             return function(*args, **kwargs)
         if function is torch.device:
             return self._device(args, kwargs)
@@ -81,7 +77,7 @@ class Recorder:
         machine = self._machine
         asked = kwargs.get("device")
         if asked is None:
-            asked = internals.default_device_for(function)
+            asked = modes.default_device_for(function)
         destination = None if asked is None else machine.parse(asked)
         inputs = tensors_in((args, kwargs) if kwargs else args)
         places = [machine.where(tensor) for tensor in inputs]
@@ -134,7 +130,7 @@ class Recorder:
         except RuntimeError as error:
             watch.was_helped = True
             if api.name in _ATTENTION:
-                with internals.plain_attention_allowed():
+                with modes.plain_attention_allowed():
                     return self._watched(run, watch)
             if not (lacking := gaps.lacking_dtype(api.name, error, inputs)):
                 raise
@@ -145,7 +141,7 @@ class Recorder:
     def _hold_for_backward(self, watch: Watch) -> None:
         """Count the memory of what a call made on its way and kept for its gradient."""
         tags = self._machine.tags
-        for storage in (storage for made in watch.made if (storage := internals.live_storage(made.cdata)) is not None):
+        for storage in (storage for made in watch.made if (storage := storages.live_storage(made.cdata)) is not None):
             if tags.of_storage(storage).device is None:
                 tags.put_storage(storage, Tag(watch.device))
 
@@ -172,7 +168,7 @@ class Recorder:
             named = {key: value for key, value in wanted.options.items() if key == "memory_format"}
             tally = self._books.record(Observed(_TO, row, call, named, [source], result, watch, destination, touched))
             if isinstance(source, torch.nn.Parameter) and not torch.is_grad_enabled() and name != "autocast":
-                machine.tags.memory.change(internals.storage_address(result), role=PARAMETERS)
+                machine.tags.memory.change(storages.storage_address(result), role=PARAMETERS)
         if key and not watch.was_helped and (not wanted.device or (result is source and not wanted.options)):
             self._repeats.learn(
                 key, tally, watch, [source], result, needs_no_run=result is source and bool(wanted.device)

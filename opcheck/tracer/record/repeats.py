@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import internals, modes, storages
 from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.emulate import autocast
 from opcheck.tracer.emulate.conversions import QUERIES
@@ -60,8 +60,8 @@ class Repeats:
             return
         if tally is None and watch.any and (watch.device != HOST or not self._ledger.has_said_any("device")):
             return
-        outputs, old = tensors_in(result), set(map(internals.storage_address, inputs))
-        fresh = [output for output in outputs if internals.storage_address(output) not in old]
+        outputs, old = tensors_in(result), set(map(storages.storage_address, inputs))
+        fresh = [output for output in outputs if storages.storage_address(output) not in old]
         if any(output.requires_grad for output in fresh) or not all(map(internals.is_plain, outputs)):
             return
         if len(self._ledger.repeats) < _MAX_REPEATS:
@@ -72,14 +72,14 @@ class Repeats:
 def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Callable[..., Any]) -> Callable[..., Any]:
     """Return what runs in place of every torch function. It is one flat function, since each Python call shows."""
     repeats, here, put_again = machine.ledger.repeats, machine.places.here, machine.tags.put_again
-    tag_at, storage_of, any_autocast = machine.tags.by_address.get, internals.dense_storage, internals.any_autocast
+    tag_at, storage_of, any_autocast = machine.tags.by_address.get, storages.dense_storage, modes.any_autocast
     has_budget, is_on = bool(machine.job.max_calls or machine.job.max_seconds), not machine.job.no_weights
     ordinary, without_kernel_modes, has_gradients = (
-        internals.ORDINARY,
-        internals.without_kernel_modes,
+        storages.ORDINARY,
+        modes.without_kernel_modes,
         torch.is_grad_enabled,
     )
-    count_kernel_modes = internals.count_kernel_modes
+    count_kernel_modes = modes.count_kernel_modes
     sorts: dict[Any, int] = {}
 
     def describe(values: Any, parts: list[Any], addresses: list[int]) -> bool:
@@ -131,7 +131,7 @@ def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Cal
             may_repeat = False
         if not may_repeat or any_autocast() or (machine.shown == "mps" and autocast.is_on(machine)):
             return in_full(function, args, kwargs, None)
-        if not addresses and internals.default_device_for(function):
+        if not addresses and modes.default_device_for(function):
             return in_full(function, args, kwargs, None)
         key = (here(caller), *parts)
         repeat = repeats.get(key)

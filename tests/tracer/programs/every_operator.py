@@ -1,4 +1,4 @@
-"""Each OpInfo operator, forward and backward, on a played card. It names those that differ from the plain CPU."""
+"""Each OpInfo operator, forward and backward, on an emulated card. It names those that differ from the plain CPU."""
 
 import itertools
 import sys

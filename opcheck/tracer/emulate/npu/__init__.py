@@ -1,6 +1,6 @@
 """An Ascend NPU, with torch_npu."""
 
-from opcheck.torch_tools import internals
+from opcheck.torch_tools import modes
 from opcheck.tracer.emulate.npu.package import install
 from opcheck.tracer.emulate.npu.published import autocast_lists
 from opcheck.tracer.emulate.profile import Profile
@@ -21,5 +21,5 @@ PROFILE = Profile(
     visible_cards="ASCEND_RT_VISIBLE_DEVICES",
     refusal=RuntimeError("there is no NPU on this machine"),
     dispatch_key="PrivateUse1",
-    name_device=lambda: internals.name_private_device("npu"),
+    name_device=lambda: modes.name_private_device("npu"),
 )

@@ -1,0 +1,121 @@
+"""The private parts of torch that turn modes on and off, and that tell what autograd and autocast are doing."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from typing import Any, Callable, ContextManager, Iterator
+
+import torch
+
+_C: Any = torch._C
+_DEVICE = torch.device
+any_autocast = _C._is_any_autocast_enabled
+count_kernel_modes = _C._len_torch_dispatch_stack
+without_kernel_modes = _C._DisableTorchDispatch
+_FAKE_MODE = getattr(getattr(_C, "_TorchDispatchModeKey", None), "FAKE", None)
+
+
+@contextlib.contextmanager
+def plain_attention_allowed() -> Iterator[None]:
+    """Let attention run on the CPU, although the program allows only kernels that a card has."""
+    before = _C._get_math_sdp_enabled()
+    _C._set_sdp_use_math(True)
+    try:
+        yield
+    finally:
+        _C._set_sdp_use_math(before)
+
+
+def wrap_accelerator_question(wrap: Callable[[Any, str, Any], None], around: Callable[..., Any]) -> None:
+    """Have `around(original)` answer when torch asks C++ for the type of its accelerator."""
+    wrap(_C, "_get_accelerator", around)
+
+
+def host_generator() -> Any:
+    return _C.Generator("cpu").manual_seed(0)
+
+
+def device_from(value: Any) -> torch.device:
+    with without_function_modes():
+        return _DEVICE(value)
+
+
+def is_working_out_shapes() -> bool:
+    """Return whether torch is running kernels on fake tensors, as DTensor does to learn a result's shape."""
+    return _FAKE_MODE is not None and _C._get_dispatch_mode(_FAKE_MODE) is not None
+
+
+def running_node() -> Any:
+    """The autograd node whose backward is running on this thread, if any."""
+    return _C._current_autograd_node()
+
+
+def without_function_modes() -> ContextManager[Any]:
+    return _C.DisableTorchFunction()  # type: ignore[no-any-return]
+
+
+def with_function_modes() -> ContextManager[Any]:
+    return _C._EnableTorchFunction()  # type: ignore[no-any-return]
+
+
+def function_mode(handler: Callable[..., Any]) -> Any:
+    """Return a context in which `handler(mode, function, types, args, kwargs)` runs in place of each torch function."""
+    return type("Mode", (torch.overrides.TorchFunctionMode,), {"is_ours": True, "__torch_function__": handler})()
+
+
+def has_function_mode() -> bool:
+    stack = (_C._get_function_stack_at(index) for index in range(_C._len_torch_function_stack()))
+    return any(getattr(mode, "is_ours", False) for mode in stack)
+
+
+def default_device_for(function: Any) -> Any:
+    """The device that `torch.set_default_device` would give this factory, if any."""
+    module: Any = sys.modules.get("torch.utils._device")
+    return (
+        module.CURRENT_DEVICE
+        if module and module.CURRENT_DEVICE and function in module._device_constructors()
+        else None
+    )
+
+
+def wrap_autograd_engine(patch: Callable[[Any, str, Any], None], around: Callable[[Callable[[], Any]], Any]) -> None:
+    """Have `around(run)` called for each backward pass."""
+    variable: Any = torch.autograd.Variable
+    engine = variable._execution_engine
+
+    class Engine:
+        def run_backward(self, *args: Any, **kwargs: Any) -> Any:
+            return around(lambda: engine.run_backward(*args, **kwargs))
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(engine, name)
+
+    patch(variable, "_execution_engine", Engine())
+
+
+def keep_checkpoints_consistent(patch: Callable[[Any, str, Any], None]) -> None:
+    """A checkpoint notes a tensor's device once inside a call, where no function mode is on, and once outside."""
+    from torch.utils import checkpoint
+
+    def real_metadata(tensor: torch.Tensor) -> Any:
+        with without_function_modes():
+            return checkpoint._default_meta_extractor(tensor)
+
+    checks = {**checkpoint._allowed_determinism_checks_to_fns, "default": real_metadata}
+    patch(checkpoint, "_allowed_determinism_checks_to_fns", checks)
+
+
+def accelerator() -> str | None:
+    """The type of the accelerator that this process can really use."""
+    for kind in ("cuda", _C._get_privateuse1_backend_name(), "xpu", "mps"):
+        with contextlib.suppress(AttributeError, RuntimeError):
+            if getattr(torch.backends if kind == "mps" else torch, kind).is_available():
+                return str(kind)
+    return None
+
+
+def name_private_device(name: str) -> None:
+    """Make `torch.device(name)` parse, with no backend behind it."""
+    if _C._get_privateuse1_backend_name() != name:
+        torch.utils.backend_registration.rename_privateuse1_backend(name)

@@ -1,0 +1,64 @@
+"""The private parts of torch that tell one tensor's memory from another's. Storages have no public identity."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+from typing import Any, Callable
+
+import torch
+from torch.multiprocessing.reductions import StorageWeakRef
+
+from opcheck.torch_tools.modes import without_function_modes, without_kernel_modes
+
+_C: Any = torch._C
+# The tracer calls these for every tensor, so they are torch's own functions, with nothing around them.
+dense_storage = _C._TensorBase.untyped_storage
+address_of = operator.attrgetter("_cdata")  # of an untyped storage
+pin_address = torch.UntypedStorage._weak_ref  # it keeps the address, and not the memory, until it is unpinned
+unpin_address: Any = torch.UntypedStorage._free_weak_ref
+is_freed = torch.UntypedStorage._expired  # by a pinned address
+live_storage = torch.UntypedStorage._new_with_weak_ptr  # by a pinned address; it gives None if that is freed
+ORDINARY = (torch.Tensor, torch.nn.Parameter)
+
+
+def wrap_dlpack_import(wrap: Callable[[Any, str, Any], None], around: Callable[..., Any]) -> None:
+    """Have `around(original, capsule)` called for each tensor that comes in through DLPack."""
+    wrap(_C, "_from_dlpack", around)
+    wrap(torch.utils.dlpack, "_from_dlpack", around)  # older releases import it by name
+
+
+def storage_of(tensor: torch.Tensor) -> Any:
+    """Return a tensor's storage, or None. A tensor that wraps others, or a sparse one, gives that of its values."""
+    if type(tensor) not in ORDINARY and hasattr(tensor, "__tensor_flatten__"):
+        with contextlib.suppress(AttributeError):  # it is still being built
+            return storage_of(getattr(tensor, tensor.__tensor_flatten__()[0][0]))
+    try:
+        return _C._TensorBase.untyped_storage(tensor)
+    except RuntimeError:
+        if _C._functorch.is_functorch_wrapped_tensor(tensor):
+            return storage_of(_C._functorch.get_unwrapped(tensor))
+    with contextlib.suppress(RuntimeError), without_function_modes(), without_kernel_modes(), torch.no_grad():
+        return _C._TensorBase.untyped_storage(tensor._values() if tensor.is_sparse else tensor.values())
+    return None
+
+
+def storage_address(tensor: torch.Tensor) -> int:
+    storage = storage_of(tensor)
+    return 0 if storage is None else int(storage._cdata)
+
+
+def new_storages(outputs: list[torch.Tensor], inputs: list[torch.Tensor]) -> list[Any]:
+    """Return weak references to the outputs' storages that no input shares."""
+    old = set(map(storage_address, inputs))
+    storages = (storage_of(output) for output in outputs)
+    return [weak_storage(storage) for storage in storages if storage is not None and storage._cdata not in old]
+
+
+def untyped(storage: Any) -> Any:
+    return getattr(storage, "_untyped_storage", storage)
+
+
+def weak_storage(storage: Any) -> Any:
+    """It has the storage's address as `cdata`, and `expired()`."""
+    return StorageWeakRef(getattr(storage, "_untyped_storage", storage))
