@@ -23,7 +23,7 @@ def group_size(boxed: Any) -> int:
 
 
 def wait_for(boxed_work: Any) -> None:
-    _C._distributed_c10d.Work.unbox(boxed_work).wait()
+    boxed_work.wait()
 
 
 def finished_work(tensors: list[torch.Tensor]) -> Any:

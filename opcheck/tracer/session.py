@@ -51,7 +51,9 @@ def recorded_block(job: Job, emit: Emit) -> Iterator[None]:
 
     def noting(real: Any, *args: Any, **kwargs: Any) -> Any:
         # Libraries also ask the system things, such as uname. Those run no torch.
-        if places.caller_is_user() or any(word in str(args[:2]) for word in ("python", "torchrun", "Process")):
+        if places.caller_is_user() or any(
+            word in str(args[1:2] or type(args[0])) for word in ("python", "torchrun", "Process")
+        ):
             ledger.say("note", "a process started at {}:{} was not traced".format(*places.here()[0]))
         return real(*args, **kwargs)
 

@@ -77,7 +77,7 @@ def test_a_notebook_runs_with_its_magics_and_a_finding_gives_its_cell():
 
 
 @pytest.mark.skipif(torch.__version__ < "2.6", reason="it needs FSDP2")
-@pytest.mark.parametrize("ranks", [2, pytest.param(8, marks=pytest.mark.slow, id="eight")])
+@pytest.mark.parametrize("ranks", [2, pytest.param(8, marks=pytest.mark.slow, id="ranks8")])
 def test_each_way_to_use_several_cards_runs_and_a_fault_is_one_finding(ranks, no_card):
     script = Path(shutil.copy(TESTS / "gate" / "programs" / "ranks.py", "."))
     command = ("torchrun", "--standalone", "--local-addr=127.0.0.1", f"--nproc_per_node={ranks}", script)

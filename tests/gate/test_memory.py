@@ -39,9 +39,11 @@ MODELS = {
 }
 HUGE = """import resource, torch
 from torch import nn
+resource.setrlimit(resource.RLIMIT_FSIZE, (2**24, 2**24))
 model = nn.Sequential(*[nn.Linear(2**15, 2**15, bias=False) for _ in range(8)]).cuda()  # 32 GiB
 torch.save(model.state_dict(), "old.pt")
 torch.save(model.state_dict(), "new.pt")
+torch.save(model, "whole.pt")
 model.load_state_dict(torch.load("new.pt"))
 assert torch.arange(4, device="cuda").sum() == 6 and torch.ones(3).cuda().sum() == 3
 model(torch.ones(2, 2**15).cuda()).sum().backward()
@@ -77,7 +79,7 @@ def test_a_huge_model_runs_without_weights_and_never_replaces_a_checkpoint():
     write("old.pt", "real weights")
     verdict = opcheck_json("gate", write("m.py", HUGE), "--target", "npu", "--no-weights", "--memory", "64GB", code=1)
     (finding,) = verdict["findings"]
-    assert (finding["kind"], finding["line"]) == ("memory", 9) and "parameters 32.0 GiB" in finding["detail"]
+    assert (finding["kind"], finding["line"]) == ("memory", 11) and "parameters 32.0 GiB" in finding["detail"]
     assert verdict["targets"][0]["peak_bytes"] == pytest.approx(96 * GIB, rel=0.01)
     assert Path("old.pt").read_text() == "real weights" and Path("new.pt").stat().st_size < 2**20
     assert all(any(words in note for note in verdict["notes"]) for words in ("no real values", "is an estimate"))

@@ -1,5 +1,6 @@
 """Checkpoints under `--no-weights`. Large tensors are read from headers, and are never written."""
 
+import copy
 import importlib
 import importlib.util
 import json
@@ -73,7 +74,11 @@ def install(machine: Machine) -> None:
 def _without_weights(content: Any) -> Any:
     """Return the content with each large tensor as one repeated zero, which takes no room in a file."""
     if isinstance(content, torch.Tensor):
-        return content.new_zeros(()).expand(content.shape) if is_large(content) else content
+        with modes.without_function_modes():
+            has_no_values = is_large(content)
+        return content.new_zeros(()).expand(content.shape) if has_no_values else content
+    if isinstance(content, torch.nn.Module):
+        return copy.deepcopy(content, {id(t): _without_weights(t) for t in (*content.parameters(), *content.buffers())})
     if isinstance(content, dict):
         changed = content.copy()
         changed.update({key: _without_weights(value) for key, value in content.items()})
