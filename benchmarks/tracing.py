@@ -8,7 +8,7 @@ from measure import OPCHECK, PROGRAMS, PYTHON, compare
 
 script = PROGRAMS / "distilgpt2.py"
 with tempfile.TemporaryDirectory() as folder:
-    trace = [OPCHECK, "trace", script, "--output", Path(folder, "trace.json"), "--"]
+    trace = [OPCHECK, "trace", script, "--target", "npu", "--output", Path(folder, "trace.json"), "--"]
     for job in ("train", "generate"):
         plain, traced = Path(folder, f"{job}-plain"), Path(folder, f"{job}-traced")
         compare(

@@ -96,7 +96,9 @@ class Machine:
 
     def use(self, device: str, name: str, argument: str = "", fails: bool = True) -> None:
         """Note a use of one device's API. It raises where it would on the target, if a guard expects that."""
-        guarded = self.uses.is_guarded()
+        # Reading a library's source takes long, and its guards matter only where nothing translates the use.
+        is_worth_reading = self.porting == "native" or device != "cuda" or self.places.caller() is not Owner.LIBRARY
+        guarded = is_worth_reading and self.uses.is_guarded()
         if not guarded or device == self.shown or (device == "cuda" and self.porting != "native"):
             self.uses.note("api", name, argument, guarded, self.porting == "transferred")
         elif fails:

@@ -91,7 +91,7 @@ def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Cal
                     return False
                 addresses.append(address := storage_of(value)._cdata)
                 tag = tag_at(address)
-                parts += value.dtype, value.ndim, value.is_contiguous(), id(tag) if tag else value.is_cpu
+                parts += value.dtype, value.ndim, id(tag) if tag else value.is_cpu
             elif kind in _BY_TYPE:
                 parts.append(kind)
             elif kind in _BY_VALUE:
