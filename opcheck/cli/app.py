@@ -9,6 +9,7 @@ import typer
 
 from opcheck import __version__
 from opcheck.cli import diff, explain, gate, imports, listings, render, run, trace
+from opcheck.cli.output import surviving_a_closed_pipe
 from opcheck.cli.settings import apply_settings
 from opcheck.core.errors import OpcheckError
 from opcheck.core.text import printable
@@ -56,8 +57,7 @@ def main() -> None:
     for name in ("SIGTERM", "SIGHUP"):  # so that workers and traced jobs are cleaned up
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is not signal.SIG_IGN:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.stdout, sys.stderr = map(surviving_a_closed_pipe, (sys.stdout, sys.stderr))
     try:
         app(prog_name="opcheck")
     except OpcheckError as error:

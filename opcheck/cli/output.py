@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from opcheck.core.errors import OpcheckError, unknown_name
 from opcheck.core.files import check_writable, write_atomically
@@ -25,6 +25,20 @@ _BY_EXTENSION = {
 }
 # Given a format and a width: its text, or for the table something that rich can print.
 Renderer = Callable[[str, int], Any]
+
+
+class _Pipe(io.FileIO):
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def surviving_a_closed_pipe(stream: Any) -> TextIO:
+    """Return a stream that drops what nobody reads any more, so that `| head` costs no file and no exit code."""
+    raw = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(raw, stream.encoding, "backslashreplace", line_buffering=True)
 
 
 def note(message: str) -> None:

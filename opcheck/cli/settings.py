@@ -22,15 +22,13 @@ def apply_settings(context: typer.Context) -> None:
     if not path or context.invoked_subcommand not in _COMMANDS:
         return
     data = read_bytes(path, 8 * MIB)
-    if b"opcheck" not in data.lower():  # a fault in someone else's settings is not ours to report
+    if b"opcheck" not in data.replace(b"\0", b"").lower():  # a fault in someone else's settings is not ours to report
         return
     try:
-        tools = msgspec.toml.decode(data.decode("utf-8-sig")).get("tool", {})
+        content = msgspec.toml.decode(data.decode("utf-8-sig"))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise OpcheckError(f"{path} is not valid TOML in UTF-8: {error}") from None
-    section: object = next((value for key, value in tools.items() if key.lower() == "opcheck"), {})
-    if not isinstance(section, dict):
-        raise OpcheckError(f"{path}: tool.opcheck must be a table")
+    section = _section(path, content)
     group: Any = context.command
     options = {name: _options(group.get_command(context, name)) for name in _COMMANDS}
     flat = [(_FLAT, key, value) for key, value in section.items() if not isinstance(value, dict)]
@@ -50,6 +48,22 @@ def apply_settings(context: typer.Context) -> None:
     if faults:
         raise faulty_file(path, faults)
     context.default_map = defaults
+
+
+def _section(path: Path, content: dict[str, Any]) -> dict[str, Any]:
+    """Return `[tool.opcheck]`, in any letter case. A table that was surely meant for it is an error."""
+    tables = {"": content, **{f"{key}.": value for key, value in content.items() if key.lower() in ("tool", "tools")}}
+    for name in (name for name, table in tables.items() if not isinstance(table, dict)):
+        raise OpcheckError(f"{path}: {name.rstrip('.')} must be a table")
+    found = {
+        name + key: value for name, table in tables.items() for key, value in table.items() if key.lower() == "opcheck"
+    }
+    if len(found) > 1 or any(name.lower() != "tool.opcheck" for name in found):
+        raise OpcheckError(f"{path} has [{'] and ['.join(found)}], but settings are read only from one [tool.opcheck]")
+    section: object = next(iter(found.values()), {})
+    if not isinstance(section, dict):
+        raise OpcheckError(f"{path}: tool.opcheck must be a table")
+    return section
 
 
 def _options(command: Any) -> dict[str, Any]:

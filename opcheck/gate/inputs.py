@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from opcheck.core.errors import OpcheckError
-from opcheck.core.job import Job
+from opcheck.core.job import CHIP_QUESTION, Job
 from opcheck.core.matrix import load_matrix, shipped_matrices
 from opcheck.core.report import Target
 from opcheck.core.trace import Trace, read_trace
-from opcheck.gate.launch import trace_program
+from opcheck.gate.launch import INTERRUPTED, trace_program
 from opcheck.gate.program import Program
 from opcheck.gate.requirements import required_calls
 from opcheck.gate.scan import scan_folder
@@ -29,14 +29,24 @@ def job_for(target: Target | None) -> Job:
 
 
 def traces_of(program: Program, targets: Sequence[Target], **options: object) -> dict[str, Trace]:
-    """Return a trace for each target, by its name. Targets of one device type share a run, which sees the first."""
-    runs: dict[str, Trace] = {}
-    jobs = {target.name: dataclasses.replace(job_for(target), **options) for target in targets}  # type: ignore[arg-type]
-    for job in jobs.values():
-        if job.profile not in runs:
-            interrupted = [trace for trace in runs.values() if "interrupted" in trace.failure]
-            runs[job.profile] = interrupted[0] if interrupted else trace_program(program, job)
-    return {name: runs[job.profile] for name, job in jobs.items()}
+    """Return a trace for each target, by its name.
+
+    Targets of one device type share a run, unless the program asks what its chip can do.
+    """
+    runs: dict[Job, Trace] = {}
+    traces = {}
+    for target in targets:
+        job = dataclasses.replace(job_for(target), **options)  # type: ignore[arg-type]
+        fitting = (trace for earlier, trace in runs.items() if _serves(trace, earlier, job))
+        traces[target.name] = runs[job] = next(fitting, None) or trace_program(program, job)
+    return traces
+
+
+def _serves(trace: Trace, earlier: Job, job: Job) -> bool:
+    is_for_any_chip = all(use.name != CHIP_QUESTION for use in trace.uses)
+    return trace.failure == INTERRUPTED or (
+        earlier.profile == job.profile and (earlier.chip == job.chip or is_for_any_chip)
+    )
 
 
 def stored_trace(words: Sequence[str], targets: Sequence[Target]) -> Trace | None:

@@ -21,6 +21,7 @@ from opcheck.gate.program import Program
 from opcheck.gate.records import Record, assemble, in_order
 from opcheck.gate.scan import device_comparisons
 
+INTERRUPTED = "the program was interrupted"
 _STANDARD_ERROR = 2
 _LOOK_EVERY = 0.2  # seconds; loading torch takes longer than this, so no process that uses it is missed
 _GRACE = 2  # seconds for the helpers of a job to end by themselves
@@ -74,7 +75,7 @@ def _watch(main: "subprocess.Popen[bytes]", folder: Path) -> Ending:
             while processes.descendants() and time.monotonic() < deadline:
                 time.sleep(_LOOK_EVERY / 10)
     except KeyboardInterrupt:
-        failure = "the program was interrupted"
+        failure = INTERRUPTED
     finally:
         left_running = processes.kill_descendants()
         kill_with_descendants(main)

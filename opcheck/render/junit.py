@@ -21,6 +21,7 @@ def render(verdict: Verdict) -> str:
         report.add_testsuite(suite)
     report.update_statistics()
     root = ElementTree.fromstring(report.tostring())
+    root.attrib.pop("skipped", None)  # the schema allows it only on a suite
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 

@@ -11,7 +11,7 @@ import torch
 
 from opcheck.core.job import Job
 from opcheck.torch_tools import modes
-from opcheck.tracer.emulate import accelerator, autocast, compiler, distributed, imports, no_weights, storage
+from opcheck.tracer.emulate import accelerator, autocast, compiler, distributed, imports, libraries, no_weights, storage
 from opcheck.tracer.emulate.machine import Machine
 from opcheck.tracer.launch.endings import watch_threads
 from opcheck.tracer.ledger import Emit, Ledger
@@ -36,7 +36,7 @@ def recorded(
         patches.callback(machine.tags.forget)
         for profile in machine.profiles.values():
             profile.install(machine)
-        for part in (accelerator, autocast, compiler, distributed, storage, no_weights, imports):
+        for part in (accelerator, autocast, compiler, distributed, storage, no_weights, libraries, imports):
             part.install(machine)
         recorder = Recorder(machine, Bookkeeper(machine, tick))
         following.install(machine, recorder)

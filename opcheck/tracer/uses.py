@@ -11,10 +11,21 @@ class Uses:
     def __init__(self, ledger: Ledger, places: Places) -> None:
         self._ledger, self._places = ledger, places
 
-    def note(self, kind: str, name: str, argument: str = "", guarded: bool = False, helped: bool = False) -> None:
-        """Record one use at the user's line. `helped` means that transfer_to_npu had been imported."""
+    def note(
+        self,
+        kind: str,
+        name: str,
+        argument: str = "",
+        guarded: bool = False,
+        helped: bool = False,
+        is_the_user_s: bool = False,
+    ) -> None:
+        """Record one use at the user's line. `helped` means that transfer_to_npu had been imported.
+
+        A use that comes through a library is the library's, unless `is_the_user_s` says that the user asked for it.
+        """
         user, library = self._places.here()
-        library = library if library and not library[0].startswith("torch/") else None
+        library = library if library and not (is_the_user_s or library[0].startswith("torch/")) else None
         self._ledger.say("use", (kind, name, argument, guarded, helped, user, library))
 
     def is_guarded(self) -> bool:

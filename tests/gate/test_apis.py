@@ -21,6 +21,8 @@ torch.cuda.synchronize()  # api error
 torch.cuda.Event(enable_timing=True)  # api error
 torch.Generator("cuda")  # api error
 torch.cuda.FloatTensor([1.0])  # api error
+torch.set_default_device("cuda")  # api error
+torch.ones(2), torch.set_default_device(None)
 torch.cuda.empty_cache()  # api warning
 with torch.cuda.amp.autocast():  # api warning
     pass
@@ -172,6 +174,16 @@ import torch_npu
         ["target", "blocking", "warnings", "unknown"],
         ["atlas-a2", "0", "0", "0"],
     ]
+
+
+def test_a_program_that_asks_what_its_chip_can_do_runs_for_each_chip():
+    code = """import torch
+torch.ones(2, dtype=torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float16).cuda().sin()
+"""
+    verdict = opcheck_json(
+        "gate", write("m.py", code), "--target", "npu,ascend-910", code=2
+    )  # little is known of the 910
+    assert {f["dtype"] for f in verdict["findings"] if f["target"] == "ascend-910"} == {"float16"}
 
 
 def test_a_run_that_ends_at_a_stub_blocks_and_cannot_be_waived_into_a_pass():

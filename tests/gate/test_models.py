@@ -57,4 +57,5 @@ def test_a_trainer_saves_and_resumes_on_the_npu():
     assert "resumed on npu:0" in done.stderr
     calls = json.loads(Path("t.json").read_text())["calls"]
     steps = {call["user"]["line"] for call in calls if call["op"] == "nn.functional.silu" and call.get("gradient")}
-    assert len(steps) == 2 and opcheck_json("gate", "t.json", "--target", "npu")["findings"] == []
+    findings = opcheck_json("gate", "t.json", "--target", "npu", code=1)["findings"]
+    assert len(steps) == 2 and [finding["op"] for finding in findings] == ["TrainingArguments"]

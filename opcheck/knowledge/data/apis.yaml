@@ -145,6 +145,14 @@
   fix: transfer_to_npu makes `torch.jit.script` return its input as it is. Do not rely on `.save()` or `.graph`.
   url: *transfer
 
+- chips: [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, mps]
+  apis: [TrainingArguments]
+  argument: tf32=True
+  status: unsupported
+  says: transformers raises an error unless the card is an NVIDIA Ampere or later
+  fix: Leave `tf32` out.
+  url: https://github.com/huggingface/transformers/blob/v5.27.1/src/transformers/training_args.py
+
 # Compilers and extensions
 - chips: *ascend
   apis: [torch.compile]

@@ -1,5 +1,5 @@
 # Packages that need CUDA, by the names under which they are imported or installed. The verdicts are model-labelled.
-# Each link leads to the package's own requirements, or to its replacement.
+# No importer derives them. Each link leads to a project of the entry or to its replacement, where a reader can check it.
 
 - chips: &ascend [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p]
   packages: &attention
@@ -32,15 +32,15 @@
 - chips: *ascend
   packages: [bitsandbytes]
   status: unsupported
-  says: its releases have no kernels for an NPU
+  says: its kernels are written for GPUs
   fix: Use bfloat16 weights and `torch.optim.AdamW`, or quantize with the vendor's msModelSlim.
-  url: https://github.com/bitsandbytes-foundation/bitsandbytes#system-requirements
+  url: https://github.com/bitsandbytes-foundation/bitsandbytes
 - chips: *ascend
   packages: &apex [apex, amp_C, fused_layer_norm_cuda]
   status: unsupported
   says: NVIDIA's build of apex has CUDA kernels only
-  fix: Use `torch.autocast`, `torch.nn.LayerNorm` and `torch_npu.optim.NpuFusedAdamW`, or build Ascend/apex.
-  url: https://github.com/Ascend/apex
+  fix: Use `torch.autocast`, `torch.nn.LayerNorm` and `torch_npu.optim.NpuFusedAdamW`.
+  url: https://github.com/NVIDIA/apex
 - chips: *ascend
   packages: &arrays [cupy, cupyx, "cupy_cuda*", pycuda, cudf, cuml, cuda_python, numba_cuda, faiss_gpu]
   status: unsupported

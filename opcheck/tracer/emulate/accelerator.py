@@ -96,6 +96,12 @@ def _emulate_default_tensor_type(machine: Machine) -> None:
         torch.set_default_device(None if device == HOST else device)
         real(torch.empty(0, dtype=dtype, device="cpu").type())
 
+    def set_default_device(real: Any, device: Any) -> None:
+        """The use is noted here, and not at each factory. A device with no index follows the current card."""
+        shown = None if device is None else machine.parse(device)
+        real(shown.type if shown and isinstance(device, str) and ":" not in device else shown)
+
+    machine.patches.wrap(torch, "set_default_device", set_default_device)
     machine.patches.wrap(torch, "set_default_tensor_type", set_default_tensor_type)
 
 

@@ -10,8 +10,10 @@ from typing import Any
 import torch
 
 from opcheck.core.dtypes import DTYPES
+from opcheck.core.job import CHIP_QUESTION
 from opcheck.torch_tools import modes
 from opcheck.tracer.emulate.machine import Machine
+from opcheck.tracer.places import Owner
 
 CARD_MEMORY = 64 * 2**30
 _NO_OPS = """init synchronize empty_cache ipc_collect reset_peak_memory_stats reset_max_memory_allocated
@@ -103,6 +105,11 @@ def card_api(machine: Machine) -> dict[str, Any]:
         names = machine.profile.card_names
         return names.get(machine.job.chip) or next(iter(names.values()))
 
+    def has_bfloat16(*_: Any, **__: Any) -> bool:
+        if machine.places.caller() is not Owner.TORCH:
+            machine.uses.note("api", CHIP_QUESTION)
+        return machine.job.chip not in machine.profile.without_bfloat16
+
     stream = Stream()
     return {
         **dict.fromkeys(_NO_OPS.split(), do_nothing),
@@ -115,7 +122,8 @@ def card_api(machine: Machine) -> dict[str, Any]:
         **dict.fromkeys(("stream", "StreamContext", "graph", "MemPool", "use_mem_pool"), Inert),
         **dict.fromkeys(("current_stream", "default_stream", "get_stream_from_external"), returning(stream)),
         **dict.fromkeys(("device", "device_of"), OnCard),
-        **dict.fromkeys(("is_bf16_supported", "is_tf32_supported", "can_device_access_peer"), returning(True)),
+        **dict.fromkeys(("is_tf32_supported", "can_device_access_peer"), returning(True)),
+        "is_bf16_supported": has_bfloat16,
         "is_current_stream_capturing": returning(False),
         "current_device": lambda: machine.current_card,
         "set_device": set_device,

@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 from opcheck.tracer.ledger import Ledger
@@ -50,16 +51,7 @@ def install(patches: Patches, ledger: Ledger, places: Places) -> None:
     def run_child(real: Any, process: Any, *args: Any, **kwargs: Any) -> Any:
         """multiprocessing catches a child's error itself, and may end the child without Python's usual steps."""
         ledger.start(_command())
-        run = process.run
-
-        def watched_run() -> None:
-            try:
-                run()
-            except Exception as error:
-                raised(error, "process")
-                raise
-
-        process.run = watched_run
+        process.run = _noting_errors(process.run, functools.partial(raised, where="process"))
         try:
             return real(process, *args, **kwargs)
         finally:
@@ -91,12 +83,24 @@ def install(patches: Patches, ledger: Ledger, places: Places) -> None:
 
 
 def watch_threads(patches: Patches, ledger: Ledger, places: Places) -> None:
-    def on_error(real: Any, failure: Any) -> None:
-        if failure.exc_value is not None and failure.exc_type is not SystemExit:
-            _note_error(ledger, places, failure.exc_value, "thread")
-        real(failure)
+    """Note a thread's error as it leaves the thread, since programs replace `threading.excepthook`."""
 
-    patches.wrap(threading, "excepthook", on_error)
+    def start(real: Any, thread: Any) -> None:
+        thread.run = _noting_errors(thread.run, functools.partial(_note_error, ledger, places, where="thread"))
+        real(thread)
+
+    patches.wrap(threading.Thread, "start", start)
+
+
+def _noting_errors(run: Callable[[], None], note: Callable[[BaseException], None]) -> Callable[[], None]:
+    def watched_run() -> None:
+        try:
+            run()
+        except Exception as error:
+            note(error)
+            raise
+
+    return watched_run
 
 
 def _note_error(ledger: Ledger, places: Places, error: BaseException, where: str) -> None:

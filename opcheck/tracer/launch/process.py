@@ -67,7 +67,8 @@ def _when_torch_is_imported(action: Callable[[], None], also: set[str], places: 
                 triggers.close()
                 sys.meta_path.remove(self)
                 with Patches() as settings:
-                    settings.set_variable("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")  # torch_npu may lack its CANN
+                    if find_spec("torch_npu"):  # without CANN it would break the import of torch
+                        settings.set_variable("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")
                     load(module)
                     action()
 

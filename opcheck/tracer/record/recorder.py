@@ -96,7 +96,7 @@ class Recorder:
         try:
             result = self._compute(function, api, args, given, inputs, watch)
         except Exception as error:
-            if device != HOST and not isinstance(error, TypeError | IndexError):
+            if device != HOST:
                 watch.add(row, next((tensor.dtype for tensor in inputs), torch.float32))
                 self._books.record(Observed(api, row, args, kwargs, inputs, None, watch), by_kernel=True)
                 machine.ledger.say("call raised", (row, type(error).__name__, *machine.places.here()[0]))

@@ -16,3 +16,4 @@ def trainer(steps):
 trainer(1).train()
 (second := trainer(2)).train(resume_from_checkpoint=True)
 print("resumed on", second.model.device)
+TrainingArguments("out", tf32=True)

@@ -17,6 +17,7 @@ PROFILE = Profile(
     autocast=autocast_lists,
     install=install,
     own_words=r"""["']npu(:[^"']*)?["']|torch_npu|\.npu\b""",
+    without_bfloat16=("ascend-910", "ascend-310p"),
     collectives="hccl",
     visible_cards="ASCEND_RT_VISIBLE_DEVICES",
     refusal=RuntimeError("there is no NPU on this machine"),

@@ -18,7 +18,6 @@ _ALSO_CONTROLS = ("set_thread_affinity", "reset_thread_affinity", "reinit_proces
 _DECORATORS = ("mstx_range", "annotate")
 _UNLISTED_MODULES = ("torch_npu.contrib.transfer_to_npu", "torch_npu._inductor", "torch_npu.version")
 _SOC_VERSIONS = {"ascend-910": 102, "ascend-310p": 202, "atlas-a2": 223, "atlas-a3": 250, "ascend-950": 260}
-_BEFORE_THE_A2 = ("ascend-910", "ascend-310p")
 _OPTIMIZERS = {
     **dict.fromkeys(("Adam", "AdamP"), torch.optim.Adam),
     **dict.fromkeys(("AdamW", "BertAdam", "Lamb"), torch.optim.AdamW),
@@ -71,8 +70,14 @@ class Members:
             return _Enumeration()
         is_control = dotted.startswith(_CONTROLS) or name in _ALSO_CONTROLS
         if name.lstrip("_")[0].isupper() or self._methods(dotted):
-            return self._with_methods(Inert if is_control else noting(Inert, functools.partial(_lacks, dotted)), dotted)
-        return do_nothing if is_control else lambda *_, **__: _lacks(dotted)
+            return self._with_methods(
+                Inert if is_control else noting(Inert, functools.partial(self._lacks, dotted)), dotted
+            )
+        return do_nothing if is_control else lambda *_, **__: self._lacks(dotted)
+
+    def _lacks(self, dotted: str) -> None:
+        self._machine.ledger.say("call raised", (dotted, "EmulationGap", *self._machine.places.here()[0]))
+        raise EmulationGap(f"{dotted} exists on an NPU, but opcheck does not emulate it")
 
     def _methods(self, dotted: str) -> list[str]:
         return [name.rpartition(".")[2] for name in self._names if name.rpartition(".")[0] == dotted]
@@ -95,7 +100,7 @@ class Members:
         machine = self._machine
         members = card_api(machine)
         members |= watched.members(machine, members, "torch.npu")
-        is_recent = machine.job.chip not in _BEFORE_THE_A2
+        is_recent = machine.job.chip not in machine.profiles["npu"].without_bfloat16
 
         def is_available() -> bool:
             if machine.is_written_for("npu"):
@@ -111,7 +116,7 @@ class Members:
             **tensor_types("npu"),
             **_mixed_precision(machine),
             **dict.fromkeys(("SyncLaunchStream", "ExternalEvent"), Stream),
-            **dict.fromkeys(("is_bf16_supported", "is_jit_compile_false", "is_support_inf_nan"), returning(is_recent)),
+            **dict.fromkeys(("is_jit_compile_false", "is_support_inf_nan"), returning(is_recent)),
             **dict.fromkeys(("_is_in_bad_fork", "get_npu_overflow_flag", "npu_check_overflow"), returning(False)),
             **{name: types.SimpleNamespace(allow_hf32=name == "conv") for name in ("conv", "matmul")},
             "config": types.SimpleNamespace(allow_internal_format=False),
@@ -135,10 +140,6 @@ class Members:
             "load": lambda *args, **kwargs: torch.load(*args, **kwargs),
             "save_async": lambda content, file, *_, **__: torch.save(content, file),
         }
-
-
-def _lacks(dotted: str) -> None:
-    raise EmulationGap(f"{dotted} exists on an NPU, but opcheck does not emulate it")
 
 
 def _mixed_precision(machine: Machine) -> dict[str, Any]:
