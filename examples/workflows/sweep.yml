@@ -1,6 +1,5 @@
 # Sweeps every operator on self-hosted runners, two shards a device, and merges one table.
 # Each runner has the label cuda or npu, and a Python with its vendor's torch.
-# Set the repository variable OPCHECK_SOURCE to where opcheck comes from: git+URL@COMMIT.
 name: Operator sweep
 
 on:
@@ -12,7 +11,7 @@ permissions:
   contents: read
 
 env:
-  OPCHECK_SOURCE: ${{ vars.OPCHECK_SOURCE }}
+  OPCHECK_SOURCE: git+https://github.com/OWNER/opcheck@COMMIT # where you got opcheck from
 
 jobs:
   sweep:

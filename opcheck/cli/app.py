@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from opcheck import __version__
-from opcheck.cli import diff, explain, gate, imports, listings, render, run, trace
+from opcheck.cli import contribute, diff, explain, gate, imports, listings, render, run, trace
 from opcheck.cli.output import surviving_a_closed_pipe
-from opcheck.cli.settings import apply_settings
+from opcheck.cli.settings import Setting, apply_settings, origins_of_fault
 from opcheck.core.errors import OpcheckError
 from opcheck.core.text import printable
 
@@ -20,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.run, render.render, diff.diff, explain.explain, trace.trace, gate.gate):
+for command in (run.run, render.render, diff.diff, explain.explain, trace.trace, gate.gate, contribute.contribute):
     app.command()(command)
 for listing in (listings.devices, listings.ops, listings.dtypes):
     app.command()(listing)
@@ -58,10 +58,11 @@ def main() -> None:
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is not signal.SIG_IGN:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     sys.stdout, sys.stderr = map(surviving_a_closed_pipe, (sys.stdout, sys.stderr))
+    settings: list[Setting] = []
     try:
-        app(prog_name="opcheck")
+        app(prog_name="opcheck", obj=settings)
     except OpcheckError as error:
-        for index, line in enumerate(str(error).split("\n")):
+        for index, line in enumerate([*str(error).split("\n"), *origins_of_fault(str(error), settings)]):
             print(printable(line if index and line.startswith(" ") else f"error: {line}"), file=sys.stderr)
         sys.exit(2)
     except OSError as error:

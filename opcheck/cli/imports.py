@@ -98,6 +98,14 @@ def profile(pytorch: Path, op_plugin: Path, folder: Path) -> None:
     write_atomically(folder / "fused.json", to_json(npu_profile.fused(pytorch, op_plugin), depth=1))
 
 
+@app.command(hidden=True)
+def versions(pytorch: Path, revision: str, folder: Path) -> None:
+    """For maintainers: rewrite versions.json in opcheck/knowledge/data from a checkout of Ascend/pytorch."""
+    from opcheck.knowledge.importers.readers.version_table import FILE_NAME, read_version_table
+
+    write_atomically(folder / "versions.json", to_json(read_version_table(pytorch / FILE_NAME, revision), depth=2))
+
+
 def _import(name: str, paths: list[Path], revisions: list[str] | None = None, verbose: bool = False) -> "Source":
     from opcheck.knowledge.importers import Given, import_source
     from opcheck.probe.survey import surveyor

@@ -1,8 +1,9 @@
 """The three commands that list things."""
 
 import math
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
+import msgspec
 import typer
 
 from opcheck.cli.options import Devices, Outputs, Pythons, format_option
@@ -11,19 +12,26 @@ from opcheck.core.devices import DEFAULT_DEVICES, parse_devices
 from opcheck.core.dtypes import DTYPES
 from opcheck.core.text import split_commas
 from opcheck.probe.catalogue import search
-from opcheck.probe.inventory import inventory
+from opcheck.probe.inventory import ascend_diagnosis, inventory
 from opcheck.probe.sites import advice
+
+if TYPE_CHECKING:
+    from opcheck.knowledge.versions import Diagnosis
 
 FORMATS = ("table", "markdown", "json", "csv")
 Format = Annotated[str | None, format_option(FORMATS)]
 
 
 def devices(device: Devices = None, python: Pythons = None, format: Format = None, output: Outputs = None) -> None:
-    """Show which devices can be probed here."""
+    """Show which devices can be probed here.
+
+    For an NPU, it also says whether the installed torch, torch_npu, CANN and Python go together, and what to install.
+    """
     from opcheck.knowledge.targets import bundled_names
 
     out = Output(FORMATS, format, output)
     found = inventory(parse_devices(split_commas(device)) or DEFAULT_DEVICES, paths_or_names(python))
+    diagnoses = {site.python: ascend_diagnosis(site.python) for site, _ in found if site.device == "npu"}
     rows: list[dict[str, Any]] = [
         {
             "device": ", ".join(site.cards),
@@ -32,6 +40,7 @@ def devices(device: Devices = None, python: Pythons = None, format: Format = Non
             "environment": site.environment,
             "reason": site.absent,
             "advice": advice(site) if site.absent else "",
+            "install": msgspec.to_builtins(diagnoses[site.python]) if site.device == "npu" else {},
         }
         for site, _ in found
     ]
@@ -40,7 +49,24 @@ def devices(device: Devices = None, python: Pythons = None, format: Format = Non
         | {"details": row["environment"] or f"{row['reason']}. {row['advice']}"}
         for row in rows
     ]
-    _write(out, "devices", rows, shown, f"Bundled targets, which need no hardware: {', '.join(bundled_names())}.")
+    remarks = [line for path, one in diagnoses.items() for line in _in_words(one, path if python else "")]
+    _write(
+        out, "devices", rows, shown, *remarks, f"These bundled targets need no hardware: {', '.join(bundled_names())}."
+    )
+
+
+def _in_words(diagnosis: "Diagnosis", python: str) -> list[str]:
+    parts = {name: getattr(diagnosis.install, name.lower()) for name in ("Python", "torch", "torch_npu", "CANN")}
+    installed = ", ".join(f"{name} {version}" if version else f"no {name}" for name, version in parts.items())
+    verdict = {
+        "yes": "They go together",
+        "no": "This is not a combination that the vendor lists for an NPU",
+        "unknown": "Whether they go together is unknown",
+    }
+    return [
+        f"{python or 'This environment'} has {installed}. {verdict[diagnosis.fits]} (documented: {diagnosis.source}).",
+        *(f"{problem.says} {problem.fix}".strip() for problem in diagnosis.problems),
+    ]
 
 
 def ops(
@@ -94,7 +120,7 @@ def _range(low: float, high: float) -> str:
     return f"{low}..{high}"
 
 
-def _write(out: Output, name: str, rows: list[dict[str, Any]], shown: list[dict[str, Any]], remark: str) -> None:
+def _write(out: Output, name: str, rows: list[dict[str, Any]], shown: list[dict[str, Any]], *remarks: str) -> None:
     from opcheck.render.listing import render
 
-    out.write(lambda kind, width: render(kind, width, name, rows if kind in ("json", "csv") else shown, remark))
+    out.write(lambda kind, width: render(kind, width, name, rows if kind in ("json", "csv") else shown, remarks))

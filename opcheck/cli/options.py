@@ -1,5 +1,6 @@
 """Options that several commands share, and their shell completion."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any
 
@@ -7,6 +8,7 @@ import typer
 
 from opcheck.core.devices import DEVICE_TYPES
 from opcheck.core.dtypes import DTYPES, GROUPS
+from opcheck.core.errors import OpcheckError
 from opcheck.core.names import bundled_catalogue
 from opcheck.core.status import Status
 
@@ -47,6 +49,12 @@ def _matrices() -> Iterable[str]:
     return shipped_matrices()
 
 
+def _a_number(seconds: float | None) -> float | None:
+    if seconds and math.isnan(seconds):
+        raise OpcheckError("--timeout must be a number of seconds")
+    return seconds
+
+
 Names = list[str] | None
 Ops = Annotated[Names, option("--op", "NAME", "An operator or a glob.", operator_names)]
 Dtypes = Annotated[Names, option("--dtype", "D", "A dtype, or a group such as floating.", lambda: [*DTYPES, *GROUPS])]
@@ -58,4 +66,16 @@ MatrixName = Annotated[
 ]
 Pythons = Annotated[Names, option("--python", "PATH", "Probe this environment in place of the current one.")]
 Outputs = Annotated[Names, option("--output -o", "FILE", "Also write this file, in the format of its extension.")]
+Timeout = Annotated[
+    float | None,
+    option(
+        "--timeout",
+        "SECONDS",
+        "The time that one cell may take. The default is 120 on cpu and cuda, and 900 on other devices.",
+        min=0.001,
+        callback=_a_number,
+    ),
+]
+Jobs = Annotated[int | None, option("--jobs -j", "N", "The number of workers for each target.", min=1, max=256)]
+Resume = Annotated[bool, typer.Option("--resume", help="Continue a run that was interrupted.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show every detail.")]

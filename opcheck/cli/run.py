@@ -1,14 +1,23 @@
-import contextlib
-import math
-import sys
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from opcheck.cli.options import Devices, Dtypes, MatrixName, Ops, Outputs, Pythons, format_option, option
+from opcheck.cli.options import (
+    Devices,
+    Dtypes,
+    Jobs,
+    MatrixName,
+    Ops,
+    Outputs,
+    Pythons,
+    Resume,
+    Timeout,
+    format_option,
+    option,
+)
 from opcheck.cli.output import REPORT_FORMATS, Output, note, paths_or_names
+from opcheck.cli.progress import showing_progress
 from opcheck.core.errors import OpcheckError
 from opcheck.core.matrix import Matrix, load_matrix
 from opcheck.core.shards import parse_shard
@@ -16,7 +25,7 @@ from opcheck.core.text import split_commas
 from opcheck.core.trace import read_trace
 from opcheck.probe.journal import Journal
 from opcheck.probe.plan import Options
-from opcheck.probe.run import Observer, probe
+from opcheck.probe.run import probe
 
 
 def run(
@@ -31,12 +40,10 @@ def run(
     measured_only: Annotated[
         bool, typer.Option("--measured-only", help="Use no bundled target; exit 2 if a named device is absent.")
     ] = False,
-    timeout: Annotated[
-        float | None, option("--timeout", "SECONDS", "For one cell. Default: 120 on cpu and cuda, else 900.", min=0.001)
-    ] = None,
-    jobs: Annotated[int | None, option("--jobs -j", "N", "Workers for each target.", min=1, max=256)] = None,
+    timeout: Timeout = None,
+    jobs: Jobs = None,
     python: Pythons = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on with an interrupted run.")] = False,
+    resume: Resume = False,
     shard: Annotated[str | None, option("--shard", "I/N", "Probe part I of N, counted from 1.")] = None,
     ray: Annotated[str | None, option("--ray", "ADDRESS", "Probe on this Ray cluster.")] = None,
     format: Annotated[str | None, format_option(REPORT_FORMATS)] = None,
@@ -56,8 +63,6 @@ def run(
         raise OpcheckError("--trace replays the program's own operators and dtypes, so it takes no --op or --dtype")
     if ray and (shard or resume):
         raise OpcheckError("with --ray, Ray does the sharding and the retries: leave out --shard and --resume")
-    if timeout and math.isnan(timeout):
-        raise OpcheckError("--timeout must be a number of seconds")
     options = Options(
         backward=backward,
         compare=not no_compare,
@@ -74,49 +79,14 @@ def run(
     for gap in replayed.notes if replayed else ():
         note(f"the trace may be incomplete: {gap}" if "not traced" in gap or "not be traced" in gap else gap)
     journal = Journal(next((path for path in out.files if path.suffix), None), options.shard, resume)
-    try:
-        with _observer() as observer:
-            if ray:
-                from opcheck.probe.cluster import probe_on_ray
+    with showing_progress(journal) as observer:
+        if ray:
+            from opcheck.probe.cluster import probe_on_ray
 
-                outcome = probe_on_ray(ray, grid, options, replayed, observer)
-            else:
-                outcome = probe(grid, options, replayed, journal, observer)
-    except KeyboardInterrupt:
-        note("interrupted" + ("; add --resume to the same command to do the rest" if journal.is_open else ""))
-        raise typer.Exit(130) from None
-    with contextlib.suppress(BrokenPipeError):  # the reader has all that it wanted
-        out.write_report(outcome.report, verbose)
+            outcome = probe_on_ray(ray, grid, options, replayed, observer)
+        else:
+            outcome = probe(grid, options, replayed, journal, observer)
+    out.write_report(outcome.report, verbose)
     journal.discard()
     if measured_only and grid.devices and outcome.unprobed:
         raise OpcheckError(f"--measured-only: {', '.join(outcome.unprobed)} cannot be probed here")
-
-
-class _Progress(Observer):
-    """Notes always; a bar on a terminal, for a grid that takes a while."""
-
-    def __init__(self, stack: contextlib.ExitStack) -> None:
-        self._stack = stack
-        self._update: Callable[..., None] | None = None
-
-    def note(self, message: str) -> None:
-        note(message)
-
-    def advance(self, target: str, done: int, total: int) -> None:
-        if self._update is None and sys.stderr.isatty() and (total > 30 or target != "cpu"):
-            from rich.console import Console
-            from rich.progress import MofNCompleteColumn, Progress
-
-            bar = Progress(
-                *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True
-            )
-            task = self._stack.enter_context(bar).add_task(target)
-            self._update = lambda **state: bar.update(task, **state)
-        if self._update:
-            self._update(description=target, completed=done, total=total)
-
-
-@contextlib.contextmanager
-def _observer() -> Iterator[Observer]:
-    with contextlib.ExitStack() as stack:
-        yield _Progress(stack)

@@ -1,8 +1,9 @@
 """Defaults from `[tool.opcheck]` in the nearest pyproject.toml."""
 
 import os
+import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import typer
@@ -14,9 +15,34 @@ _COMMANDS = ("gate", "run", "render", "diff", "explain", "trace")
 _FLAT = ("gate", "run")  # a key outside a command's table goes to the first of these that has the option
 _ALWAYS_PATHS = ("waivers", "output", "inject", "trace")
 _SOMETIMES_PATHS = ("target", "matrix", "python")
+_WORD = re.compile(r"[\w./-]*\w")
+
+
+class Setting(NamedTuple):
+    """One value that the running command has from a file."""
+
+    path: Path
+    key: str
+    flag: str
+    values: list[str]
+
+
+def origins_of_fault(message: str, settings: list[Setting]) -> list[str]:
+    """Return a line for each setting that an error message is about, so that the user knows which file to edit."""
+    words = set(_WORD.findall(message.lower()))
+    return [
+        f"  `{setting.key}` is set in {setting.path}"
+        for setting in settings
+        if f"--{setting.flag}" in words or any(_is_quoted(value, words) for value in setting.values)
+    ]
+
+
+def _is_quoted(value: str, words: set[str]) -> bool:
+    return not words.isdisjoint(_WORD.findall(value.lower()))
 
 
 def apply_settings(context: typer.Context) -> None:
+    """Make the settings the defaults of the commands, and add those of the running one to `context.obj`."""
     folders = (Path.cwd(), *Path.cwd().parents)
     path = next((folder / "pyproject.toml" for folder in folders if (folder / "pyproject.toml").is_file()), None)
     if not path or context.invoked_subcommand not in _COMMANDS:
@@ -42,7 +68,12 @@ def apply_settings(context: typer.Context) -> None:
     for commands, key, value in (*flat, *tables):
         try:
             command, flag = _find(key, {name: options[name] for name in commands})
-            defaults[command][options[command][flag].name] = _value(flag, options[command][flag], value, path.parent)
+            option = options[command][flag]
+            defaults[command][option.name] = given = _value(flag, option, value, path.parent)
+            if command == context.invoked_subcommand:
+                _check_range(group.get_command(context, command), flag, given)
+                values = given if isinstance(given, list) else [str(given)]
+                context.ensure_object(list).append(Setting(path, key, flag, values))
         except (OpcheckError, msgspec.ValidationError) as error:
             faults.append(f"tool.opcheck{'' if commands is _FLAT else '.' + commands[0]}.{key}: {error}")
     if faults:
@@ -86,6 +117,16 @@ def _value(flag: str, option: Any, value: object, folder: Path) -> object:
         listed = msgspec.convert(value if isinstance(value, list) else [value], list[str])
         return [_anchored(flag, item, folder) for item in listed]
     return _anchored(flag, str(msgspec.convert(value, str | int | float)), folder)
+
+
+def _check_range(command: Any, flag: str, value: object) -> None:
+    """Raise an error for a number that the option refuses."""
+    try:
+        if isinstance(value, str):
+            command.make_context(command.name, [f"--{flag}", value])
+    except typer.BadParameter as error:
+        if error.param and f"--{flag}" in error.param.opts:  # and not an argument that is still to come
+            raise OpcheckError(error.message) from None
 
 
 def _anchored(flag: str, value: str, folder: Path) -> str:

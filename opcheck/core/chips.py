@@ -14,6 +14,7 @@ class Chip(NamedTuple):
 
 
 CHIPS = {
+    "ascend-310b": Chip("Ascend 310B", "npu", "torch_npu"),
     "ascend-310p": Chip("Ascend 310P", "npu", "torch_npu"),
     "ascend-910": Chip("Ascend 910", "npu", "torch_npu"),
     "ascend-950": Chip("Ascend 950", "npu", "torch_npu"),
@@ -22,11 +23,12 @@ CHIPS = {
     "cuda": Chip("NVIDIA sm_80 or later", "cuda", "torch"),
     "mps": Chip("Apple GPU", "mps", "torch"),
 }
-ASCEND = ("atlas-a2", "atlas-a3", "ascend-950", "ascend-910", "ascend-310p")
+ASCEND = ("atlas-a2", "atlas-a3", "ascend-950", "ascend-910", "ascend-310p", "ascend-310b")
 _SEPARATORS = re.compile(r"[\s_-]+")
 _BRAND = re.compile(r"^(huawei|华为)?(ascend|昇腾|atlas)?")
 # Matched in order, against a name without its brand and separators.
 _MODELS = (
+    (re.compile(r"310b\d?|(200i(dk)?|500|200i/500)a2"), "ascend-310b"),  # these boards are no Atlas A2
     (re.compile(r"91093\w*|910c|(\d00[it]?)?a3"), "atlas-a3"),
     (re.compile(r"950\w*|91095\w*"), "ascend-950"),
     (re.compile(r"910b([1-4]\w*)?|(\d00[it]?)?a2"), "atlas-a2"),

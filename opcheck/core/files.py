@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import tempfile
 from collections import Counter
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ from opcheck.core.errors import OpcheckError
 
 MIB = 2**20
 MAX_JSON_BYTES = 128 * MIB
+_ANYONE_WRITES = 0o222  # root may write any file, but must not replace one that was made read-only
 _PACKAGE = Path(__file__).resolve().parents[1]
 T = TypeVar("T")
 
@@ -84,16 +86,23 @@ def to_json(content: object, depth: int) -> str:
 
 
 def check_writable(path: Path) -> None:
-    """Refuse before a long run, not after it."""
+    """Raise an error if a file cannot be written. A command calls this before a long run, so that none is lost."""
     if path.is_dir():
         raise OpcheckError(f"cannot write {path}: it is a folder")
     if not path.parent.is_dir():
         raise OpcheckError(f"cannot write {path}: there is no folder {path.parent}")
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise OpcheckError(f"cannot write {path}: permission denied")
+    if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & _ANYONE_WRITES):
+        raise OpcheckError(f"cannot write {path}: it is read-only")
+    if path.is_file() or not path.exists():  # its new content is first written beside it
+        try:
+            tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()
+        except OSError as error:
+            raise OpcheckError(f"cannot write {path}: its folder takes no new file ({error.strerror})") from None
 
 
 def write_atomically(path: Path, text: str) -> None:
+    """Replace a file in one step, so that a failure leaves the old one whole."""
+    check_writable(path)
     data = text.encode(errors="backslashreplace")
     real = Path(os.path.realpath(path))
     draft = real.with_name(f".{real.name}.{os.getpid()}.tmp")

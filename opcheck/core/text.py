@@ -5,14 +5,21 @@ from collections.abc import Iterable
 
 # Control characters, line separators, lone surrogates and the marks that reorder text.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_SPACES = re.compile(r"\s+")
+_LINE_BREAK_OR_TAB = re.compile(r"[\r\n\t]")
 
 
 def printable(text: object) -> str:
     """One line that no terminal or CI runner acts on: control characters are spelled out."""
-    line = re.sub(r"\s*[\r\n\t]\s*", " ", str(text))
-    line = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], line)
+    line = _SPACES.sub(lambda found: " " if _LINE_BREAK_OR_TAB.search(found[0]) else found[0], str(text))
+    line = spelled_out(line)
     # Runners read `##[command]` anywhere in a line, and `::command::` at the start of one, which wrapping can make.
     return re.sub(r"(?<!\S)::", ": :", line).replace("##[", "## [").replace("##vso[", "## vso[")
+
+
+def spelled_out(line: str) -> str:
+    """Return the line with each control character written as an escape, such as `\\x1b`."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], line)
 
 
 def split_commas(values: Iterable[str] | None) -> list[str]:

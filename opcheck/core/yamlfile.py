@@ -42,6 +42,8 @@ class YamlFile:
             raise OpcheckError(f"{path}: {where}not valid YAML: {error.problem}{hint}") from None
         except (yaml.YAMLError, ValueError) as error:
             raise OpcheckError(f"{path}: not valid YAML in UTF-8: {str(error).splitlines()[0]}") from None
+        except (LookupError, AttributeError):  # PyYAML raises these for a value such as `!!bool x`
+            raise OpcheckError(f"{path}: not valid YAML: a value does not fit its !!tag") from None
 
     def _survey(self, events: Iterator[yaml.Event]) -> None:
         """Hold the limits before anything is built, and find repeated keys, which the loader drops in silence."""

@@ -46,6 +46,7 @@ def _run(program: Program, job: Job) -> tuple[Trace, bool]:
         (folder / "job.json").write_text(job.to_json())
         environment = traced_environment(os.environ, str(folder / "job.json"))
         environment[STARTED_AT_VARIABLE] = f"{program.name}:0" if program.is_model else ""
+        environment.pop("PYTEST_CURRENT_TEST", None)  # a test that runs the gate is not one of the job's
         processes.adopt_orphans()
         try:
             main = subprocess.Popen(program.command, env=environment, stdout=_STANDARD_ERROR, start_new_session=True)

@@ -60,7 +60,7 @@ class Waiver(Struct, frozen=True, omit_defaults=True, kw_only=True):
         status = self.status or (written and written[1])
         dtypes = {finding.offending} if status else {finding.offending, finding.dtype}
         kinds = (self.kind,) if self.kind else ("operator",) if self.status else _KINDS_WITH_DTYPE
-        path, file = _plain_path(self.path), finding.file
+        path, file = _plain_path(self.path), _plain_path(finding.file)
         return (
             finding.kind in kinds
             and status in (None, finding.status)
@@ -108,7 +108,8 @@ class WaiverIndex:
         if key not in self._covering:
             # Waivers that an earlier release wrote name a separate alias by its operator.
             names = {finding.op.removeprefix("torch."), SEPARATE_ALIASES.get(finding.op, finding.op)}
-            paths = (finding.file, "", ".", *map(str, PurePosixPath(finding.file).parents))
+            file = _plain_path(finding.file)
+            paths = (file, "", ".", *map(str, PurePosixPath(file).parents))
             near = {w: at for op in (*names, "") for path in paths for w, at in self._filed.get((op, path), {}).items()}
             found = [
                 w for w in sorted(near, key=near.__getitem__) if self._names(w, names) and w.covers(finding, target)

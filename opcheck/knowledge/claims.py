@@ -9,6 +9,7 @@ from opcheck.core.status import Status
 from opcheck.knowledge.conditions import Condition
 
 EVERY_OPERATOR = "*"
+REPORT = "report"  # the source of a claim that comes from a cell of a report
 Phase = Literal["forward", "backward"]
 
 

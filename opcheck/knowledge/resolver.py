@@ -9,8 +9,9 @@ from opcheck.core.dtypes import DTYPES
 from opcheck.core.names import Catalogue, bundled_catalogue, stands_in_for
 from opcheck.core.report import NOT_COVERED, Cell, Cells, Evidence, Target
 from opcheck.core.status import BLOCKING, RAN, Status
-from opcheck.knowledge.claims import EVERY_OPERATOR, Claim, Kind
+from opcheck.knowledge.claims import EVERY_OPERATOR, REPORT, Claim, Kind
 from opcheck.knowledge.index import ClaimIndex
+from opcheck.knowledge.measured_limits import measured_limits
 from opcheck.knowledge.odds import odds_of
 from opcheck.knowledge.routes import Routes, routes_of
 from opcheck.knowledge.rules import RULES
@@ -135,6 +136,8 @@ class Resolver:
         if op.startswith("npu::"):  # an ATen kernel's checks mostly repeat torch's own, so they are not limits
             claims += [claim for claim in self.index.find(Kind.CHECK, *question) if claim.when]
         claims += self.index.find(Kind.LIMIT, EVERY_OPERATOR, dtype, phase) if not route or route.steps else []
+        if (stored := self._stored(question)) and stored.stored and self.evidence(stored) == "measured":
+            claims += measured_limits(op, stored.stored)
         # Of claims with the same words, one with conditions is kept.
         return list({claim.words: claim for claim in (*claims, *(c for c in claims if c.when))}.values())
 
@@ -181,7 +184,7 @@ def _ruling_from(cell: Cell, report: Target, op: str) -> Ruling:
     counts = f" in {cell.cases:,} {'case' if cell.cases == 1 else 'cases'}" if cell.cases else ""
     says = f"{'measured' if is_measured else 'documented'} as {cell.status}{counts} on {where}"
     kind = Kind.MEASURED if is_measured else Kind.STORED
-    claim = Claim(op, kind, status=cell.status, says=says, url=report.source_of(op, cell), source="report")
+    claim = Claim(op, kind, status=cell.status, says=says, url=report.source_of(op, cell), source=REPORT)
     otherwise = _ruling_from(cell.otherwise, report, op) if cell.otherwise else None
     rule = "it was measured" if is_measured else "the report says so"
     return Ruling(cell.status, rule, cell.detail, (claim,), when=cell.when, otherwise=otherwise, stored=cell)

@@ -110,6 +110,15 @@ def find_bundled(spelling: str) -> Target | None:
     return replace(target, ops=cast(Cells, _ResolvedRows(target)))
 
 
+def nearest_bundled(target: Target) -> Target | None:
+    """Return the bundled target of the same name, in the same release if that is bundled, and else in the usual one."""
+    minor_release = ".".join(map(str, version_key(target.release_number)[:2]))
+    try:
+        return find_bundled(f"{target.name}@{minor_release}")
+    except OpcheckError:
+        return find_bundled(target.name)
+
+
 def load_targets(sources: Iterable[str | Path]) -> Report:
     """Return reports and bundled targets side by side, with shards joined. An error names every unknown name."""
     targets = [target for found in parse_each(_load, dict.fromkeys(sources)) for target in found]

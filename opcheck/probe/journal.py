@@ -3,14 +3,18 @@
 import contextlib
 import hashlib
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
 from msgspec import Struct
 
+from opcheck.core.code_files import stamp_of
 from opcheck.core.errors import OpcheckError
+from opcheck.core.files import write_atomically
 from opcheck.core.report import Cell, Environment, Shard
+from opcheck.core.status import Status
 
 Key = tuple[int, str, str]  # the site's position, the operator and the dtype
 
@@ -29,21 +33,32 @@ class Journal:
         self._prefix = _digest((os.getcwd(), shard and (shard.index, shard.count)))
         self._file: BinaryIO | None = None
         self.path: Path | None = None
+        self.edited = ""  # a file of outside code that has changed since the interrupted run
 
-    def open(self, header: Header) -> dict[Key, Cell]:
-        """The cells that are done already."""
+    def open(self, header: Header, outside_ops: Collection[str]) -> dict[Key, Cell]:
+        """Start the journal, and return the cells that are done already.
+
+        Those of `outside_ops`, which call code outside torch, count only if none of that code has been edited.
+        """
         if self._output:
             self.path = earlier = self._output.with_name(f"{self._output.name}.resume")
         else:
             cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "opcheck"
             self.path = cache / f"{self._prefix}-{_digest((header.grid, [name for name, _ in header.sites]))}.resume"
             earlier = self.path if self.path.exists() else next(cache.glob(f"{self._prefix}-*.resume"), self.path)
-        done = _read(earlier, header) if self._resume and earlier.exists() else {}
-        with contextlib.suppress(OSError):  # a read-only home costs the means to resume, not the run
+        done, stamps = _read(earlier, header) if self._resume and earlier.exists() else ({}, {})
+        self.edited = next((file for file, stamp in stamps.items() if stamp_of(file) != stamp), "")
+        stamps = {} if self.edited else stamps
+        # An unknown cell may come from a module that could not be imported, and so left no stamp.
+        done = {
+            key: cell
+            for key, cell in done.items()
+            if key[1] not in outside_ops or (stamps and cell.status is not Status.UNKNOWN)
+        }
+        with contextlib.suppress(OSError, OpcheckError):  # a read-only home costs the means to resume, not the run
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = self.path.open("ab" if done else "wb", buffering=0)
-            # The newline ends a line that a kill cut short.
-            self._file.write(b"\n" if done else msgspec.json.encode(header) + b"\n")
+            write_atomically(self.path, msgspec.json.Encoder().encode_lines([header, stamps, *done.items()]).decode())
+            self._file = self.path.open("ab", buffering=0)
         return done
 
     @property
@@ -51,9 +66,15 @@ class Journal:
         return self._file is not None
 
     def add(self, key: Key, cell: Cell) -> None:
+        self._append((key, cell))
+
+    def add_stamps(self, stamps: dict[str, str]) -> None:
+        self._append(stamps)
+
+    def _append(self, record: object) -> None:
         if self._file:
-            with contextlib.suppress(OSError):
-                self._file.write(msgspec.json.encode((key, cell)) + b"\n")
+            with contextlib.suppress(OSError, UnicodeError):
+                self._file.write(msgspec.json.encode(record) + b"\n")
 
     def discard(self) -> None:
         """Only once the report is safely written."""
@@ -67,10 +88,11 @@ def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
 
 
-def _read(path: Path, header: Header) -> dict[Key, Cell]:
+def _read(path: Path, header: Header) -> tuple[dict[Key, Cell], dict[str, str]]:
+    """Return a journal's cells, and the stamps of the outside code that gave them."""
     first, _, rest = path.read_bytes().partition(b"\n")
-    if not rest.strip():
-        return {}
+    if not rest.strip(b"{}\n"):
+        return {}, {}
     refusal = f"cannot resume from {path}: {{}}. Leave out --resume to start again"
     try:
         earlier = msgspec.json.decode(first, type=Header)
@@ -81,10 +103,14 @@ def _read(path: Path, header: Header) -> dict[Key, Cell]:
     for (name, old), (_, new) in zip(earlier.sites, header.sites, strict=True):
         if changes := [f"{key} {old.get(key)} to {new.get(key)}" for key in old | new if old.get(key) != new.get(key)]:
             raise OpcheckError(refusal.format(f"the environment of {name} has changed ({', '.join(changes)})"))
-    done = {}
-    decoder = msgspec.json.Decoder(tuple[Key, Cell])
+    done: dict[Key, Cell] = {}
+    stamps: dict[str, str] = {}
+    decoder = msgspec.json.Decoder(tuple[Key, Cell] | dict[str, str])
     for line in rest.splitlines():
         with contextlib.suppress(msgspec.DecodeError, UnicodeError):  # cut short by the kill: that cell is done again
-            key, cell = decoder.decode(line)
-            done[key] = cell
-    return done
+            record = decoder.decode(line)
+            if isinstance(record, dict):
+                stamps = record | stamps  # a file may have been edited during the run, so its first stamp counts
+            else:
+                done[record[0]] = record[1]
+    return done, stamps

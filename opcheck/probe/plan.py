@@ -45,6 +45,11 @@ class Job(Struct, frozen=True):
     replayed: bool = False
     path: tuple[str, ...] = ()  # where the user's own modules are
 
+    @property
+    def runs_outside_code(self) -> bool:
+        """Return whether it calls anything but torch. Such code may be edited between two runs."""
+        return any(not case.call.startswith(("torch.", "Tensor.")) for case in self.cases)
+
 
 def needs_live_catalogue(matrix: Matrix) -> bool:
     """Only the installed torch knows what a glob selects, or whether a name that is new to us exists."""

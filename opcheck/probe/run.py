@@ -76,7 +76,9 @@ def probe(
         shard = options.shard and replace(options.shard, grid=grid)
         jobs = [job for job in jobs if not shard or in_shard(job.op, shard)]
         header = Header(f"{grid} {options.shard}", [(site.name, site.environment) for site in sites])
-        done = journal.open(header) if journal else {}
+        done = journal.open(header, {job.op for job in jobs if job.runs_outside_code}) if journal else {}
+        if journal and journal.edited:
+            observer.note(f"{journal.edited} has been edited, so the declared operators are probed again")
         if done:
             observer.note(f"resuming, with {plural(len(done), 'cell')} done already")
 
@@ -100,6 +102,8 @@ def probe(
             for op, dtype, cell in sweep(workers, site, [job for job in left if job.dtypes], options):
                 cells.setdefault(op, {})[dtype] = cell
                 if journal:
+                    while site.stamps:
+                        journal.add_stamps(site.stamps.popleft())
                     journal.add((position, op, dtype), cell)
                 count += 1
                 observer.advance(site.name, count, total)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -21,6 +22,7 @@ class Site:
     environment: Environment = field(default_factory=dict)
     absent: str = ""
     ready: list[Worker] = field(default_factory=list)
+    stamps: deque[dict[str, str]] = field(default_factory=deque)  # of outside code that workers have just loaded
 
     @property
     def device(self) -> str:
@@ -34,7 +36,7 @@ class Site:
 def find_python(path: str) -> str:
     """An interpreter, or the environment's folder. Links are kept: following one would leave the venv."""
     path = os.path.expanduser(path)
-    for candidate in (path, os.path.join(path, "bin", "python"), os.path.join(path, "Scripts", "python.exe")):
+    for candidate in (os.path.join(path, "bin", "python"), os.path.join(path, "Scripts", "python.exe"), path):
         if found := shutil.which(candidate):
             return os.path.abspath(found)
     raise OpcheckError(f"--python {path}: there is no Python interpreter there")

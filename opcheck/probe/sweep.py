@@ -70,7 +70,7 @@ class _Seat:
     def __init__(self, workers: Workers, site: Site, card: str, options: Options, worker: Worker | None) -> None:
         self._start = functools.partial(workers.start, site.python, card)
         self._options, self._timeout = options, options.timeout_on(site.device)
-        self._worker = worker
+        self._worker, self._stamps = worker, site.stamps
         self._loaded: Job | None = None
         self._spent = False
         self._has_probed = False
@@ -129,7 +129,7 @@ class _Seat:
         if self._loaded is not job and "unknown" in (reply := self._load(worker, job)):
             return reply
         try:
-            reply = worker.ask(action, self._timeout, **details)
+            reply = self._noting_code(worker.ask(action, self._timeout, stamps=job.runs_outside_code, **details))
         except WorkerLost:
             self.dismiss()
             raise
@@ -150,6 +150,7 @@ class _Seat:
                 compare=self._options.compare,
                 every_sample=self._options.every_sample,
                 path=job.path,
+                stamps=job.runs_outside_code,
             )
         except WorkerLost as lost:
             was_used = self._has_probed
@@ -158,6 +159,11 @@ class _Seat:
                 raise
             return {"unknown": f"while loading the operator, {lost}"}
         self._loaded = None if "unknown" in reply else job
+        return self._noting_code(reply)
+
+    def _noting_code(self, reply: Reply) -> Reply:
+        if reply.get("stamps"):
+            self._stamps.append(reply["stamps"])
         return reply
 
     def dismiss(self) -> None:

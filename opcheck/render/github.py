@@ -31,7 +31,7 @@ def render(verdict: Verdict, list_unknown: bool = False) -> str:
 def _annotation(command: str, finding: Finding) -> str:
     properties = {
         "file": finding.file,
-        "line": max(finding.line, 1),
+        "line": wording.line_in_file(finding.place),
         "title": f"opcheck: {finding.op} {finding.status}",
     }
     spelled = (f"{key}={_data(value).replace(':', '%3A').replace(',', '%2C')}" for key, value in properties.items())

@@ -7,8 +7,9 @@ from opcheck.core.errors import OpcheckError
 from opcheck.core.files import MIB, read_bytes
 
 MAX_BYTES = 32 * MIB
-_MARKER = re.compile(r"\ufeff?\s*<!--\s*opcheck:\s*(start|end)\s*([\w.-]*)\s*-->\s*", re.IGNORECASE)
-_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})([^`]*)")
+# In both, no two neighbouring parts can match the same character, so a long line costs only its length.
+_MARKER = re.compile(r"\ufeff?\s*<!--\s*opcheck:\s*(start|end)\s*(?:([\w.-]+)\s*)?-->\s*", re.IGNORECASE)
+_FENCE = re.compile(r" {0,3}(`{3,}|~{3,}(?!~))([^`]*)")
 
 
 def injected(path: Path, markdown: str, section: str = "") -> tuple[str, str]:
@@ -43,5 +44,5 @@ def _markers(lines: list[str]) -> list[tuple[int, str, str]]:
         if edge := _FENCE.fullmatch(line.rstrip()):
             fence = edge[1] if not fence else "" if edge[1].startswith(fence) and not edge[2] else fence
         elif not fence and (marker := _MARKER.fullmatch(line)):
-            found.append((index, marker[1].lower(), marker[2].lower()))
+            found.append((index, marker[1].lower(), (marker[2] or "").lower()))
     return found

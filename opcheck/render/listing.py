@@ -1,5 +1,6 @@
 """A plain list of rows, in each format."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from rich.console import Group
@@ -10,7 +11,7 @@ from opcheck.render import console, csv, markup
 FORMAT = 1
 
 
-def render(kind: str, width: int, name: str, rows: list[dict[str, Any]], remark: str) -> str | Group:
+def render(kind: str, width: int, name: str, rows: list[dict[str, Any]], remarks: Sequence[str]) -> str | Group:
     if kind == "json":
         return to_json({"format": FORMAT, name: rows}, depth=2)
     columns = list(rows[0])
@@ -19,13 +20,13 @@ def render(kind: str, width: int, name: str, rows: list[dict[str, Any]], remark:
     texts = [[_text(value) for value in row.values()] for row in rows]
     if kind == "markdown":
         table = markup.table(columns, ([markup.escape(text) for text in row] for row in texts))
-        return markup.document([table, markup.escape(remark)])
-    return Group(console.table(columns, texts), console.BLANK, console.paragraph(remark, width))
+        return markup.document([table, *map(markup.escape, remarks)])
+    return Group(console.table(columns, texts), console.BLANK, *(console.paragraph(line, width) for line in remarks))
 
 
 def _text(value: object) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key} {_text(item)}" for key, item in value.items())
     if isinstance(value, list):
-        return " ".join(value)
+        return " ".join(map(_text, value))
     return "unknown" if value is None else ("no", "yes")[value] if isinstance(value, bool) else str(value)

@@ -7,11 +7,15 @@ from collections.abc import Iterable, Sequence
 from opcheck.core.text import printable
 from opcheck.render.words import safe_link
 
+# The last three would make a bare address, a mention or an emoji of the text.
+_MARKUP = re.compile(r"[\\`*_\[\]|~$#]|^[+=-]|(?<=www)\.|@|:(?=\S)")
+_LIST_NUMBER = re.compile(r"^([0-9]{1,9})([.)])(?= |$)")
+
 
 def escape(text: object) -> str:
-    line = html.escape(printable(text), quote=False)
-    # The last three would make a bare address, a mention or an emoji of the text.
-    return re.sub(r"[\\`*_\[\]|~$#]|^[+=-]|(?<=www)\.|@|:(?=\S)", r"\\\g<0>", line)
+    """Return Markdown that shows exactly this text, on one line."""
+    line = _MARKUP.sub(r"\\\g<0>", html.escape(printable(text).lstrip(), quote=False))
+    return _LIST_NUMBER.sub(r"\1\\\2", line)
 
 
 def code(text: object) -> str:

@@ -1,27 +1,39 @@
 """The gate's verdict as SARIF 2.1.0, for code scanning."""
 
+import hashlib
 import json
 import re
+from collections import Counter
 from typing import Any
 from urllib.parse import quote
 
 from opcheck import __version__
+from opcheck.core.status import Status
 from opcheck.core.text import printable
+from opcheck.core.trace import Line
 from opcheck.gate.findings import Finding
 from opcheck.gate.verdict import Verdict
 from opcheck.render import verdict as wording
 from opcheck.render.words import MEANINGS
 
+MAX_RESULTS = 25_000  # GitHub rejects a run that has more
+_HELP = (
+    "The message gives the reason, and a fix if one is known. To see the evidence, run `opcheck explain NAME --dtype"
+    " DTYPE --target TARGET`. To accept the finding, add a waiver with `opcheck gate --write-waivers`."
+)
+
 
 def render(verdict: Verdict, list_unknown: bool = False) -> str:
-    findings = wording.shown(verdict, list_unknown)
-    rules = [
-        {"id": str(status), "shortDescription": {"text": f"An operator is {status} on the target: {MEANINGS[status]}"}}
-        for status in dict.fromkeys(finding.status for finding in findings)
-    ]
+    """Return the SARIF log. A waived finding is only a notification, since GitHub ignores suppressions."""
+    shown = wording.shown(verdict, list_unknown)
+    unwaived = [finding for finding in shown if finding.waived is None]
+    findings = unwaived[:MAX_RESULTS]
+    rules = [_rule(status) for status in dict.fromkeys(finding.status for finding in findings)]
+    waived = [f"at {wording.place(f)}: {wording.sentence(f)}" for f in shown if f.waived is not None]
+    cut = [f"only the gravest {MAX_RESULTS:,} of {len(unwaived):,} findings are listed"] * (findings != unwaived)
     notices = [
         ("error", verdict.errors),
-        ("note", [*wording.remarks(verdict, list_unknown), wording.last_line(verdict)]),
+        ("note", [*waived, *cut, *wording.remarks(verdict, list_unknown), wording.last_line(verdict)]),
     ]
     invocation = {
         "executionSuccessful": not verdict.errors,
@@ -32,33 +44,58 @@ def render(verdict: Verdict, list_unknown: bool = False) -> str:
     run = {
         "tool": {"driver": {"name": "opcheck", "version": __version__, "rules": rules}},
         "invocations": [invocation],
-        "results": [_result(finding) for finding in findings],
+        "results": list(map(_result, findings, _fingerprints(findings))),
         "properties": {"checked": verdict.checked, "unknown": verdict.unknown},
     }
     content = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
     return json.dumps(content, indent=1) + "\n"
 
 
-def _result(finding: Finding) -> dict[str, Any]:
-    level = finding.level
+def _rule(status: Status) -> dict[str, Any]:
+    return {
+        "id": str(status),
+        "name": status.capitalize(),
+        "shortDescription": {"text": f"This is {status} on the target"},
+        "fullDescription": {
+            "text": f"An operator, a limit, an API or a package on this line is {status}: {MEANINGS[status]}."
+        },
+        "help": {"text": _HELP},
+    }
+
+
+def _fingerprints(findings: list[Finding]) -> list[str]:
+    """Return a name for each finding that stays the same when lines are added above it."""
+    seen: Counter[str] = Counter()
+    names = {}
+    for index, f in sorted(enumerate(findings), key=lambda pair: pair[1].place):
+        what = (f.file, f.kind, f.op, f.dtype, f.offending, f.phase, f.target)
+        digest = hashlib.sha256(json.dumps(what).encode()).hexdigest()[:16]
+        seen[digest] += 1
+        names[index] = f"{digest}:{seen[digest]}"
+    return [names[index] for index in range(len(findings))]
+
+
+def _result(finding: Finding, fingerprint: str) -> dict[str, Any]:
     result: dict[str, Any] = {
         "ruleId": str(finding.status),
-        "level": "note" if level == "waived" else level,
+        "level": finding.level,
         "message": _message(wording.sentence(finding)),
-        "locations": [_location(finding.file, finding.line)],
+        "locations": [_location(finding.place)],
+        "partialFingerprints": {"primaryLocationLineHash": fingerprint},
         "properties": {key: getattr(finding, key) for key in ("op", "dtype", "target", "evidence", "origin", "phase")},
     }
     if finding.arose:
-        where = _location(finding.arose.file, finding.arose.line)
-        result["relatedLocations"] = [{**where, "message": _message(wording.origin(finding))}]
-    if finding.waived is not None:
-        result["suppressions"] = [{"kind": "external", "justification": printable(finding.waived)}]
+        result["relatedLocations"] = [
+            {"id": 1, **_location(finding.arose), "message": _message(wording.origin(finding))}
+        ]
     return result
 
 
-def _location(file: str, line: int) -> dict[str, Any]:
-    uri = quote(file, errors="backslashreplace")
-    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": max(line, 1)}}}
+def _location(place: Line) -> dict[str, Any]:
+    uri = quote(place.file, errors="backslashreplace")
+    return {
+        "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": wording.line_in_file(place)}}
+    }
 
 
 def _message(text: str) -> dict[str, str]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from opcheck.core.files import to_json
 from opcheck.core.sizes import size_in_words
 from opcheck.core.text import plural, some_of
+from opcheck.core.trace import Line
 from opcheck.gate.findings import Finding, Step
 from opcheck.gate.verdict import FORMAT, Verdict
 from opcheck.render.words import identity
@@ -62,6 +63,11 @@ def call_name(finding: Finding) -> str:
 
 def place(finding: Finding) -> str:
     return str(finding.place)
+
+
+def line_in_file(place: Line) -> int:
+    """Return the line to annotate. A line of a notebook's cell is no line of its file, so that gives the first."""
+    return 1 if place.cell else max(place.line, 1)
 
 
 def how_often(finding: Finding) -> str:

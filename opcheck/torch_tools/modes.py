@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+import types
 from typing import Any, Callable, ContextManager, Iterator
 
 import torch
@@ -119,3 +120,20 @@ def name_private_device(name: str) -> None:
     """Make `torch.device(name)` parse, with no backend behind it."""
     if _C._get_privateuse1_backend_name() != name:
         torch.utils.backend_registration.rename_privateuse1_backend(name)
+
+
+def leave_private_device_absent(name: str) -> None:
+    """Tell torch that a device which was named has no card. A name cannot be taken back, and optimizers ask for it."""
+    if _C._get_privateuse1_backend_name() == name and not hasattr(torch, name):
+        absent = types.SimpleNamespace(is_available=bool, is_initialized=bool, device_count=int, _is_in_bad_fork=bool)
+        absent.manual_seed_all = lambda seed: None
+        setattr(torch, name, absent)
+    getattr(getattr(torch, "get_device_module", None), "cache_clear", lambda: None)()
+
+
+def use_torch_s_own_foreach_devices(patch: Callable[[Any, str, Any], None]) -> None:
+    """Undo a change that importing torch_npu makes. With it, each optimizer asks the real card for its name."""
+    from torch.utils import _foreach_utils
+
+    name = "_get_foreach_kernels_supported_devices"
+    patch(sys.modules["torch.optim.optimizer"], name, getattr(_foreach_utils, name))

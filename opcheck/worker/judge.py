@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 import re
+from dataclasses import replace
 from typing import Any, Callable
 
 import torch
 
+from opcheck.core.kernels import NO_CHANNELS_LAST, TOO_MANY_DIMENSIONS
 from opcheck.core.status import Status
 from opcheck.worker.backends.base import Backend
 from opcheck.worker.compare import Comparison
 from opcheck.worker.describe import call_text, reproduction
-from opcheck.worker.messages import Meaning, error_text, meaning_of, poisons, tidy
+from opcheck.worker.messages import Meaning, error_text, meaning_of, most_dimensions, poisons, tidy
 from opcheck.worker.notices import Watch
 from opcheck.worker.runner import ForwardFailed, NoGradient, Result, run
 from opcheck.worker.samples.base import Sample
@@ -45,13 +47,20 @@ class Judge:
         self._invalid: list[tuple[Sample, str]] = []
         self._untried: list[tuple[Sample, str]] = []  # out of memory, or a broken install
         self._noticed: dict[Meaning, tuple[Sample, str]] = {}
+        self._limits: list[str] = []  # what the device refuses in any dtype
         self.poisoned = False
 
     def verdict(self, samples: list[Sample]) -> dict[str, Any] | None:
         """None if no case has a gradient to judge."""
         for index, sample in enumerate(samples):
+            if sample.replayed and not self._backend.is_host and not self._is_valid(sample):
+                continue
             self._mark(index)
             result, message = self._run(sample)
+            plain = _without_channels_last(sample) if message and not poisons(message) else None
+            if plain and not self._backend.is_host and self._passes(sample):  # the memory format may be all it refuses
+                sample, (result, message) = plain, self._run(plain)
+                self._limits += [NO_CHANNELS_LAST] if result else []
             unhealthy = None if self._backend.is_host else self._backend.why_unhealthy()
             self.poisoned = bool(unhealthy) or (not self._backend.is_host and poisons(message))
             if self.poisoned and meaning_of(message) not in (Meaning.DTYPE, Meaning.MEMORY, Meaning.BROKEN):
@@ -64,6 +73,20 @@ class Judge:
             if self.poisoned:
                 break
         return self._decide()
+
+    def _is_valid(self, sample: Sample) -> bool:
+        """Return whether the CPU takes a replayed call. On a card, an index out of range would poison the device."""
+        try:
+            run(sample, self._backward)
+        except NoGradient:
+            return False
+        except Exception as error:
+            message = error_text(error.__cause__ or error)
+            if meaning_of(message) is Meaning.DTYPE and self._passes(sample, casts={self._dtype: torch.float32}):
+                return True  # only the CPU's kernel for this dtype is missing
+            self._invalid.append((sample, f"the replayed call fails on the CPU: {message}"))
+            return False
+        return True
 
     def _run(self, sample: Sample) -> tuple[Result | None, str]:
         try:
@@ -80,9 +103,6 @@ class Judge:
             return None, error_text(error)
 
     def _passed(self, sample: Sample, result: Result) -> None:
-        if sample.replayed and not self._backend.is_host and not self._passes(sample):
-            self._invalid.append((sample, "the replayed call fails on the CPU"))
-            return
         sizes = [output.numel() for output in result.outputs if isinstance(output, torch.Tensor)] or [1]
         degenerate = sample.degenerate or max(sizes) == 0 or (not sample.tensors and max(sizes) == 1)
         (self._degenerate if degenerate and not sample.replayed else self._real).append(sample)
@@ -101,16 +121,21 @@ class Judge:
         elif meaning is Meaning.FALLBACK:  # the user has made fallbacks errors
             self._noticed.setdefault(meaning, (sample, message))
             self._real.append(sample)
+        elif (rank := most_dimensions(message)) and any(tensor.dim() > rank for tensor in sample.tensors):
+            self._limits.append(TOO_MANY_DIMENSIONS.format(rank))
+            self._invalid.append((sample, message))
         else:
             (self._refused if self._is_refusal(sample, meaning) else self._invalid).append((sample, message))
 
     def _is_refusal(self, sample: Sample, meaning: Meaning) -> bool:
         """A control tells a refusal from a bad case better than any pattern does."""
-        if meaning in (Meaning.DTYPE, Meaning.MISSING) and not sample.replayed:
+        if sample.replayed:  # on a card, the CPU has taken it already
+            return not self._backend.is_host
+        if meaning in (Meaning.DTYPE, Meaning.MISSING):
             return True
         if not self._backend.is_host and self._passes(sample):
             return True
-        if meaning is Meaning.BAD_VALUES or sample.replayed:
+        if meaning is Meaning.BAD_VALUES:
             return False
         mixed = self._dtype in (torch.int64, torch.int32, torch.bool) and len(sample.tensors) > 1  # indices, masks
         return any(
@@ -159,8 +184,17 @@ class Judge:
             "cases": len(self._real) + len(self._degenerate) + len(self._refused),
             "refused": len(self._refused),
             "compared": self._comparison.compared,
+            "limits": bool(self._limits),
+            "limited_by": sorted(set(self._limits)),
         }
         return {**cell, **failing_call(self._op, sample, self._backend.device, self._backward)} if sample else cell
+
+
+def _without_channels_last(sample: Sample) -> Sample | None:
+    """Return the case without its `channels_last` memory format, or None if it asks for none."""
+    if sample.kwargs.get("memory_format") not in (torch.channels_last, torch.channels_last_3d):
+        return None
+    return replace(sample, kwargs={key: value for key, value in sample.kwargs.items() if key != "memory_format"})
 
 
 def failing_call(op: str, sample: Sample, device: str, backward: bool) -> dict[str, str]:

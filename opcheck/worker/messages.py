@@ -43,7 +43,11 @@ _PATTERNS = (
         r"will fall ?back to (run on the )?CPU|kernel is running on CPU|CPU fallback is (allowed|disabled)"
         r"|fallback from \w+ to CPU|falling back from \w+ to run on CPU",
     ),
-    (Meaning.DOWNCAST, r"dtype cast rep(la|al)ce with float|no support for int64.*casting"),
+    (
+        Meaning.DOWNCAST,
+        r"dtype cast rep(la|al)ce with float|no support for int64.*casting"
+        r"|Dtype Double will be replaced with Float|input will be cast to int32",
+    ),
     (
         Meaning.DTYPE,
         r"not implemented for (DT_|'|complex)|dtype or format is not supported|data type DT_\w+ of .* is not supported"
@@ -73,12 +77,19 @@ _VOLATILE = re.compile(
     r"\[(ERROR|W)[^\]]*\]\s*|\(PID: ?\d+[^)]*\)\s*|\[PID: ?\d+\]\s*|\d{4}-\d\d-\d\d[-T ]\d\d:\d\d:\d\d[.\d]*\s*"
     r"|(?<![\w.:/])(/[\w.+-]+)+/(?=[\w.+-]+)|(?<= at )0x[0-9a-f]{6,}"
 )
-_BOILERPLATE = re.compile(r"\s*(This could be because the operator|Exception raised from|\(function [^ ]+\)$).*", re.S)
+_BOILERPLATE = re.compile(r"(This could be because the operator|Exception raised from|\(function [^ ]+\)$).*", re.S)
+_RANK_LIMIT = re.compile(r"cannot be larger than (\d{1,2}) dimensions")
 MAX_LENGTH = 600
 
 
 def meaning_of(message: str) -> Meaning:
     return next((meaning for meaning, pattern in _COMPILED if pattern.search(message)), Meaning.UNCLEAR)
+
+
+def most_dimensions(message: str) -> int | None:
+    """Return the highest rank that the backend takes, if the message says that a tensor was above it."""
+    found = _RANK_LIMIT.search(message)
+    return int(found[1]) if found else None
 
 
 def poisons(message: str) -> bool:

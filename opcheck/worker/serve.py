@@ -13,6 +13,7 @@ import warnings
 from typing import Any, Callable
 
 from opcheck.core.children import die_with_parent
+from opcheck.core.code_files import LoadedCode
 from opcheck.worker.backends import backend_for
 from opcheck.worker.backends.base import Absent, Backend
 from opcheck.worker.messages import root_cause, tidy
@@ -75,7 +76,14 @@ def _answerer(backend: Backend, folder: str) -> Callable[[dict[str, Any]], dict[
 
     session = Session(backend, os.path.join(folder, "log"), mark)
 
+    code = LoadedCode()
+
     def answer(request: dict[str, Any]) -> dict[str, Any]:
+        wants_stamps = request.pop("stamps", False)
+        content = act(request)
+        return {**content, "stamps": code.fresh_stamps()} if wants_stamps else content
+
+    def act(request: dict[str, Any]) -> dict[str, Any]:
         action = request.pop("do")
         if action == "absent":
             return {"reason": backend_for(request["device"]).why_absent()}

@@ -34,3 +34,32 @@ def test_a_stricter_setting_is_never_lost_in_silence(text, code, says):
     trace(call("to.float64")).save("t.json")
     write("pyproject.toml", text)
     assert says in opcheck("gate", "t.json", "--target", "npu", code=code).stderr
+
+
+@pytest.mark.parametrize(
+    "command", ["diff npu 910C --op add", "render npu --op add", "ops softmax", "run --op ones --device cpu"]
+)
+def test_no_other_command_minds_a_closed_pipe(command):
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run([*COMMAND, *command.split(), "-o", "a.json", "-o", "b.md"], stdout=writing, stderr=writing)
+    os.close(writing)
+    assert done.returncode == 0 and Path("a.json").exists() and Path("b.md").exists()
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        'fail-on = "Nonsense"',
+        'fail-on = "supported"',
+        "cards = 0",
+        'memory = "lots"',
+        'format = "pdf"',
+        'waivers = "w"',
+    ],
+)
+def test_a_bad_setting_names_its_file(setting):
+    trace(call("sin")).save("t.json")
+    write("pyproject.toml", f'[tool.opcheck]\ntarget = "npu"\n{setting}')
+    said = opcheck("gate", "t.json", code=2).stderr
+    assert str(Path("pyproject.toml").resolve()) in said and setting.split()[0] in said and "`target`" not in said

@@ -3,7 +3,9 @@
 from pathlib import Path
 
 import pytest
-from helpers import opcheck, opcheck_json, statuses
+from helpers import call, opcheck, opcheck_json, statuses, trace, write
+
+from opcheck.core.cases import Case
 
 NPU = ("--device", "npu", "--measured-only")
 
@@ -111,3 +113,31 @@ def test_with_no_fault_it_matches_the_cpu(stand_in):
 def test_a_dtype_that_corrupts_memory_is_not_moved_to_a_device(stand_in):
     found = opcheck_json("run", "--op", "view", "--dtype", "quint4x2", "--device", "npu")["targets"][0]["ops"]
     assert found["view"]["quint4x2"]["status"] == "unknown" and "corrupt" in found["view"]["quint4x2"]["detail"]
+
+
+def test_a_limit_is_kept_apart_from_the_dtype_and_the_gate_checks_it(stand_in, monkeypatch):
+    monkeypatch.setenv("STAND_IN_CHIP", "Ascend999")  # so that no documented limit can answer
+    small, deep = ({"tensor": [2] * rank} for rank in (4, 9))
+    write("m.yaml", f"ops: [to, sin]\ndeclare:\n  sin: {{call: torch.sin, cases: [args: [{small}], args: [{deep}]]}}")
+    opcheck("run", "--matrix", "m.yaml", "--dtype", "float32", "--every-sample", *NPU, "--output", "r.json")
+    cells = {op: row["float32"] for op, row in opcheck_json("render", "r.json")["targets"][0]["ops"].items()}
+    assert {op: (cells[op]["status"], cells[op]["limited_by"]) for op in ("to", "sin")} == {
+        "to": ("supported", ["the `channels_last` memory formats are refused"]),
+        "sin": ("supported", ["a tensor of more than 8 dimensions is refused"]),
+    }
+    formats = [{}, {"memory_format": {"torch": "channels_last"}}]
+    trace(
+        *(call("to", line=at, cases=(Case("Tensor.to", [small, "$device"], one),)) for at, one in enumerate(formats)),
+        *(call("sin", line=at, cases=(Case("torch.sin", [one]),)) for at, one in enumerate((small, deep), 2)),
+    ).save("t.json")
+    findings = opcheck_json("gate", "t.json", "--target", "r.json", code=1)["findings"]
+    assert [(f["line"], f["kind"], f["evidence"]) for f in findings] == [(at, "limit", "measured") for at in (1, 3)]
+
+
+def test_the_legacy_kernels_downcasts_on_a_310b(stand_in, monkeypatch):
+    monkeypatch.setenv("STAND_IN_CHIP", "Ascend310B4")
+    stand_in("cumsum:float64:legacy_kernel", "bincount:int64:legacy_kernel")
+    report = opcheck_json("run", "--op", "cumsum,bincount", "--dtype", "float64,int64", "--device", "310B")
+    downcasts = {cell for cell, status in statuses(report).items() if status == "downcast"}
+    assert downcasts == {("cumsum", "float64"), ("bincount", "int64")}
+    assert (report["targets"][0]["origin"], report["targets"][0]["environment"]["family"]) == ("probed", "ascend-310b")

@@ -47,7 +47,12 @@ def matrix(*functions, dtypes=("int8", "int32", "int64")):
 
 
 def start(*arguments):
-    return subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    return subprocess.Popen(
+        [*COMMAND, *map(str, arguments)],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # as under a terminal
+    )
 
 
 def test_a_fault_costs_one_cell():
@@ -85,7 +90,7 @@ def test_a_killed_run_resumes_to_the_same_report():
     command = ("run", "--matrix", matrix(*(f"slow{index}" for index in range(30))), "--output", "r.json")
     journal, lines = Path("r.json.resume"), random.Random(0).randint(10, 60)
     parent = start(*command)
-    wait_until(lambda: journal.exists() and journal.read_text().count("\n") > lines)
+    wait_until(lambda: journal.exists() and journal.read_text().count("supported") >= lines)
     parent.kill()
     parent.communicate()
     with journal.open("a") as file:
@@ -117,3 +122,19 @@ def test_a_cell_is_not_blamed_for_an_earlier_cell_s_damage():
     write("m.yaml", f"declare:\n  first: {{call: damage.spoil, {cases}}}\n  second: {{call: damage.use, {cases}}}")
     found = statuses(opcheck_json("run", "--matrix", "m.yaml", "--dtype", "int32", "--device", "cpu", "--jobs", 1))
     assert found == {("first", "int32"): "supported", ("second", "int32"): "supported"}
+
+
+def test_resume_probes_again_what_has_been_edited():
+    write("helper.py", "def work(x): raise RuntimeError('not implemented for DT_INT8')")
+    write("own.py", "def first(x):\n    import helper\n    return helper.work(x)")
+    declared = json.loads(matrix("hang").read_text())
+    declared["declare"] = {"first": {**declared["declare"]["hang"], "call": "own.first"}, **declared["declare"]}
+    command = ("run", "--matrix", write("m.yaml", json.dumps(declared)), "--jobs", 1, "--output", "r.json")
+    parent = start(*command)
+    wait_until(lambda: Path("hanging").exists() and '"hang","int8"' in Path("r.json.resume").read_text())
+    parent.kill()
+    parent.communicate()
+    assert '"unsupported"' in Path("r.json.resume").read_text()
+    write("helper.py", "def work(x): return x")
+    assert "helper.py has been edited" in opcheck(*command, "--resume", "--timeout", 2).stderr
+    assert statuses(json.loads(Path("r.json").read_text()))["first", "int8"] == "supported"

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from opcheck.core.errors import OpcheckError
 from opcheck.core.report import Cell
 from opcheck.core.status import Status
-from opcheck.render import markdown
+from opcheck.render import markdown, markup
 from opcheck.render.inject import injected
 
 CPU = target(
@@ -172,3 +172,13 @@ def test_inject_rewrites_only_between_its_markers():
 def test_faulty_markers(text, cause):
     with pytest.raises(OpcheckError, match=cause):
         injected(write("README.md", text), "table")
+
+
+@pytest.mark.parametrize(
+    "text", ["1. a", "23) a", "    a", "- a", "> a", "# a", "1.", pytest.param("a" + " " * 2**20 + "b", id="long")]
+)
+def test_text_never_opens_a_block_of_markdown(text):
+    assert [token.type for token in MarkdownIt().parse(markup.escape(text))][::2] == [
+        "paragraph_open",
+        "paragraph_close",
+    ]

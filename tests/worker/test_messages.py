@@ -1,5 +1,7 @@
 """The wording is the backends' own, cut to what tells one shape from another. The classes are model-labelled."""
 
+import random
+
 import pytest
 
 from opcheck.worker.messages import Meaning, meaning_of, poisons, tidy
@@ -49,6 +51,8 @@ SHAPES = {
     Meaning.DOWNCAST: [
         "Device do not support double dtype now, dtype cast replace with float.",
         "Device do not support double dtype now, dtype cast repalce with float.",
+        "[Cumsum] Dtype Double will be replaced with Float!",
+        "CANN: Bincount cann't support dtype int64, input will be cast to int32.",
         "MPS: no support for int64 for min_max, downcasting to a smaller data type",
     ],
     Meaning.MEMORY: [
@@ -95,3 +99,12 @@ def test_each_shape_has_its_class(meaning, message):
 def test_two_runs_give_one_message():
     message = "at /build/ops/Add.cpp\n[ERROR] 2026-01-02-03:04:05 (PID:77, Device:0) see https://example.org/a/b"
     assert tidy(message) == "at Add.cpp see https://example.org/a/b"
+
+
+def test_a_message_keeps_its_meaning_among_any_stamps_and_tidies_to_the_same_line():
+    chance = random.Random(0)
+    for meaning, texts in SHAPES.items():
+        for text in texts:
+            stamp = f"[ERROR] 2026-01-{chance.randrange(10, 28)}-03:04:05 (PID:{chance.randrange(10**6)}, Device:0)"
+            stamped = chance.choice([f"{stamp} {text}", f"{text}\n{stamp}", f"[W101 0:0 a.cpp:1] {text}\r\n"])
+            assert (meaning_of(stamped), tidy(stamped)) == (meaning, tidy(text))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from opcheck.core.status import Status
 from opcheck.gate.checks import Subject
 from opcheck.gate.findings import Remark, UncheckedLimit, finding_at
+from opcheck.knowledge.claims import REPORT
 from opcheck.knowledge.limits import limits_on
 
 
@@ -23,6 +24,7 @@ def check(subject: Subject) -> Iterator[Remark]:
                 dtype=call.dtype,
                 offending=call.dtype,
                 status=limit_at_fault.status,
+                evidence="measured" if limit_at_fault.source == REPORT else "documented",
                 phase=call.phase,
                 count=call.count,
                 detail=limit_at_fault.words,

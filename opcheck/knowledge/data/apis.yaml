@@ -5,7 +5,7 @@
 # `partial` means that the call runs, but does not do its job. `supported` with a `fix` is a step on the checklist.
 
 # Leftovers of CUDA on an NPU
-- chips: &ascend [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p]
+- chips: &ascend [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, ascend-310b]
   leftovers: [cuda]
   status: unsupported
   says: &no_cuda torch_npu needs the CPU build of torch, which has no CUDA
@@ -119,7 +119,7 @@
   says: the program computes with a property that the vendor does not support on an NPU, such as `major`
   fix: Use only `name`, `total_memory`, `L2_cache_size`, `cube_core_num` and `vector_core_num`.
   url: &cuda_table https://github.com/Ascend/pytorch/blob/9e73e708/docs/zh/api/native_api/pytorch_2-13-0/torch-cuda.md
-- chips: [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, mps]
+- chips: [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, ascend-310b, mps]
   apis: [torch.version.cuda]
   argument: value
   status: unsupported
@@ -145,7 +145,7 @@
   fix: transfer_to_npu makes `torch.jit.script` return its input as it is. Do not rely on `.save()` or `.graph`.
   url: *transfer
 
-- chips: [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, mps]
+- chips: [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, ascend-310b, mps]
   apis: [TrainingArguments]
   argument: tf32=True
   status: unsupported
@@ -175,7 +175,7 @@
   says: this backend captures CUDA graphs
   fix: Use `backend="npugraphs"`.
   url: *compile
-- chips: [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, mps]
+- chips: [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, ascend-310b, mps]
   apis: [torch.compile]
   argument: backend=*tensorrt
   status: unsupported

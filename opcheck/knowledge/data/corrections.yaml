@@ -32,7 +32,7 @@
   status: fallback
   says: *only_float32_sums
   url: *scatter_reduce
-- chips: [ascend-950, ascend-910, ascend-310p]
+- chips: [ascend-950, ascend-910, ascend-310p, ascend-310b]
   ops: [scatter_reduce, scatter_reduce_]
   dtypes: [common]
   except_dtypes: [complex]
@@ -40,7 +40,7 @@
   status: fallback
   says: *only_float32_sums
   url: *scatter_reduce
-- chips: &ascend [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p]
+- chips: &ascend [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, ascend-310b]
   ops: [nn.functional.embedding_bag]
   phases: [backward]
   when: [{argument: per_sample_weights, position: 8, measure: needs gradient, test: "==", value: true}]

@@ -1,7 +1,7 @@
 # Packages that need CUDA, by the names under which they are imported or installed. The verdicts are model-labelled.
 # No importer derives them. Each link leads to a project of the entry or to its replacement, where a reader can check it.
 
-- chips: &ascend [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p]
+- chips: &ascend [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, ascend-310b]
   packages: &attention
     - flash_attn
     - flash_attn_2_cuda

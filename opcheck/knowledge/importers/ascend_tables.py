@@ -13,7 +13,6 @@ from msgspec.structs import replace
 
 from opcheck.core.dtypes import in_table_order
 from opcheck.core.errors import OpcheckError
-from opcheck.core.files import MIB, read_bytes
 from opcheck.core.names import api_names, bundled_catalogue, operator_name
 from opcheck.core.status import Status
 from opcheck.core.text import some_of, version_key
@@ -21,11 +20,11 @@ from opcheck.knowledge.claims import Claim, Kind, Phase
 from opcheck.knowledge.conditions import Condition
 from opcheck.knowledge.importers import Given
 from opcheck.knowledge.importers.readers.support_pages import CHIPS, TableEntry, read_pages
+from opcheck.knowledge.importers.readers.version_table import FILE_NAME, read_version_table
 from opcheck.knowledge.sources import Header, Source
 
 _TABLES = "docs/zh/api/native_api"
 _RELEASE_FOLDER = re.compile(r"pytorch_(\d+)-(\d+)-(\d+)")
-_VERSION_ROW = re.compile(r"^\|\s*(\d+\.\d+\.\d+)(?:\.(post\d+))?\s*\|[^|]*\|[^|]*\|\s*CANN (\S+)\s*\|", re.MULTILINE)
 _FUNCTIONAL = re.compile(r"nn\.functional\.\w+")
 
 
@@ -154,11 +153,12 @@ def _wording(sentence: str) -> _Wording | None:
 def _cann_versions(root: Path, releases: list[str]) -> dict[str, str]:
     """Return the CANN that goes with each release and its later builds, from the checkout's table of versions."""
     folders = (root.resolve(), *root.resolve().parents[:5])
-    table = next((path for folder in folders if (path := folder / "COMPATIBILITY.en.md").is_file()), None)
-    rows = _VERSION_ROW.findall(read_bytes(table, MIB).decode("utf-8-sig", "replace")) if table else []
-    rows.sort(key=lambda row: version_key(row[1]))
-    versions = {
-        release: " or ".join(cann + (f" with {build}" if build else "") for r, build, cann in rows if r == release)
-        for release in releases
-    }
-    return {release: cann or "unknown" for release, cann in versions.items() if table}
+    table = next((path for folder in folders if (path := folder / FILE_NAME).is_file()), None)
+    if not table:
+        return {}
+    rows = sorted(read_version_table(table).combinations, key=lambda row: version_key(row.torch_npu))
+    choices: dict[str, list[str]] = {release: [] for release in releases}
+    for row in rows:
+        release, is_later, build = row.torch_npu.partition(".post")
+        choices.get(release, []).append(row.cann + f" with post{build}" * bool(is_later))
+    return {release: " or ".join(canns) or "unknown" for release, canns in choices.items()}

@@ -14,11 +14,12 @@ from opcheck.knowledge.sources import Header, Source
 
 _PAGES, _GRADIENTS = "docs/zh/custom_APIs/torch_npu", "op_plugin/config/derivatives.yaml"
 _PRODUCTS = {
-    "atlas-a2": "A2",
+    "atlas-a2": "(?<!500 )A2",
     "atlas-a3": "A3",
     "ascend-950": "950",
     "ascend-910": "Atlas ?训练系列",
     "ascend-310p": "Atlas ?推理系列",
+    "ascend-310b": "500 A2",
 }
 _OPERATOR = re.compile(r"torch_npu[-.](\w+)\.md")
 _TERM = re.compile(r"<term>(.*?)</term>")

@@ -22,6 +22,7 @@ from opcheck.knowledge.sources import Header, Source
 
 _FUNCTIONS = "op_plugin/config/op_plugin_functions.yaml"
 # The chips before the A2 compile the legacy kernels. The later ones call the prebuilt kernels.
+# No open source says which of them the 310B runs, so the checks of neither are claimed for it.
 _FOLDERS = {"opapi": ("ascend-950", "atlas-a2", "atlas-a3"), "aclops": ("ascend-310p", "ascend-910")}
 _SCHEMA = re.compile(r"([\w.]+)\((.*)\) *->.*", re.DOTALL)
 _SAYS_HOST = re.compile(r"running on CPU|run on the CPU|_cpu_fallback\(")

@@ -1,6 +1,7 @@
 """From a torch function and its arguments to an operator of the catalogue."""
 
 import functools
+import inspect
 import re
 from typing import Any, NamedTuple
 
@@ -62,7 +63,8 @@ def _public_name(function: Any, name: str) -> str:
     short = re.sub(r"^(linalg|fft|special)_", "", name)
     for module in (torch, torch.nn.functional, torch.linalg, torch.fft, torch.special):
         for candidate in (name, short, name.replace("_", "")):
-            if vars(module).get(candidate) is function:
+            public: Any = vars(module).get(candidate)
+            if function is public or function is inspect.unwrap(public):  # transfer_to_npu wraps the factories
                 return f"{module.__name__}.{candidate}"
     return f"torch.ops.aten.{name}" if getattr(function, "__module__", "") in ("torch", "torch._C._nn") else ""
 

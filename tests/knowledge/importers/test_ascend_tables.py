@@ -1,4 +1,5 @@
 import json
+import random
 import zipfile
 from pathlib import Path
 
@@ -97,3 +98,18 @@ def test_targets_from_one_s_own_tables():
 def test_bad_sources_are_named():
     assert "not a torch_npu wheel" in opcheck("import", "ascend", ".", "--wheel", write("x.whl", "no"), code=2).stderr
     assert "holds no support tables" in opcheck("import", "ascend", ".", "--wheel", wheel(), code=2).stderr
+
+
+def test_any_list_of_dtypes_is_read_back_and_damage_never_raises():
+    chance = random.Random(0)
+    spellings = {"fp16": "float16", "bf16": "bfloat16", "double": "float64", "uint8": "uint8", "int8": "int8"}
+    for _ in range(100):
+        listed = chance.sample(sorted(spellings), chance.randrange(1, 6))
+        marks = [chance.choice("✔✘") for _ in PRODUCTS]
+        text = entry("torch.abs", "`input`仅支持" + chance.choice(["，", "、", ", ", "和"]).join(listed), marks=marks)
+        (found,) = read_pages(write("torch.md", text).parent).entries
+        assert list(found.ticks.values()) == [mark == "✔" for mark in marks]
+        assert found.only["atlas-a3", ""] == {spellings[name] for name in listed}
+        at = chance.randrange(len(text))
+        damaged = read_pages(write("torch.md", text[:at] + chance.choice("|`\n#<") + text[at + 3 :]).parent)
+        assert all(one.ticks.items() <= found.ticks.items() for one in damaged.entries)

@@ -1,11 +1,14 @@
 """A stand-in NPU for tests: a real PrivateUse1 device whose memory and kernels are the CPU's.
 
 It keeps torch_npu's habits: warnings come once and on descriptor 2, `.double()` gives float32, errors come late unless
-launches block, and after a device fault later operators are dropped in silence. Its results are never bundled.
+launches block, and after a device fault later operators are dropped in silence. It refuses
+`channels_last` and more than 8 dimensions, an index out of range is a device fault, and its optimizers ask for the
+card's name. Its results are never bundled.
 
 STAND_IN_FAULTS plants faults, as `aten_name:dtype:fault` with commas between; `*` stands for any name or dtype.
 """
 
+import functools
 import os
 import sys
 import types
@@ -22,8 +25,19 @@ __version__ = os.environ.get("STAND_IN_VERSION", "0.0.0+standin")
 npu = types.ModuleType("torch_npu.npu")
 
 
+@functools.cache  # the driver reads the variable once, when it starts
 def _device_count():
     return len([card for card in os.environ.get("ASCEND_RT_VISIBLE_DEVICES", "0").split(",") if card.isdigit()])
+
+
+def _device_name(index=0):
+    if not _device_count():
+        raise RuntimeError("NPU function error: aclInit, error code is 507008")
+    return os.environ.get("STAND_IN_CHIP", "Ascend910B3")
+
+
+def _foreach_devices():
+    return ["cuda", "xpu", "npu"] if _device_name().startswith("Ascend910B") else ["cuda", "xpu"]
 
 
 def _set_device(device):
@@ -39,7 +53,7 @@ vars(npu).update(
     current_device=lambda: 0,
     set_device=_set_device,
     synchronize=faults.synchronize,
-    get_device_name=lambda index=0: "Ascend910B3",
+    get_device_name=_device_name,
     manual_seed_all=lambda seed: None,
     get_rng_state=lambda device=None: torch.get_rng_state(),
     set_rng_state=lambda state, device=None: torch.set_rng_state(state),
@@ -51,4 +65,5 @@ if not os.environ.get("STAND_IN_OLD_RELEASE"):
     npu.utils = types.SimpleNamespace(get_cann_version=lambda part: "stand-in", is_support_inf_nan=lambda: True)
 sys.modules[npu.__name__] = npu
 _setup_privateuseone_for_python_backend(rename="npu", backend_module=npu)
+sys.modules["torch.optim.optimizer"]._get_foreach_kernels_supported_devices = _foreach_devices
 _libraries = kernels.register()

@@ -1,7 +1,9 @@
 """What goes wrong on the stand-in, in torch_npu's own words."""
 
 import ctypes
+import getpass
 import os
+import socket
 import time
 
 import torch
@@ -51,6 +53,12 @@ def before(fault, name, dtype):
             f"CAUTION: The operator 'aten::{name}' is not currently supported on the NPU backend and will fall back to"
             " run on the CPU. This may have performance implications."
         )
+    if fault == "legacy_kernel" and name == "bincount":
+        warn_once("CANN: Bincount cann't support dtype int64, input will be cast to int32.")
+    if fault == "legacy_kernel" and name.startswith("cumsum"):
+        warn_once("[Cumsum] Dtype Double will be replaced with Float!")
+    if fault == "refuse_naming_the_host":
+        raise RuntimeError(f"{name} failed for {getpass.getuser()} on {socket.gethostname()} (10.1.2.3)")
     if fault == "kernel_fallback":
         warn_once(f"Warning: kernel [{name}] is not supported by NPU currently. Now this kernel is running on CPU.")
     if fault in ("poison", "poison_silently"):

@@ -49,6 +49,10 @@ def launch(name, overload, *args, **kwargs):
     moves = name.partition(".")[0] in _MOVES
     fault = None if moves else faults.planted(name, dtype)
     faults.before(fault, name, dtype)
+    if kwargs.get("memory_format") in (torch.channels_last, torch.channels_last_3d) and name in ("_to_copy", "clone"):
+        raise RuntimeError("Only contiguous_format or preserve_format is supported.")
+    if not moves and any(tensor.dim() > 8 for tensor in tensors):
+        raise RuntimeError("AclNN_Parameter_Error(EZ1001): The self tensor cannot be larger than 8 dimensions.")
     if name == "_to_copy" and kwargs.get("dtype") == torch.float64 != dtype and kwargs.get("device") is None:
         faults.warn_once("Device do not support double dtype now, dtype cast replace with float.")
         kwargs["dtype"] = torch.float32
@@ -68,7 +72,18 @@ def launch(name, overload, *args, **kwargs):
             point_at(original, result)
         return original
 
-    return tree_map(bring_back, overload(*host_args, **host_kwargs))
+    try:
+        return tree_map(bring_back, overload(*host_args, **host_kwargs))
+    except IndexError as error:
+        if "index out of range" in str(error) or "out of bounds" in str(error):  # a card does not check indices first
+            faults.before("poison", name, dtype)
+        raise
+
+
+def linear_under_autocast(*tensors):
+    dtype = torch.get_autocast_dtype("npu")
+    with torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastPrivateUse1)):
+        return aten.linear(*(tensor if tensor is None else tensor.to(dtype) for tensor in tensors))
 
 
 def register():
@@ -89,6 +104,7 @@ def register():
     library.impl(
         "_copy_from", lambda source, target, _=False: launch("copy_", aten.copy_.default, target, source), "PrivateUse1"
     )
+    library.impl("linear", linear_under_autocast, "AutocastPrivateUse1")
     autocast = torch.library.Library("_", "IMPL")
     autocast.fallback(torch.library.fallthrough_kernel, "AutocastPrivateUse1")
     return library, autocast

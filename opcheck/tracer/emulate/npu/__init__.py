@@ -13,6 +13,7 @@ PROFILE = Profile(
         "ascend-950": "Ascend950DT",
         "ascend-910": "Ascend910A",
         "ascend-310p": "Ascend310P3",
+        "ascend-310b": "Ascend310B4",
     },
     autocast=autocast_lists,
     install=install,

@@ -17,7 +17,14 @@ _CONTROLS = ("torch_npu.npu.", "torch_npu.profiler.", "torch_npu.jit.", "torch_n
 _ALSO_CONTROLS = ("set_thread_affinity", "reset_thread_affinity", "reinit_process_group")
 _DECORATORS = ("mstx_range", "annotate")
 _UNLISTED_MODULES = ("torch_npu.contrib.transfer_to_npu", "torch_npu._inductor", "torch_npu.version")
-_SOC_VERSIONS = {"ascend-910": 102, "ascend-310p": 202, "atlas-a2": 223, "atlas-a3": 250, "ascend-950": 260}
+_SOC_VERSIONS = {
+    "ascend-910": 102,
+    "ascend-310p": 202,
+    "atlas-a2": 223,
+    "ascend-310b": 243,
+    "atlas-a3": 250,
+    "ascend-950": 260,
+}
 _OPTIMIZERS = {
     **dict.fromkeys(("Adam", "AdamP"), torch.optim.Adam),
     **dict.fromkeys(("AdamW", "BertAdam", "Lamb"), torch.optim.AdamW),

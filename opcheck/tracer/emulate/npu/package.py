@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from opcheck.torch_tools import modes
 from opcheck.tracer.emulate.machine import Machine
 from opcheck.tracer.emulate.npu import fused
 from opcheck.tracer.emulate.npu.members import Members
@@ -27,8 +28,10 @@ def install(machine: Machine) -> None:
     patches = machine.patches
     sys.meta_path.insert(0, finder)
     patches.callback(sys.meta_path.remove, finder)
+    patches.callback(modes.leave_private_device_absent, "npu")
+    patches.callback(sys.modules.update, _forget_modules())
     patches.callback(_forget_modules)
-    _forget_modules()
+    modes.use_torch_s_own_foreach_devices(patches.set)
     patches.set(torch, "npu", finder.module("torch_npu.npu"))
     sys.modules["torch.npu"] = finder.module("torch_npu.npu")
 
@@ -48,9 +51,10 @@ def install(machine: Machine) -> None:
         patches.set_variable("ASCEND_HOME_PATH", _FOLDER)  # libraries take it for granted that CANN sets this
 
 
-def _forget_modules() -> None:
-    for name in [name for name in sys.modules if name.startswith(("torch_npu.", "torch.npu")) or name == "torch_npu"]:
-        del sys.modules[name]
+def _forget_modules() -> dict[str, types.ModuleType]:
+    """Remove the loaded modules of torch_npu, real or emulated, and return them."""
+    names = [name for name in sys.modules if name.startswith(("torch_npu.", "torch.npu")) or name == "torch_npu"]
+    return {name: sys.modules.pop(name) for name in names}
 
 
 class _Distribution(importlib.metadata.Distribution):
