@@ -5,7 +5,9 @@ Workers import this package in interpreters that have only torch, so the API loa
 
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from opcheck.core.version import VERSION
+
+__version__ = VERSION
 __all__ = [
     "Cell",
     "Finding",

@@ -74,7 +74,7 @@ def tracing(target: TargetLike | None = None) -> Iterator[Recording]:
 
     The block sees the target's device, or with no target the device that it asks for. An absent one is emulated.
     """
-    from opcheck.tracer.session import recorded_block
+    from opcheck.tracer.switch import recorded_block
 
     recording, records = Recording(), []  # type: Recording, list[dict[str, object]]
     job = job_for(_targets(target)[0] if target else None)

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from opcheck import __version__
 from opcheck.cli import contribute, diff, explain, gate, imports, listings, render, run, trace
 from opcheck.cli.output import surviving_a_closed_pipe
-from opcheck.cli.settings import Setting, apply_settings, origins_of_fault
+from opcheck.cli.settings import Setting, apply_settings, settings_at_fault
 from opcheck.core.errors import OpcheckError
 from opcheck.core.text import printable
+from opcheck.core.version import VERSION
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -29,7 +29,7 @@ app.add_typer(imports.app, name="import")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"opcheck {__version__}")
+        print(f"opcheck {VERSION}")
         raise typer.Exit
 
 
@@ -62,7 +62,7 @@ def main() -> None:
     try:
         app(prog_name="opcheck", obj=settings)
     except OpcheckError as error:
-        for index, line in enumerate([*str(error).split("\n"), *origins_of_fault(str(error), settings)]):
+        for index, line in enumerate([*str(error).split("\n"), *settings_at_fault(str(error), settings)]):
             print(printable(line if index and line.startswith(" ") else f"error: {line}"), file=sys.stderr)
         sys.exit(2)
     except OSError as error:

@@ -1,6 +1,5 @@
-from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -22,8 +21,9 @@ from opcheck.core.files import check_writable
 from opcheck.core.sizes import parse_size
 from opcheck.core.status import BLOCKING, Status, parse_statuses
 from opcheck.core.text import plural, split_commas
+from opcheck.render.formats import View, format_names, render_as
 
-FORMATS = ("table", "markdown", "json", "junit", "sarif", "github")
+FORMATS = format_names("verdicts")
 DEFAULT_WAIVERS = Path("opcheck-waivers.yaml")
 
 
@@ -102,16 +102,7 @@ def gate(
         add_waivers(waivers, new)
         note(f"added {plural(len(new), 'waiver')} to {waivers}; give each a reason, and pass --waivers {waivers}")
         verdict = check(traces, targets, blocking, [*accepted, *new], room)
-
-    def render(kind: str, width: int) -> Any:
-        if kind == "table":
-            return import_module("opcheck.render.gate_terminal").render(verdict, width, list_unknown)
-        if kind == "json":
-            return import_module("opcheck.render.verdict").json(verdict)
-        writer = import_module(f"opcheck.render.{'gate_markdown' if kind == 'markdown' else kind}")
-        return writer.render(verdict) if kind == "junit" else writer.render(verdict, list_unknown)
-
-    out.write(render)
+    out.write(lambda kind, width: render_as("verdicts", kind, verdict, View(width, list_unknown)))
     if verdict.errors and out.format != "table":
         raise OpcheckError("\n".join(verdict.errors))
     raise typer.Exit(verdict.exit_code)

@@ -4,7 +4,6 @@ import io
 import shutil
 import sys
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -12,12 +11,13 @@ from opcheck.core.errors import OpcheckError, unknown_name
 from opcheck.core.files import check_writable, write_atomically
 from opcheck.core.report import Report
 from opcheck.core.text import printable, split_commas
+from opcheck.render.formats import View, format_names, render_as
 
-REPORT_FORMATS = ("table", "markdown", "json", "csv", "html")
+REPORT_FORMATS = format_names("tables")
 FILE_WIDTH = 120
 MANY_ROWS = 300
 _BY_EXTENSION = {
-    **{f".{name}": name for name in ("markdown", "json", "csv", "html", "sarif", "junit")},
+    **{f".{name}": name for name in (*REPORT_FORMATS, *format_names("verdicts")) if name != "table"},
     ".txt": "table",
     ".md": "markdown",
     ".htm": "html",
@@ -76,10 +76,12 @@ class Output:
     def write_report(self, report: Report, verbose: bool, quiet: bool = False) -> None:
         """Beside a file, a table of many screens gives way to its summary, unless the table was asked for."""
         brief = bool(self.files) and not (self._chosen or verbose) and len(report.ops) * len(report.targets) > MANY_ROWS
-        self.write(_report_renderer(report, verbose), quiet or brief)
+        self.write(lambda kind, width: render_as("tables", kind, report, View(width, verbose)), quiet or brief)
         if brief and not quiet:
+            from opcheck.render.tables.table import summaries
+
             width = _terminal_width()
-            _print(import_module("opcheck.render.terminal").summaries(report, width), sys.stdout, width, colour=True)
+            _print(summaries(report, width), sys.stdout, width, colour=True)
 
     def write(self, render: Renderer, quiet: bool = False) -> None:
         """The files come first: a closed pipe must not cost them."""
@@ -110,14 +112,3 @@ def _print(result: Any, file: Any, width: int, colour: bool) -> None:
         from rich.console import Console
 
         Console(file=file, width=width, color_system="auto" if colour else None).print(result, crop=False)
-
-
-def _report_renderer(report: Report, verbose: bool) -> Renderer:
-    def render(kind: str, width: int) -> Any:
-        if kind == "json":
-            return report.to_json()
-        if kind == "table":
-            return import_module("opcheck.render.terminal").render(report, width, verbose)
-        return import_module(f"opcheck.render.{kind}").render(report)
-
-    return render

@@ -12,6 +12,7 @@ from opcheck.core.matrix import Matrix, load_matrix
 from opcheck.core.report import Report
 from opcheck.core.status import parse_statuses
 from opcheck.core.text import some_of, split_commas
+from opcheck.render.formats import View, render_as
 
 
 def render(
@@ -58,10 +59,9 @@ def render(
 
 
 def _inject(report: Report, path: Path, section: str, check: bool) -> None:
-    from opcheck.render import markdown
     from opcheck.render.inject import injected
 
-    old, new = injected(path, markdown.render(report), section)
+    old, new = injected(path, render_as("tables", "markdown", report, View()), section)
     if old == new:
         note(f"{path} is current")
     elif check:

@@ -27,7 +27,7 @@ class Setting(NamedTuple):
     values: list[str]
 
 
-def origins_of_fault(message: str, settings: list[Setting]) -> list[str]:
+def settings_at_fault(message: str, settings: list[Setting]) -> list[str]:
     """Return a line for each setting that an error message is about, so that the user knows which file to edit."""
     words = set(_WORD.findall(message.lower()))
     return [

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 from typing import Callable, Iterable, TypeVar
 
-Name = TypeVar("Name")
+Typed = TypeVar("Typed")
 T = TypeVar("T")
 
 
@@ -24,7 +24,7 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> OpcheckError:
     return OpcheckError(f"unknown {kind} {name[:100]!r}{hint}")
 
 
-def parse_each(parse: Callable[[Name], T], names: Iterable[Name]) -> list[T]:
+def parse_each(parse: Callable[[Typed], T], names: Iterable[Typed]) -> list[T]:
     """Return each name parsed. If any is bad, raise one error that names every bad one."""
     parsed, faults = [], []
     for name in names:

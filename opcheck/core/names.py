@@ -51,21 +51,21 @@ class Catalogue:
         self.entries = entries
         self.base: dict[str, str] = {}
         self.out_of_place: dict[str, str] = {}
-        self._aliases = dict(_spellings()["aliases"])
+        self.aliases = dict(_spellings()["aliases"])
         for name, entry in entries.items():
             base = self.base[name] = entry.get("base", name)
             if entry.get("in_place") and not base.endswith("_"):
                 self.base[in_place_name(name, base)] = f"{base}_"
                 self.out_of_place[in_place_name(name, base)] = name
             for alias in entry.get("aliases", ()):
-                self._aliases.setdefault(alias.removeprefix("torch."), base)
+                self.aliases.setdefault(alias.removeprefix("torch."), base)
         self.base.update(dict.fromkeys(CASTS, "to"))
         for name in (*_DECLARED_ONLY, *SEPARATE_ALIASES, *others):
             self.base.setdefault(name, name)
         self.variants: dict[str, list[str]] = {}
         for name in sorted(self.base):
             self.variants.setdefault(self.base[name], []).append(name)
-        self._by_lowercase = {name.lower(): name for name in (*self._aliases, *self.variants, *self.base)}
+        self._by_lowercase = {name.lower(): name for name in (*self.aliases, *self.variants, *self.base)}
 
     def with_rows(self, names: Iterable[str]) -> "Catalogue":
         new = [name for name in names if name not in self.base]
@@ -88,7 +88,7 @@ class Catalogue:
     def _exact(self, name: str) -> str | None:
         if name not in self.base and name not in self.variants:
             name = self._by_lowercase.get(name.lower(), name)
-        return name if name in self.base or name in self.variants else self._aliases.get(name)
+        return name if name in self.base or name in self.variants else self.aliases.get(name)
 
     def _function(self, name: str) -> str | None:
         candidates = (
@@ -106,13 +106,13 @@ class Catalogue:
         """`nn.LayerNorm` is `layer_norm`; some modules add a rank or the word Loss to their function's name."""
         rankless = re.sub(r"[123]d$", "", name)
         for candidate in (name, rankless, name.removesuffix("loss")):
-            if found := _spellings()["modules"].get(candidate) or self._functionals.get(candidate):
+            if found := _spellings()["modules"].get(candidate) or self.functionals.get(candidate):
                 return found
         return None
 
     @functools.cached_property
-    def _functionals(self) -> dict[str, str]:
-        names = (name for name in (*self._aliases, *self.variants) if re.fullmatch(r"nn\.functional\.\w*[^_]", name))
+    def functionals(self) -> dict[str, str]:
+        names = (name for name in (*self.aliases, *self.variants) if re.fullmatch(r"nn\.functional\.\w*[^_]", name))
         return {name.rpartition(".")[2].replace("_", ""): self._exact(name) or name for name in names}
 
     def rows(self, pattern: str) -> list[str]:
@@ -149,6 +149,21 @@ class Catalogue:
             return f"no operator matches {pattern!r}"
         short = [name.removeprefix("nn.functional.") for name in self.variants]
         return str(unknown_name("operator", pattern, [*short, *self.variants, *self.base, *_other_names().values()]))
+
+
+def spellings_of(catalogue: Catalogue) -> dict[str, list[str]]:
+    """Return the rows that each name selects, by the name in lower case and without `torch.`.
+
+    The page searches this table, so it accepts what the command line accepts.
+    """
+    known = [*catalogue.base, *catalogue.variants, *catalogue.aliases, *_other_names()]
+    known += [f"nn.{name}" for name in (*_spellings()["modules"], *catalogue.functionals)]
+    short = [name.removeprefix(f"{space}.") for name in known for space in _NAMESPACES if name.startswith(f"{space}.")]
+    functional = [f"nn.functional.{name}" for name in (*known, *short) if "." not in name]
+    table = {name.lower(): rows for name in (*short, *known) if (rows := catalogue.rows(name.lower()))}
+    # The page drops `nn.functional.` from a name that the table lacks, so only those that differ are listed.
+    differing = {name.lower(): catalogue.rows(name) for name in functional}
+    return {n: rows for n, rows in differing.items() if rows not in ([], table.get(n.rpartition(".")[2]))} | table
 
 
 @functools.cache

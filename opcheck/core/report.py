@@ -46,7 +46,7 @@ NOT_COVERED = Cell(Status.UNKNOWN, "this target has no entry for it")
 Cells = dict[str, dict[str, Cell]]
 
 
-class Kernels(Struct, frozen=True):
+class KernelList(Struct, frozen=True):
     """What a backend's kernel list says of ATen."""
 
     source: str
@@ -75,7 +75,7 @@ class Target(Struct, frozen=True, omit_defaults=True, kw_only=True):
     credits: tuple[str, ...] = ()
     ops: Cells
     sources: dict[str, str] = {}
-    kernels: Kernels | None = None
+    kernels: KernelList | None = None
 
     def __post_init__(self) -> None:
         for op, row in (

@@ -14,13 +14,13 @@ from opcheck.core.names import is_replayable
 FORMAT = 1
 NARROWER = {"float64": "float32", "complex128": "complex64"}
 _ONLY_IF_SET = ("profile", "porting", "no_weights", "ran", "stopped_by", "peak", "uses")
-Name = Annotated[str, Meta(pattern=r"^[\w.:-]{1,200}\Z")]
+SafeName = Annotated[str, Meta(pattern=r"^[\w.:-]{1,200}\Z")]
 
 
 class Line(Struct, frozen=True, order=True, omit_defaults=True):
     file: str
     line: Annotated[int, Meta(ge=0)]
-    through: str = ""  # for a dtype's origin, the library's line that made it
+    through: str = ""  # where a dtype comes from a library, that library's line
     cell: int = 0  # in a notebook, counting every cell from 1; `line` then counts within the cell
 
     def __str__(self) -> str:
@@ -32,25 +32,25 @@ class Line(Struct, frozen=True, order=True, omit_defaults=True):
 class Call(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """All the times that one line called one operator in one dtype."""
 
-    op: Name
-    dtype: Name
+    op: SafeName
+    dtype: SafeName
     phase: Literal["forward", "backward"]
     count: Annotated[int, Meta(ge=1)]
     user: Line
     library: Line | None = None
     gradient: bool = False  # it is the operator's own backward, not a call made while gradients are computed
     view: bool = False  # it computes nothing
-    also: tuple[Name, ...] = ()  # other dtypes that it computes in
-    holds: tuple[Name, ...] = ()  # other dtypes that it only reads or writes
+    also: tuple[SafeName, ...] = ()  # other dtypes that it computes in
+    holds: tuple[SafeName, ...] = ()  # other dtypes that it only reads or writes
     widened: bool = False  # its float64 comes from a cast on the device, which an NPU turns into float32
-    origins: dict[str, Line] = {}  # where each of its dtypes first arose
-    kernels: tuple[tuple[Name, Name], ...] = ()  # the ATen overloads that it ran, each with its dtype
+    origins: dict[str, Line] = {}  # where each of its dtypes comes from
+    kernels: tuple[tuple[SafeName, SafeName], ...] = ()  # the ATen overloads that it ran, each with its dtype
     cases: tuple[Case, ...] = ()
     forms: tuple[Case, ...] = ()  # more of its arguments, to check limits against; they are never replayed
     sampled: bool = False  # some of its calls have arguments that no case or form shows
     rank: int = 0  # the most dimensions of any of its tensors, if that is above 4
     layout: str = ""  # that of a sparse or nested tensor among them
-    backends: tuple[Name, ...] = ()  # for an operator outside ATen, the dispatch keys that have a kernel for it
+    backends: tuple[SafeName, ...] = ()  # for an operator outside ATen, the dispatch keys that have a kernel for it
     test: str = ""  # under pytest, the first test that made it
 
     def __post_init__(self) -> None:

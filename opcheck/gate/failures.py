@@ -21,14 +21,14 @@ class Ending(NamedTuple):
     left_running: frozenset[int] = frozenset()  # processes that outlived the job, and were killed
 
 
-class Outcome(NamedTuple):
+class JobOutcome(NamedTuple):
     failure: str
     notes: list[str]
     stopped_by: tuple[str, ...]  # the stubs and absent packages that may have caused the failure
     lacking: list[tuple[str, Any]]  # packages that a library needed, each with the user's place
 
 
-def outcome_of(facts: ProcessFacts, ending: Ending, packages: Sequence[str]) -> Outcome:
+def outcome_of(facts: ProcessFacts, ending: Ending, packages: Sequence[str]) -> JobOutcome:
     def said(kind: str) -> list[Any]:
         return [fact for own in facts.values() for fact in own.get(kind, ())]
 
@@ -43,15 +43,15 @@ def outcome_of(facts: ProcessFacts, ending: Ending, packages: Sequence[str]) -> 
     missed = [*said("missed"), *(f"`{command}` uses torch and could not be traced" for command in ending.untraced)]
     missed += [f"a Python process could not be traced: {cause}" for cause in said("cannot trace")]
     if notes:
-        return Outcome("; ".join(missed), notes[:1] + list(_survived(said("call raised"))), (), [])
+        return JobOutcome("; ".join(missed), notes[:1] + list(_survived(said("call raised"))), (), [])
     if not errors:
         failure = ending.failure or "; ".join([*missed, *_lost(traced, ending, said("child failed"), said("released"))])
-        return Outcome(failure, [] if failure else list(_survived(said("call raised"))), (), [])
+        return JobOutcome(failure, [] if failure else list(_survived(said("call raised"))), (), [])
     process, error = errors[0]
     lacking = [name for name in packages if _names_package(error["lacks package"], name)] if error["user"] else []
     stubs = tuple(dict.fromkeys([*lacking, *said("stubbed"), *said("guessed")]))
     failure = _in_words(error, process == ending.main, stubs if not lacking else ())
-    return Outcome(failure, missed, stubs, [(name, error["user"]) for name in lacking])
+    return JobOutcome(failure, missed, stubs, [(name, error["user"]) for name in lacking])
 
 
 def _was_forked_with_torch(own: dict[str, list[Any]]) -> bool:

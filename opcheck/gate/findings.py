@@ -8,7 +8,7 @@ from opcheck.core.report import Target
 from opcheck.core.status import Status
 from opcheck.core.trace import Line
 
-Kind = Literal["operator", "limit", "api", "package", "memory"]
+FindingKind = Literal["operator", "limit", "api", "package", "memory"]
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -32,7 +32,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     library: Line | None
     arose: Line | None  # where the offending dtype comes from, if it is a stray one
     waived: str | None  # the waiver's reason
-    kind: Kind = "operator"
+    kind: FindingKind = "operator"
     fix: str = ""
     rule: str = ""
     doubted: bool = False  # it is unknown, and something speaks against it
@@ -58,7 +58,7 @@ def finding_at(place: Line, target: Target, **fields: Any) -> Finding:
     return Finding(**{**usual, **empty, **where, **fields})
 
 
-class Step(Struct, frozen=True, kw_only=True):
+class ChecklistItem(Struct, frozen=True, kw_only=True):
     """One item of the checklist: something that the verdict takes as done, and that the user must still do."""
 
     target: str
@@ -93,4 +93,4 @@ class Note(Struct, frozen=True):
     is_assumption: bool = False
 
 
-Remark = Finding | Step | UncheckedLimit | Answered | Note
+Remark = Finding | ChecklistItem | UncheckedLimit | Answered | Note

@@ -10,7 +10,7 @@ from opcheck.core.report import Target
 from opcheck.core.status import BLOCKING, Status
 from opcheck.core.trace import Line, Trace
 from opcheck.gate.checks import Subject, run_checks
-from opcheck.gate.findings import Answered, Finding, Note, Remark, Step, UncheckedLimit
+from opcheck.gate.findings import Answered, ChecklistItem, Finding, Note, Remark, UncheckedLimit
 from opcheck.gate.waivers import Waiver, WaiverIndex
 from opcheck.knowledge.calls import as_run_on
 from opcheck.knowledge.targets import resolver_for
@@ -43,7 +43,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     errors: tuple[str, ...]  # why the gate could not do its job
     totals: tuple[Totals, ...] = ()  # for each target
     assumptions: tuple[str, ...] = ()
-    checklist: tuple[Step, ...] = ()
+    checklist: tuple[ChecklistItem, ...] = ()
     unchecked_limits: tuple[UncheckedLimit, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -91,7 +91,7 @@ def check(
         errors=tuple(dict.fromkeys(errors)),
         totals=tuple(totals),
         assumptions=tuple(note.says for note in _of_kind(Note, remarks) if note.is_assumption),
-        checklist=_checklist(_of_kind(Step, remarks)),
+        checklist=_checklist(_of_kind(ChecklistItem, remarks)),
         unchecked_limits=tuple(sorted(set(_of_kind(UncheckedLimit, remarks)))),
         notes=tuple(dict.fromkeys(note for note in notes if note not in errors)),
     )
@@ -148,9 +148,9 @@ def _notes(trace: Trace) -> list[str]:
     return [*trace.notes, *stopped, *[_NO_WEIGHTS] * trace.no_weights, *[_NOT_RUN] * (not trace.ran)]
 
 
-def _checklist(steps: list[Step]) -> tuple[Step, ...]:
+def _checklist(steps: list[ChecklistItem]) -> tuple[ChecklistItem, ...]:
     """Return one step for each thing to do, with all its lines."""
-    places: dict[Step, set[Line]] = {}
+    places: dict[ChecklistItem, set[Line]] = {}
     for step in steps:
         places.setdefault(replace(step, places=()), set()).update(step.places)
     merged = (replace(step, places=tuple(sorted(lines))) for step, lines in places.items())

@@ -23,7 +23,7 @@ from opcheck.core.names import bundled_catalogue, is_glob
 from opcheck.core.report import Target
 from opcheck.core.status import Status, parse_statuses
 from opcheck.core.yamlfile import MAX_BYTES, YamlFile
-from opcheck.gate.findings import Finding, Kind
+from opcheck.gate.findings import Finding, FindingKind
 
 FORMAT = 2
 _KEYS = ("op", "dtype", "kind", "status", "target", "path", "reason")
@@ -37,7 +37,7 @@ class Waiver(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     op: str
     dtype: str = ""
-    kind: Kind | Literal[""] = ""
+    kind: FindingKind | Literal[""] = ""
     status: Status | None = None
     target: str = ""
     path: str = ""
@@ -146,8 +146,8 @@ def read_waivers(path: Path) -> list[Waiver]:
         with file.checking(where):
             parse_dtypes(dtypes)
             parse_statuses([trimmed["status"]] if "status" in trimmed else [])
-            if trimmed.get("kind", "operator") not in get_args(Kind):
-                raise unknown_name("kind", trimmed["kind"], get_args(Kind))
+            if trimmed.get("kind", "operator") not in get_args(FindingKind):
+                raise unknown_name("kind", trimmed["kind"], get_args(FindingKind))
             for op in ops:
                 _check_operator(op)
             pairs = ({"op": op, "dtype": dtype} for op in ops for dtype in (dtypes if has_dtype else [""]))

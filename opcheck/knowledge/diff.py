@@ -11,8 +11,7 @@ from opcheck.core.report import NOT_COVERED, Report, Target
 from opcheck.core.status import Status
 from opcheck.core.trace import Trace
 from opcheck.knowledge.calls import answers_for, as_run_on, question_for
-from opcheck.knowledge.claims import Kind as ClaimKind
-from opcheck.knowledge.claims import Phase
+from opcheck.knowledge.claims import Kind, Phase
 from opcheck.knowledge.index import TABLE_KINDS
 from opcheck.knowledge.resolver import Resolver
 from opcheck.knowledge.rules.vendor_lists import UNLISTED
@@ -20,21 +19,21 @@ from opcheck.knowledge.rulings import Question, Ruling, gravity
 from opcheck.knowledge.selection import Selection, line_up
 from opcheck.knowledge.targets import resolver_for
 
-Kind = Literal["lost", "gained", "changed", "no longer covered", "newly covered"]
-KINDS: tuple[Kind, ...] = ("lost", "gained", "changed", "no longer covered", "newly covered")
+ChangeKind = Literal["lost", "gained", "changed", "no longer covered", "newly covered"]
+KINDS: tuple[ChangeKind, ...] = ("lost", "gained", "changed", "no longer covered", "newly covered")
 # These claims say that a cell does not work. The lack of an entry in a list does not.
 _AGAINST = (
-    ClaimKind.EXCLUDED,
-    ClaimKind.FAILED,
-    ClaimKind.REFUSED,
-    ClaimKind.CHECK,
-    ClaimKind.CORRECTION,
-    ClaimKind.UNIMPLEMENTED,
+    Kind.EXCLUDED,
+    Kind.FAILED,
+    Kind.REFUSED,
+    Kind.CHECK,
+    Kind.CORRECTION,
+    Kind.UNIMPLEMENTED,
 )
 
 
 class Change(Struct, frozen=True):
-    kind: Kind
+    kind: ChangeKind
     op: str
     dtype: str
     phase: str
@@ -55,7 +54,7 @@ class Pair(Struct, frozen=True):
         old, new = self.old.environment, self.new.environment
         return {key: (old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)}
 
-    def of_kind(self, kind: Kind) -> list[Change]:
+    def of_kind(self, kind: ChangeKind) -> list[Change]:
         return [change for change in self.changes if change.kind == kind]
 
 
@@ -64,7 +63,7 @@ class Diff(Struct, frozen=True):
     only_old: tuple[Target, ...]
     only_new: tuple[Target, ...]
 
-    def count(self, kind: Kind) -> int:
+    def count(self, kind: ChangeKind) -> int:
         return sum(len(pair.of_kind(kind)) for pair in self.pairs)
 
 
@@ -141,7 +140,7 @@ def _only_left_the_documents(old: Resolver, new: Resolver, was: Ruling, now: Rul
         return False
     if now.stored:
         return UNLISTED in now.detail or now.status is Status.UNKNOWN
-    was_listed = any(claim.kind in (*TABLE_KINDS, ClaimKind.STORED) for claim in was.used)
+    was_listed = any(claim.kind in (*TABLE_KINDS, Kind.STORED) for claim in was.used)
     return was_listed and not any(claim.kind in _AGAINST for claim in now.used)
 
 
@@ -156,7 +155,7 @@ def _verdicts(old: Target, new: Target) -> Iterator[tuple[str, str, Phase, Statu
                 yield op, dtype, "backward", first.status, second.status, second.detail
 
 
-def _kind(old: Status, new: Status) -> Kind:
+def _kind(old: Status, new: Status) -> ChangeKind:
     if Status.UNKNOWN in (old, new):
         return "newly covered" if old is Status.UNKNOWN else "no longer covered"
     return "lost" if old is Status.SUPPORTED else "gained" if new is Status.SUPPORTED else "changed"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from opcheck.core.dtypes import COMMON, DTYPES
 from opcheck.core.kernels import without_overload
 from opcheck.core.names import bundled_catalogue
-from opcheck.core.report import Kernels
+from opcheck.core.report import KernelList
 from opcheck.knowledge.claims import Claim, Kind, Phase
 from opcheck.knowledge.index import ClaimIndex
 
@@ -45,7 +45,7 @@ class Route(NamedTuple):
 
 
 class Routes:
-    def __init__(self, index: ClaimIndex, stored: Kernels | None = None) -> None:
+    def __init__(self, index: ClaimIndex, stored: KernelList | None = None) -> None:
         """`stored` is a report's own summary of a kernel list, for a target that has no claims."""
         self._index, self._stored = index, stored
         self.route = functools.cache(self._route)
@@ -81,8 +81,8 @@ class Routes:
         return listed.link(self._index.release) if listed else self._stored.source if self._stored else ""
 
     @functools.cached_property
-    def summary(self) -> Kernels | None:
-        return Kernels(self.link, (*sorted(self.missing),), (*sorted(self.overridden),)) if self.missing else None
+    def summary(self) -> KernelList | None:
+        return KernelList(self.link, (*sorted(self.missing),), (*sorted(self.overridden),)) if self.missing else None
 
     def lack_of(self, kernel: str) -> tuple[Claim, ...]:
         """Return the kernel list's claim that it lacks an overload. A list says that by leaving it out."""

@@ -15,8 +15,8 @@ from opcheck.core.names import bundled_catalogue
 from opcheck.core.report import Report, Shard, Target, with_distinct_names
 from opcheck.core.shards import join_shards
 from opcheck.core.trace import Trace
-from opcheck.probe.plan import Job, Options, matrix_jobs, replay_jobs
-from opcheck.probe.run import Observer, Outcome, absent_target, probe
+from opcheck.probe.plan import Options, Task, matrix_tasks, replay_tasks
+from opcheck.probe.run import Observer, ProbeOutcome, absent_target, probe
 from opcheck.probe.sites import Site
 from opcheck.probe.sweep import OPS_A_WORKER
 
@@ -36,25 +36,27 @@ class _Part(NamedTuple):
     target: Target
 
 
-def probe_on_ray(address: str, matrix: Matrix, options: Options, trace: Trace | None, observer: Observer) -> Outcome:
+def probe_on_ray(
+    address: str, matrix: Matrix, options: Options, trace: Trace | None, observer: Observer
+) -> ProbeOutcome:
     """Return a target for each device and each environment that the cluster's nodes have it in."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         import ray
     except ImportError:
         raise OpcheckError("--ray needs Ray: install opcheck with its ray extra, as in pip install '.[ray]'") from None
-    jobs = replay_jobs(trace, options) if trace else matrix_jobs(matrix, bundled_catalogue(), options)
+    tasks = replay_tasks(trace, options) if trace else matrix_tasks(matrix, bundled_catalogue(), options)
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, ValueError, RuntimeError) as error:
         raise OpcheckError(f"cannot reach the Ray cluster at {address}: {error}") from None
     try:
         devices = dict.fromkeys(name.partition(":")[0] for name in matrix.devices or DEFAULT_DEVICES)
-        sweeps = [_DeviceSweep(replace(matrix, devices=(name,)), options, trace, jobs, observer) for name in devices]
+        sweeps = [_DeviceSweep(replace(matrix, devices=(name,)), options, trace, tasks, observer) for name in devices]
         targets = [target for sweep in sweeps for target in sweep.targets()]
     finally:
         ray.shutdown()
-    return Outcome(Report(targets=with_distinct_names(targets)), tuple(t.device for t in targets if t.absent))
+    return ProbeOutcome(Report(targets=with_distinct_names(targets)), tuple(t.device for t in targets if t.absent))
 
 
 def resources_for(device: str) -> tuple[str, ...]:
@@ -65,13 +67,13 @@ def resources_for(device: str) -> tuple[str, ...]:
 class _DeviceSweep:
     """The shards of one device. They start at once, so that all devices are probed side by side."""
 
-    def __init__(self, matrix: Matrix, options: Options, trace: Trace | None, jobs: list[Job], observer: Observer):
+    def __init__(self, matrix: Matrix, options: Options, trace: Trace | None, tasks: list[Task], observer: Observer):
         import ray
 
-        self._matrix, self._options, self._trace, self._jobs, self._observer = matrix, options, trace, jobs, observer
+        self._matrix, self._options, self._trace, self._tasks, self._observer = matrix, options, trace, tasks, observer
         self._device, held = matrix.devices[0], ray.cluster_resources()
         self._resource = max(resources_for(self._device), key=lambda name: held.get(name, 0))
-        self._count = min(int(held.get(self._resource, 0)), 2 + len(jobs) // OPS_A_WORKER)
+        self._count = min(int(held.get(self._resource, 0)), 2 + len(tasks) // OPS_A_WORKER)
         self._started = [self._start(index) for index in range(1, self._count + 1)]
         self._failure = ""
 
@@ -87,7 +89,7 @@ class _DeviceSweep:
         if not kinds:
             reason = next(iter(reasons), self._failure or f"no node of the cluster holds the resource {self._resource}")
             site = Site("", [self._device], absent=reason)
-            return [absent_target(site, self._jobs, not self._options.measured_only, self._observer)]
+            return [absent_target(site, self._tasks, not self._options.measured_only, self._observer)]
         for reason in dict.fromkeys(reasons):
             self._observer.note(f"{self._device} was not measured on one of the nodes: {reason}")
         return [_joined(own) for own in _by_environment(parts)]

@@ -16,10 +16,10 @@ from opcheck.core.files import write_atomically
 from opcheck.core.report import Cell, Environment, Shard
 from opcheck.core.status import Status
 
-Key = tuple[int, str, str]  # the site's position, the operator and the dtype
+CellAddress = tuple[int, str, str]  # the site's position, the operator and the dtype
 
 
-class Header(Struct, frozen=True):
+class JournalHeader(Struct, frozen=True):
     grid: str
     sites: list[tuple[str, Environment]]
     format: int = 1
@@ -35,7 +35,7 @@ class Journal:
         self.path: Path | None = None
         self.edited = ""  # a file of outside code that has changed since the interrupted run
 
-    def open(self, header: Header, outside_ops: Collection[str]) -> dict[Key, Cell]:
+    def open(self, header: JournalHeader, outside_ops: Collection[str]) -> dict[CellAddress, Cell]:
         """Start the journal, and return the cells that are done already.
 
         Those of `outside_ops`, which call code outside torch, count only if none of that code has been edited.
@@ -65,7 +65,7 @@ class Journal:
     def is_open(self) -> bool:
         return self._file is not None
 
-    def add(self, key: Key, cell: Cell) -> None:
+    def add(self, key: CellAddress, cell: Cell) -> None:
         self._append((key, cell))
 
     def add_stamps(self, stamps: dict[str, str]) -> None:
@@ -88,14 +88,14 @@ def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
 
 
-def _read(path: Path, header: Header) -> tuple[dict[Key, Cell], dict[str, str]]:
+def _read(path: Path, header: JournalHeader) -> tuple[dict[CellAddress, Cell], dict[str, str]]:
     """Return a journal's cells, and the stamps of the outside code that gave them."""
     first, _, rest = path.read_bytes().partition(b"\n")
     if not rest.strip(b"{}\n"):
         return {}, {}
     refusal = f"cannot resume from {path}: {{}}. Leave out --resume to start again"
     try:
-        earlier = msgspec.json.decode(first, type=Header)
+        earlier = msgspec.json.decode(first, type=JournalHeader)
     except msgspec.DecodeError as error:
         raise OpcheckError(refusal.format(f"it is damaged ({error})")) from None
     if earlier.grid != header.grid or [name for name, _ in earlier.sites] != [name for name, _ in header.sites]:
@@ -103,9 +103,9 @@ def _read(path: Path, header: Header) -> tuple[dict[Key, Cell], dict[str, str]]:
     for (name, old), (_, new) in zip(earlier.sites, header.sites, strict=True):
         if changes := [f"{key} {old.get(key)} to {new.get(key)}" for key in old | new if old.get(key) != new.get(key)]:
             raise OpcheckError(refusal.format(f"the environment of {name} has changed ({', '.join(changes)})"))
-    done: dict[Key, Cell] = {}
+    done: dict[CellAddress, Cell] = {}
     stamps: dict[str, str] = {}
-    decoder = msgspec.json.Decoder(tuple[Key, Cell] | dict[str, str])
+    decoder = msgspec.json.Decoder(tuple[CellAddress, Cell] | dict[str, str])
     for line in rest.splitlines():
         with contextlib.suppress(msgspec.DecodeError, UnicodeError):  # cut short by the kill: that cell is done again
             record = decoder.decode(line)

@@ -1,4 +1,4 @@
-"""Turns a matrix or a trace into jobs: one operator, in some dtypes, from one source of cases."""
+"""Turns a matrix or a trace into tasks: one operator, in some dtypes, from one source of cases."""
 
 import hashlib
 import os
@@ -36,7 +36,7 @@ class Options(Struct, frozen=True, kw_only=True):
         return self.timeout or (HOST_TIMEOUT if device in ("cpu", "cuda") else NPU_TIMEOUT)
 
 
-class Job(Struct, frozen=True):
+class Task(Struct, frozen=True):
     op: str
     dtypes: tuple[str, ...]
     cases: tuple[Case, ...] = ()
@@ -57,11 +57,11 @@ def needs_live_catalogue(matrix: Matrix) -> bool:
     return any((is_glob(op) and not op.startswith("to.")) or not known.rows(op) for op in matrix.ops)
 
 
-def matrix_jobs(matrix: Matrix, catalogue: Catalogue, options: Options) -> list[Job]:
+def matrix_tasks(matrix: Matrix, catalogue: Catalogue, options: Options) -> list[Task]:
     declared = built_in_cases() | matrix.declared
     folders = (str(Path(matrix.path).resolve().parent), os.getcwd()) if matrix.declared else ()
     return _slow_first(
-        Job(
+        Task(
             op,
             matrix.dtypes or COMMON,
             tuple(declared.get(op, ())),
@@ -73,8 +73,8 @@ def matrix_jobs(matrix: Matrix, catalogue: Catalogue, options: Options) -> list[
     )
 
 
-def replay_jobs(trace: Trace, options: Options) -> list[Job]:
-    """A job for each (operator, dtype) that the gate will look up."""
+def replay_tasks(trace: Trace, options: Options) -> list[Task]:
+    """A task for each (operator, dtype) that the gate will look up."""
     cases: dict[tuple[str, str], dict[bytes, Case]] = {}
     with_gradient = set()
     for traced in trace.calls:
@@ -85,7 +85,7 @@ def replay_jobs(trace: Trace, options: Options) -> list[Job]:
                 if call.gradient:
                     with_gradient.add((call.op, dtype))
     return _slow_first(
-        Job(
+        Task(
             op,
             (dtype,),
             tuple(found.values()),
@@ -96,11 +96,11 @@ def replay_jobs(trace: Trace, options: Options) -> list[Job]:
     )
 
 
-def _slow_first(jobs: Iterable[Job]) -> list[Job]:
-    return sorted(jobs, key=lambda job: not _SLOW.search(job.op))
+def _slow_first(tasks: Iterable[Task]) -> list[Task]:
+    return sorted(tasks, key=lambda task: not _SLOW.search(task.op))
 
 
-def grid_digest(jobs: list[Job], options: Options) -> str:
+def grid_digest(tasks: list[Task], options: Options) -> str:
     """Equal for runs that ask the same questions."""
-    grid = sorted((job.op, sorted(job.dtypes), msgspec.json.encode(job.cases), job.backward) for job in jobs)
+    grid = sorted((task.op, sorted(task.dtypes), msgspec.json.encode(task.cases), task.backward) for task in tasks)
     return hashlib.sha256(repr((grid, options.compare, options.every_sample)).encode()).hexdigest()[:16]

@@ -18,8 +18,8 @@ from opcheck.core.status import Status
 from opcheck.core.text import plural
 from opcheck.core.trace import Trace
 from opcheck.probe.catalogue import live_catalogue
-from opcheck.probe.journal import Header, Journal
-from opcheck.probe.plan import Job, Options, grid_digest, matrix_jobs, needs_live_catalogue, replay_jobs
+from opcheck.probe.journal import Journal, JournalHeader
+from opcheck.probe.plan import Options, Task, grid_digest, matrix_tasks, needs_live_catalogue, replay_tasks
 from opcheck.probe.sites import Site, find_python, find_sites
 from opcheck.probe.sweep import sweep, worker_count
 from opcheck.probe.worker import Worker, Workers
@@ -39,7 +39,7 @@ class Observer:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ProbeOutcome:
     report: Report
     unprobed: tuple[str, ...]  # devices that no environment could probe
 
@@ -50,7 +50,7 @@ def probe(
     trace: Trace | None = None,
     journal: Journal | None = None,
     observer: Observer | None = None,
-) -> Outcome:
+) -> ProbeOutcome:
     """The matrix's grid or, given a trace, that program's own calls on the matrix's devices."""
     observer = observer or Observer()
     devices = matrix.devices or DEFAULT_DEVICES
@@ -59,10 +59,14 @@ def probe(
     with Workers() as workers:
         first = workers.start(pythons[0], devices[0])
         spares = _head_start(workers, first, matrix, devices, options) if live else []
-        jobs = (
-            replay_jobs(trace, options) if trace else [] if live else matrix_jobs(matrix, bundled_catalogue(), options)
+        tasks = (
+            replay_tasks(trace, options)
+            if trace
+            else []
+            if live
+            else matrix_tasks(matrix, bundled_catalogue(), options)
         )
-        _resolve_while_it_starts(devices, jobs[:1])
+        _resolve_while_it_starts(devices, tasks[:1])
         sites = [
             site
             for python in pythons
@@ -70,36 +74,37 @@ def probe(
         ]
         if live:
             one_each = {site.python: site.ready[0] for site in reversed(sites) if site.ready}
-            jobs = matrix_jobs(matrix, live_catalogue(one_each.values()), options)
+            tasks = matrix_tasks(matrix, live_catalogue(one_each.values()), options)
         sites[0].ready += spares
-        grid = grid_digest(jobs, options)
+        grid = grid_digest(tasks, options)
         shard = options.shard and replace(options.shard, grid=grid)
-        jobs = [job for job in jobs if not shard or in_shard(job.op, shard)]
-        header = Header(f"{grid} {options.shard}", [(site.name, site.environment) for site in sites])
-        done = journal.open(header, {job.op for job in jobs if job.runs_outside_code}) if journal else {}
+        tasks = [task for task in tasks if not shard or in_shard(task.op, shard)]
+        header = JournalHeader(f"{grid} {options.shard}", [(site.name, site.environment) for site in sites])
+        done = journal.open(header, {task.op for task in tasks if task.runs_outside_code}) if journal else {}
         if journal and journal.edited:
             observer.note(f"{journal.edited} has been edited, so the declared operators are probed again")
         if done:
             observer.note(f"resuming, with {plural(len(done), 'cell')} done already")
 
-        total = sum(len(job.dtypes) for job in jobs)
+        total = sum(len(task.dtypes) for task in tasks)
         targets, unprobed = [], []
         for position, site in enumerate(sites):
             if site.absent:
-                target = _for_absent(site, sites, jobs, options, observer)
+                target = _for_absent(site, sites, tasks, options, observer)
                 if target:
                     targets.append(target)
                     unprobed.append(site.cards[0])
                 continue
             cells: Cells = {}
             left = [
-                replace(job, dtypes=tuple(d for d in job.dtypes if (position, job.op, d) not in done)) for job in jobs
+                replace(task, dtypes=tuple(d for d in task.dtypes if (position, task.op, d) not in done))
+                for task in tasks
             ]
             for (at, op, dtype), cell in done.items():
                 if at == position:
                     cells.setdefault(op, {})[dtype] = cell
             count = sum(map(len, cells.values()))
-            for op, dtype, cell in sweep(workers, site, [job for job in left if job.dtypes], options):
+            for op, dtype, cell in sweep(workers, site, [task for task in left if task.dtypes], options):
                 cells.setdefault(op, {})[dtype] = cell
                 if journal:
                     while site.stamps:
@@ -109,7 +114,7 @@ def probe(
                 observer.advance(site.name, count, total)
             targets.append(_probed(site, cells))
     targets = [replace(target, shard=shard) for target in with_distinct_names(targets)]
-    return Outcome(Report(targets=tuple(targets)), tuple(dict.fromkeys(unprobed)))
+    return ProbeOutcome(Report(targets=tuple(targets)), tuple(dict.fromkeys(unprobed)))
 
 
 def _head_start(
@@ -124,10 +129,12 @@ def _head_start(
     return [workers.start(first.python, first.device, preload=True) for _ in range(count - 1)]
 
 
-def _resolve_while_it_starts(devices: Sequence[str], jobs: list[Job]) -> None:
+def _resolve_while_it_starts(devices: Sequence[str], tasks: list[Task]) -> None:
     """Read the claims for devices that may turn out to be absent, while the first worker imports torch."""
     for resolver in filter(None, map(_bundled_resolver, devices)):
-        resolver.holding({job.op: {d: resolver.cell(job.op, d, job.backward) for d in job.dtypes} for job in jobs})
+        resolver.holding(
+            {task.op: {d: resolver.cell(task.op, d, task.backward) for d in task.dtypes} for task in tasks}
+        )
 
 
 @functools.cache
@@ -153,7 +160,9 @@ def _probed(site: Site, cells: Cells) -> Target:
     )
 
 
-def _for_absent(site: Site, sites: list[Site], jobs: list[Job], options: Options, observer: Observer) -> Target | None:
+def _for_absent(
+    site: Site, sites: list[Site], tasks: list[Task], options: Options, observer: Observer
+) -> Target | None:
     """Nothing, if another environment measures the device or an earlier one stands for it."""
     where = f" in {site.python}" if len({other.python for other in sites}) > 1 else ""
     same_card = [other for other in sites if site.cards[0] in other.cards]
@@ -163,10 +172,10 @@ def _for_absent(site: Site, sites: list[Site], jobs: list[Job], options: Options
     measured_anyway = site.name not in ASCEND and any(
         other.device == site.device and not other.absent for other in sites
     )
-    return absent_target(site, jobs, not (options.measured_only or measured_anyway), observer, where)
+    return absent_target(site, tasks, not (options.measured_only or measured_anyway), observer, where)
 
 
-def absent_target(site: Site, jobs: list[Job], fill: bool, observer: Observer, where: str = "") -> Target:
+def absent_target(site: Site, tasks: list[Task], fill: bool, observer: Observer, where: str = "") -> Target:
     """An absent device's bundled target on this grid, or `unknown` cells with the reason."""
     resolver = _bundled_resolver(site.cards[0]) if fill else None
     bundled = resolver.target if resolver else None
@@ -174,9 +183,9 @@ def absent_target(site: Site, jobs: list[Job], fill: bool, observer: Observer, w
     observer.note(f"{site.name} was not measured{where}: {site.absent}{instead}")
     unknown = Cell(Status.UNKNOWN, f"not probed: {site.absent}")
     cells: Cells = {}
-    for job in jobs:
-        for dtype in job.dtypes:
-            cells.setdefault(job.op, {})[dtype] = resolver.cell(job.op, dtype, job.backward) if resolver else unknown
+    for task in tasks:
+        for dtype in task.dtypes:
+            cells.setdefault(task.op, {})[dtype] = resolver.cell(task.op, dtype, task.backward) if resolver else unknown
     if not resolver:
         return _probed(site, cells)
     return replace(resolver.holding(cells), name=site.name, absent=site.absent)

@@ -1,4 +1,4 @@
-"""Runs jobs on one site, in several workers at once. A lost worker costs one cell."""
+"""Runs tasks on one site, in several workers at once. A lost worker costs one cell."""
 
 import functools
 import os
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from opcheck.core.report import Cell
 from opcheck.core.status import RAN, Status
-from opcheck.probe.plan import Job, Options
+from opcheck.probe.plan import Options, Task
 from opcheck.probe.sites import Site
 from opcheck.probe.worker import Reply, Worker, WorkerLost, Workers
 
@@ -27,20 +27,20 @@ def worker_count(device: str, cards: int, ops: int, options: Options) -> int:
     return max(1, min(options.jobs or max(usual, cards), ops))
 
 
-def sweep(workers: Workers, site: Site, jobs: Sequence[Job], options: Options) -> Iterator[tuple[str, str, Cell]]:
+def sweep(workers: Workers, site: Site, tasks: Sequence[Task], options: Options) -> Iterator[tuple[str, str, Cell]]:
     """Each (operator, dtype, cell), as it is finished."""
-    waiting = deque(jobs)
+    waiting = deque(tasks)
     finished: queue.SimpleQueue[tuple[str, str, Cell] | Exception | None] = queue.SimpleQueue()
-    count = worker_count(site.device, len(site.cards), len(jobs), options) if jobs else 0
+    count = worker_count(site.device, len(site.cards), len(tasks), options) if tasks else 0
 
     def work(seat: _Seat) -> None:
         try:
             while not workers.closed:
                 try:
-                    job = waiting.popleft()
+                    task = waiting.popleft()
                 except IndexError:
                     break
-                seat.run(job, finished.put)
+                seat.run(task, finished.put)
             finished.put(None)
         except Exception as error:
             finished.put(error)
@@ -71,52 +71,52 @@ class _Seat:
         self._start = functools.partial(workers.start, site.python, card)
         self._options, self._timeout = options, options.timeout_on(site.device)
         self._worker, self._stamps = worker, site.stamps
-        self._loaded: Job | None = None
+        self._loaded: Task | None = None
         self._spent = False
         self._has_probed = False
         self._failed_starts = 0
         self._why_no_start = ""
 
-    def run(self, job: Job, deliver: Callable[[tuple[str, str, Cell]], None]) -> None:
+    def run(self, task: Task, deliver: Callable[[tuple[str, str, Cell]], None]) -> None:
         if self._spent:  # it has used up a warning that this operator might need
             self.dismiss()
-        for dtype in job.dtypes:
-            cell = self._probe(job, dtype, backward=False)
+        for dtype in task.dtypes:
+            cell = self._probe(task, dtype, backward=False)
             assert cell
-            if job.backward and cell.status in RAN:
-                cell = replace(cell, backward=self._probe(job, dtype, backward=True))
-            deliver((job.op, dtype, cell))
+            if task.backward and cell.status in RAN:
+                cell = replace(cell, backward=self._probe(task, dtype, backward=True))
+            deliver((task.op, dtype, cell))
 
-    def _probe(self, job: Job, dtype: str, backward: bool) -> Cell | None:
-        if not job.cases and not job.use_opinfo:
+    def _probe(self, task: Task, dtype: str, backward: bool) -> Cell | None:
+        if not task.cases and not task.use_opinfo:
             return Cell(
                 Status.UNKNOWN, "no valid case: the trace holds none that is within the size limit and replayable"
             )
         is_fresh = not self._has_probed
         try:
-            reply = self._ask(job, "probe", dtype=dtype, backward=backward)
+            reply = self._ask(task, "probe", dtype=dtype, backward=backward)
             if reply.get("ask_again"):
-                reply = self._ask(job, "probe", dtype=dtype, backward=backward)
+                reply = self._ask(task, "probe", dtype=dtype, backward=backward)
         except WorkerLost as lost:
             if not is_fresh and not lost.timed_out:  # an earlier cell may have done the damage
-                return self._probe(job, dtype, backward)
+                return self._probe(task, dtype, backward)
             if lost.case is None and not lost.timed_out:
                 return Cell(Status.UNKNOWN, f"while the CPU built or checked its cases, {lost}")
             cell = Cell(Status.TIMEOUT if lost.timed_out else Status.CRASH, str(lost))
-            return cell if lost.case is None else self._with_call(cell, job, dtype, backward, lost.case)
+            return cell if lost.case is None else self._with_call(cell, task, dtype, backward, lost.case)
         if "unknown" in reply:
             return Cell(Status.UNKNOWN, reply["unknown"])
         found: Cell | None = msgspec.convert(reply["cell"], Cell | None)
         return found
 
-    def _with_call(self, cell: Cell, job: Job, dtype: str, backward: bool, index: int) -> Cell:
+    def _with_call(self, cell: Cell, task: Task, dtype: str, backward: bool, index: int) -> Cell:
         try:
-            reply = self._ask(job, "describe", dtype=dtype, backward=backward, index=index)
+            reply = self._ask(task, "describe", dtype=dtype, backward=backward, index=index)
         except WorkerLost:
             return cell
         return replace(cell, call=reply.get("call", ""), repro=reply.get("repro", ""))
 
-    def _ask(self, job: Job, action: str, **details: object) -> Reply:
+    def _ask(self, task: Task, action: str, **details: object) -> Reply:
         if self._failed_starts > 2:  # the device is gone, and each try costs an import
             return {"unknown": self._why_no_start}
         self._worker = worker = self._worker or self._start()
@@ -126,10 +126,10 @@ class _Seat:
             self._why_no_start = f"the device could not be opened again: {absent}"
             return {"unknown": self._why_no_start}
         self._failed_starts = 0
-        if self._loaded is not job and "unknown" in (reply := self._load(worker, job)):
+        if self._loaded is not task and "unknown" in (reply := self._load(worker, task)):
             return reply
         try:
-            reply = self._noting_code(worker.ask(action, self._timeout, stamps=job.runs_outside_code, **details))
+            reply = self._noting_code(worker.ask(action, self._timeout, stamps=task.runs_outside_code, **details))
         except WorkerLost:
             self.dismiss()
             raise
@@ -139,18 +139,18 @@ class _Seat:
             self.dismiss()
         return reply
 
-    def _load(self, worker: Worker, job: Job) -> Reply:
+    def _load(self, worker: Worker, task: Task) -> Reply:
         try:
             reply = worker.ask(
                 "load",
-                op=job.op,
-                cases=msgspec.to_builtins(job.cases),
-                use_opinfo=job.use_opinfo,
-                replayed=job.replayed,
+                op=task.op,
+                cases=msgspec.to_builtins(task.cases),
+                use_opinfo=task.use_opinfo,
+                replayed=task.replayed,
                 compare=self._options.compare,
                 every_sample=self._options.every_sample,
-                path=job.path,
-                stamps=job.runs_outside_code,
+                path=task.path,
+                stamps=task.runs_outside_code,
             )
         except WorkerLost as lost:
             was_used = self._has_probed
@@ -158,7 +158,7 @@ class _Seat:
             if was_used:
                 raise
             return {"unknown": f"while loading the operator, {lost}"}
-        self._loaded = None if "unknown" in reply else job
+        self._loaded = None if "unknown" in reply else task
         return self._noting_code(reply)
 
     def _noting_code(self, reply: Reply) -> Reply:

@@ -1,1 +1,1 @@
-"""Turns reports, diffs and verdicts into text: one file a format."""
+"""Turns results into text. `tables/` has the formats of a report, and `verdicts/` has those of the gate."""

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from opcheck.core.files import to_json
 from opcheck.core.text import plural
-from opcheck.knowledge.diff import KINDS, Diff, Kind, Pair
+from opcheck.knowledge.diff import KINDS, ChangeKind, Diff, Pair
 from opcheck.render import markup
 from opcheck.render.console import BLANK, paragraph
 from opcheck.render.words import identity
@@ -77,7 +77,7 @@ def _title(pair: Pair) -> str:
     return f"{pair.old.name} ({pair.old.how_known}) to {pair.new.name} ({pair.new.how_known})"
 
 
-def _count(pair: Pair, kind: Kind) -> str:
+def _count(pair: Pair, kind: ChangeKind) -> str:
     return f"{kind.capitalize()}: {plural(len(pair.of_kind(kind)), 'cell')}"
 
 
@@ -85,7 +85,7 @@ def _environment(pair: Pair) -> list[str]:
     return [f"{key}: {old or 'none'} -> {new or 'none'}" for key, (old, new) in pair.environment.items()]
 
 
-def _rows(pair: Pair, kind: Kind) -> list[tuple[str, str, str, str]]:
+def _rows(pair: Pair, kind: ChangeKind) -> list[tuple[str, str, str, str]]:
     """An operator's dtypes that changed in the same way share a row."""
     groups: dict[tuple[str, str], tuple[list[str], str]] = {}
     for change in pair.of_kind(kind):

@@ -1,6 +1,6 @@
 """What `explain` prints: for the terminal, in Markdown and in JSON."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -10,8 +10,9 @@ from rich.text import Text
 
 from opcheck.core.files import to_json
 from opcheck.core.report import Target
-from opcheck.knowledge.answers import Answer, Citation
+from opcheck.knowledge.answers import Answer
 from opcheck.render import markup, words
+from opcheck.render.answer_words import bullets, facts
 from opcheck.render.console import BLANK, STYLES, paragraph
 
 FORMAT = 1
@@ -30,24 +31,6 @@ class _Block(NamedTuple):
         known = f"{answer.evidence}, {answer.origin}"
         return f"{subject} in {', '.join(self.dtypes)} on {answer.target}: {answer.status} ({known})"
 
-    @property
-    def facts(self) -> list[tuple[str, str]]:
-        facts = (("Why", self.answer.detail), ("Rule", self.answer.rule), ("Instead", self.answer.fix))
-        return [(label, text) for label, text in facts if text]
-
-    @property
-    def limits(self) -> list[str]:
-        return [text + " (the gate checks this)" * (text not in self.answer.unchecked) for text in self.answer.limits]
-
-    @property
-    def citations(self) -> Iterator[tuple[str, list[Citation]]]:
-        for heading, used in (("Claims used", True), ("Claims overruled", False)):
-            if claims := [c for c in self.answer.claims if c.used is used and c.says not in self.answer.limits]:
-                yield heading, claims
-
-    def link_of(self, limit: int) -> str:
-        return next((claim.url for claim in self.answer.claims if claim.says == self.answer.limits[limit]), "")
-
 
 def _blocks(answers: Sequence[Answer]) -> list[_Block]:
     alike: dict[Answer, list[str]] = {}
@@ -64,13 +47,11 @@ def terminal(answers: Sequence[Answer], targets: Sequence[Target], width: int) -
     parts: list[Text] = []
     for block in _blocks(answers):
         parts.append(paragraph(block.title, width, style=f"bold {STYLES[block.answer.status]}"))
-        parts += [paragraph(f"{label}: {text}", width, indent=2) for label, text in block.facts]
-        lists = {"Limits": [(text, block.link_of(at)) for at, text in enumerate(block.limits)]}
-        lists |= {heading: [(f"{c.says} [{c.source}]", c.url) for c in claims] for heading, claims in block.citations}
-        for heading, items in lists.items():
-            parts += [Text(f"  {heading}:", "bold")] if items else []
-            for (text, url), (_, next_url) in zip(items, [*items[1:], ("", "")], strict=False):
-                parts.append(paragraph(f"- {text}", width, indent=2))
+        parts += [paragraph(f"{label}: {text}", width, indent=2) for label, text in facts(block.answer)]
+        for heading, items in bullets(block.answer).items():
+            parts.append(Text(f"  {heading}:", "bold"))
+            for (text, source, url), next_url in zip(items, [*(item.url for item in items[1:]), ""], strict=True):
+                parts.append(paragraph(f"- {text} [{source}]" if source else f"- {text}", width, indent=2))
                 # Items in a row that share a link show it once, after the last of them.
                 parts += [paragraph(url, width, indent=4, style="dim")] if url not in ("", next_url) else []
         parts.append(BLANK)
@@ -81,14 +62,11 @@ def markdown(answers: Sequence[Answer], targets: Sequence[Target]) -> str:
     parts = []
     for block in _blocks(answers):
         parts.append(f"### {markup.escape(block.title)}")
-        parts += [f"**{label}:** {markup.escape(text)}" for label, text in block.facts]
-        limits = [
-            f"- {markup.escape(t)}{markup.link('source', block.link_of(at))}" for at, t in enumerate(block.limits)
-        ]
-        parts += ["**Limits:**", "\n".join(limits)] if limits else []
-        for heading, claims in block.citations:
-            items = (f"- {markup.escape(c.says)}{markup.link(markup.escape(c.source), c.url)}" for c in claims)
-            parts += [f"**{heading}:**", "\n".join(items)]
+        parts += [f"**{label}:** {markup.escape(text)}" for label, text in facts(block.answer)]
+        for heading, items in bullets(block.answer).items():
+            links = (markup.link(markup.escape(item.source or "source"), item.url) for item in items)
+            lines = (f"- {markup.escape(item.text)}{link}" for item, link in zip(items, links, strict=True))
+            parts += [f"**{heading}:**", "\n".join(lines)]
     return markup.document([*parts, *map(markup.escape, [*_closing(targets), *words.credits(targets)])])
 
 

@@ -6,7 +6,8 @@ from typing import Any
 from rich.console import Group
 
 from opcheck.core.files import to_json
-from opcheck.render import console, csv, markup
+from opcheck.render import console, markup
+from opcheck.render.spreadsheet import to_csv
 
 FORMAT = 1
 
@@ -16,7 +17,7 @@ def render(kind: str, width: int, name: str, rows: list[dict[str, Any]], remarks
         return to_json({"format": FORMAT, name: rows}, depth=2)
     columns = list(rows[0])
     if kind == "csv":
-        return csv.rows(columns, ([v if type(v) in (int, float) else _text(v) for v in row.values()] for row in rows))
+        return to_csv(columns, ([v if type(v) in (int, float) else _text(v) for v in row.values()] for row in rows))
     texts = [[_text(value) for value in row.values()] for row in rows]
     if kind == "markdown":
         table = markup.table(columns, ([markup.escape(text) for text in row] for row in texts))

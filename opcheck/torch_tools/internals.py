@@ -9,11 +9,11 @@ from typing import Any, Callable
 
 import torch
 
-Handler = Callable[[Any, Any, Any], Any]
+KernelHandler = Callable[[Any, Any, Any], Any]
 _C: Any = torch._C
 
 
-def kernel_mode(handler: Handler, unwraps: bool = False) -> Any:
+def kernel_mode(handler: KernelHandler, unwraps: bool = False) -> Any:
     """Return a context in which `handler(kernel, args, kwargs)` runs in place of each ATen call.
 
     With `unwraps`, a tensor that wraps others (a DTensor) acts first, and the handler gets the calls on its parts.

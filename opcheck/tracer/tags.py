@@ -11,7 +11,7 @@ from opcheck.tracer.places import Birthplace
 
 class Tag(NamedTuple):
     device: torch.device | None = None  # the device that the program sees it on
-    origin: Birthplace | None = None  # where its dtype comes from
+    born_at: Birthplace | None = None  # where its dtype comes from
     widened: bool = False  # it is float64 only through a cast on the device
 
 

@@ -15,7 +15,7 @@ from opcheck.worker.backends.base import Backend
 from opcheck.worker.compare import Comparison
 from opcheck.worker.describe import call_text, reproduction
 from opcheck.worker.messages import Meaning, error_text, meaning_of, most_dimensions, poisons, tidy
-from opcheck.worker.notices import Watch
+from opcheck.worker.notices import WarningLog
 from opcheck.worker.runner import ForwardFailed, NoGradient, Result, run
 from opcheck.worker.samples.base import Sample
 
@@ -31,14 +31,14 @@ class Judge:
     def __init__(
         self,
         backend: Backend,
-        watch: Watch | None,
+        warnings: WarningLog | None,
         op: str,
         dtype: torch.dtype,
         backward: bool,
         compare: bool,
         mark: Callable[[int | None], None],
     ) -> None:
-        self._backend, self._watch, self._mark = backend, watch, mark
+        self._backend, self._warnings, self._mark = backend, warnings, mark
         self._op, self._dtype, self._backward = op, dtype, backward
         self._comparison = Comparison(op, dtype, backward, backend.is_host, compare)
         self._real: list[Sample] = []
@@ -90,9 +90,11 @@ class Judge:
 
     def _run(self, sample: Sample) -> tuple[Result | None, str]:
         try:
-            if self._watch is None:
+            if self._warnings is None:
                 return run(sample, self._backward), ""
-            return run(sample, self._backward, self._backend.device, self._backend.synchronize, self._watch.judged), ""
+            return run(
+                sample, self._backward, self._backend.device, self._backend.synchronize, self._warnings.judged
+            ), ""
         except NoGradient:
             return None, ""
         except ForwardFailed as failure:
@@ -106,7 +108,7 @@ class Judge:
         sizes = [output.numel() for output in result.outputs if isinstance(output, torch.Tensor)] or [1]
         degenerate = sample.degenerate or max(sizes) == 0 or (not sample.tensors and max(sizes) == 1)
         (self._degenerate if degenerate and not sample.replayed else self._real).append(sample)
-        for meaning, warning in self._watch.found.items() if self._watch else ():
+        for meaning, warning in self._warnings.found.items() if self._warnings else ():
             self._noticed.setdefault(meaning, (sample, warning))
         self._comparison.add(sample, result)
 

@@ -17,7 +17,7 @@ from opcheck.worker.messages import Meaning, meaning_of, tidy
 _DISPATCHER_FALLBACK = re.compile(r"The operator '(?:aten::)?([\w:]+)[\w.]*' is not currently supported")
 
 
-class Watch:
+class WarningLog:
     def __init__(self, log: str) -> None:
         self._log = open(log, "rb")  # noqa: SIM115 - open for the worker's life
         self._log.read()

@@ -64,8 +64,8 @@ def _open(backend: Backend) -> dict[str, str]:
 
 
 def _answerer(backend: Backend, folder: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
+    from opcheck.worker.actions import Actions
     from opcheck.worker.samples.base import NoCases
-    from opcheck.worker.session import Session
 
     faulthandler.disable()  # its traceback would bury the backend's last words
     with open(os.path.join(folder, "case"), "r+b") as file:
@@ -74,7 +74,7 @@ def _answerer(backend: Backend, folder: str) -> Callable[[dict[str, Any]], dict[
     def mark(index: int | None) -> None:
         running[:] = b"%8s" % (b"" if index is None else b"%d" % index)
 
-    session = Session(backend, os.path.join(folder, "log"), mark)
+    actions = Actions(backend, os.path.join(folder, "log"), mark)
 
     code = LoadedCode()
 
@@ -91,7 +91,7 @@ def _answerer(backend: Backend, folder: str) -> Callable[[dict[str, Any]], dict[
         warnings.resetwarnings()
         warnings.simplefilter("ignore" if backend.is_host else "always")
         try:
-            subject = importlib.import_module("opcheck.worker.survey") if action.startswith("survey_") else session
+            subject = importlib.import_module("opcheck.worker.survey") if action.startswith("survey_") else actions
             return getattr(subject, action)(**request)  # type: ignore[no-any-return]
         except NoCases as error:
             return {"unknown": str(error)}

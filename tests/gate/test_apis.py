@@ -10,7 +10,7 @@ import opcheck as api
 from opcheck.knowledge import uses
 from opcheck.knowledge.claims import Kind
 from opcheck.knowledge.targets import find_bundled, resolver_for
-from opcheck.render.verdict import last_line
+from opcheck.render.verdict_words import last_line
 from opcheck.tracer.emulate.npu.published import published
 
 LEFTOVERS = """import torch, torch_npu

@@ -9,7 +9,8 @@ from markdown_it import MarkdownIt
 from opcheck.core.errors import OpcheckError
 from opcheck.core.report import Cell
 from opcheck.core.status import Status
-from opcheck.render import markdown, markup
+from opcheck.render import markup
+from opcheck.render.formats import View, render_as
 from opcheck.render.inject import injected
 
 CPU = target(
@@ -36,6 +37,10 @@ NPU = target(
 def rendered(*flags, targets=(CPU, NPU)):
     report(*targets).save("r.json")
     return "".join(line.rstrip() + "\n" for line in opcheck("render", "r.json", *flags).stdout.splitlines())
+
+
+def in_markdown(report):
+    return render_as("tables", "markdown", report, View())
 
 
 def test_one_operator_in_the_terminal():
@@ -139,7 +144,7 @@ def test_text_stays_text(ops):
     table = rendered("--verbose", targets=hostile)
     assert "\x1b" not in table and "[red]" in table and "##[" not in table
     assert not [line for line in table.splitlines() if line.lstrip().startswith("::")]
-    page = MarkdownIt("commonmark").enable("table").render(markdown.render(report(*hostile)))
+    page = MarkdownIt("commonmark").enable("table").render(in_markdown(report(*hostile)))
     assert "<script" not in page and "<a " not in page and "&lt;script&gt;" in page
     assert page.count("<td") == 2 * len(ops)
     values = [value for row in csv.reader(io.StringIO(rendered("-f", "csv", targets=hostile))) for value in row]

@@ -9,7 +9,7 @@ from opcheck.core.report import Cell
 from opcheck.core.status import Status
 from opcheck.core.trace import Line
 from opcheck.gate.verdict import check
-from opcheck.render import gate_markdown, github, junit, sarif
+from opcheck.render.formats import View, render_as
 
 FALLBACK_FIX = "Keep it out of hot loops, since each call copies to the host and back."
 REFUSED = Cell(Status.UNSUPPORTED, "no double")
@@ -28,6 +28,10 @@ PROGRAM = trace(
     call("det", line=12),
     call("novel", line=13),
 )
+
+
+def shown(name, verdict):
+    return render_as("verdicts", name, verdict, View())
 
 
 def test_one_run_prints_its_table_and_writes_several_files():
@@ -63,7 +67,7 @@ def test_one_run_prints_its_table_and_writes_several_files():
 
 
 def test_annotations():
-    assert github.render(check(trace(call("det", file="a,b:c.py")), [TARGET])) == (
+    assert shown("github", check(trace(call("det", file="a,b:c.py")), [TARGET])) == (
         "::warning file=a%2Cb%3Ac.py,line=1,title=opcheck%3A det fallback::det in float32: fallback on npu"
         f" (measured, probed), forward, 1 call; on the CPU; fix: {FALLBACK_FIX}\n"
         "Nothing blocks: 0 blocking, 1 warning; 1 call checked, 0 unknown.\n"
@@ -72,22 +76,22 @@ def test_annotations():
 
 def test_github_s_limits():
     many = check(trace(*(call("sin", "float64", n) for n in range(1, 40)), call("cos", "float64", 99)), [TARGET])
-    lines = github.render(many).splitlines()
+    lines = shown("github", many).splitlines()
     annotations = [line for line in lines if line.startswith("::error")]
     assert len(annotations) == 10 and any("line=99" in line for line in annotations)
     assert sum("unsupported on npu" in line for line in lines) == 40
     cells = {f"op{n}": {"float32": Cell(Status.WRONG, "x" * 500)} for n in range(500)}
-    assert len(gate_markdown.render(check(trace(*map(call, cells)), [target(cells)]))) < 65_536
+    assert len(shown("markdown", check(trace(*map(call, cells)), [target(cells)]))) < 65_536
 
 
 def test_text_stays_text():
     hostile = target({"sin": {"float32": Cell(Status.CRASH, HOSTILE, source="javascript:x")}}, name=HOSTILE)
     verdict = check(trace(call("sin", file=HOSTILE), notes=(HOSTILE,)), [hostile])
-    commands = [line for line in github.render(verdict).splitlines() if line.lstrip().startswith("::")]
+    commands = [line for line in shown("github", verdict).splitlines() if line.lstrip().startswith("::")]
     assert len(commands) == 1 and "\x1b" not in commands[0] and "##[" not in commands[0]
-    page = MarkdownIt("commonmark").enable("table").render(gate_markdown.render(verdict))
+    page = MarkdownIt("commonmark").enable("table").render(shown("markdown", verdict))
     assert "<script" not in page and "<a " not in page and page.count("<td") == 4
-    (suite,) = JUnitXml.fromstring(junit.render(verdict).encode())
+    (suite,) = JUnitXml.fromstring(shown("junit", verdict).encode())
     assert "<script>" in list(suite)[1].result[0].message
-    message = json.loads(sarif.render(verdict))["runs"][0]["results"][0]["message"]["text"]
+    message = json.loads(shown("sarif", verdict))["runs"][0]["results"][0]["message"]["text"]
     assert r"\[a\](" in message and "{{0}}" in message

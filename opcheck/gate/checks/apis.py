@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from opcheck.core.status import BLOCKING, Status
 from opcheck.core.trace import Line, Use
 from opcheck.gate.checks import Subject
-from opcheck.gate.findings import Finding, Note, Remark, Step, finding_at
+from opcheck.gate.findings import ChecklistItem, Finding, Note, Remark, finding_at
 from opcheck.knowledge import uses
 from opcheck.knowledge.claims import Kind
 from opcheck.knowledge.rulings import Ruling
@@ -26,7 +26,9 @@ def check(subject: Subject) -> Iterator[Remark]:
             yield from _finding(subject, use, own, is_translated or use.helped)
             continue
         if own and not use.library and (use.name != "device.type" or trace.porting != "native"):
-            yield Step(target=resolver.target.name, says=own.used[0].fix, places=(use.user,), source=own.used[0].url)
+            yield ChecklistItem(
+                target=resolver.target.name, says=own.used[0].fix, places=(use.user,), source=own.used[0].url
+            )
         if is_foreign and is_translated:
             translated.append(use)
         elif is_foreign and not use.helped and (leftover := uses.ruling_on(resolver, Kind.LEFTOVER, use.name)):
@@ -86,8 +88,8 @@ def _checklist(subject: Subject, translated: list[Use]) -> Iterator[Remark]:
     yield Note(f"the program uses {others}, so it does not run on {name} as it is; the verdict is for it {how}", True)
     if transfers:
         says = f"Add {_TRANSFER} at the top of the program."
-        yield Step(target=name, says=says, source=_TRANSFER_SOURCE)
+        yield ChecklistItem(target=name, says=says, source=_TRANSFER_SOURCE)
     elif not changes:
-        yield Step(target=name, says=f"Change each use of {others} to {device}.")
+        yield ChecklistItem(target=name, says=f"Change each use of {others} to {device}.")
     for place, fix in changes:
-        yield Step(target=name, says=fix, places=(place,), is_needed=not transfers)
+        yield ChecklistItem(target=name, says=fix, places=(place,), is_needed=not transfers)

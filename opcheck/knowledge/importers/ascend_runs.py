@@ -20,7 +20,7 @@ from opcheck.core.status import Status
 from opcheck.knowledge.claims import EVERY_OPERATOR, Claim, Kind, Phase
 from opcheck.knowledge.conditions import ANY_TENSOR, Condition
 from opcheck.knowledge.importers import Given
-from opcheck.knowledge.importers.readers.test_lists import DISABLED, FAILURES, Reason, TestLists, read_test_lists
+from opcheck.knowledge.importers.readers.test_lists import DISABLED, FAILURES, Excuse, TestLists, read_test_lists
 from opcheck.knowledge.measured import required_measured_target
 from opcheck.knowledge.sources import Header, Source
 
@@ -54,7 +54,7 @@ _FAMILIES = (
 )
 
 
-class _Subject(Struct, frozen=True):
+class _TestSubject(Struct, frozen=True):
     name: str
     in_test_names: str
     in_place: bool
@@ -84,7 +84,7 @@ class _Subject(Struct, frozen=True):
 def read(given: Given) -> Source:
     with given.surveyor() as ask:
         tests = [test for family in _FAMILIES for test in family.tests]
-        subjects = msgspec.convert(ask("survey_tests", tests=tests)["subjects"], list[_Subject])
+        subjects = msgspec.convert(ask("survey_tests", tests=tests)["subjects"], list[_TestSubject])
     lists = read_test_lists(given.only_path(f"the one that holds {FAILURES}"), {s.in_test_names for s in subjects})
     links = {
         file: f"blob/{revision}/.github/config/{file}"
@@ -123,7 +123,7 @@ class _Run:
     links: dict[str, str]
     counts: Counter[str]
 
-    def claims(self, subject: _Subject, family: _Family) -> Iterator[Claim]:
+    def claims(self, subject: _TestSubject, family: _Family) -> Iterator[Claim]:
         if not (row := subject.row(family)):
             return
         alike: dict[tuple[Kind, str], dict[str, str]] = {}
@@ -135,7 +135,7 @@ class _Run:
             dtypes, api = (*in_table_order(links),), subject.name if subject.is_module else ""
             yield Claim(row, kind, api, dtypes, family.phase, says=says, url=links[dtypes[0]])
 
-    def _outcome(self, subject: _Subject, family: _Family, row: str, dtype: str) -> tuple[Kind, str, str] | None:
+    def _outcome(self, subject: _TestSubject, family: _Family, row: str, dtype: str) -> tuple[Kind, str, str] | None:
         """Return what the tests show for one dtype: the kind of claim, its own words if it has any, and its link."""
         name = subject.in_test_names
         tests = [test.partition(".")[2] for test in family.tests if dtype in subject.dtypes[test]]
@@ -158,7 +158,7 @@ class _Run:
                 return Kind.FAILED, says, f"{self.links[DISABLED]}#L{reason.line}"
         return Kind.FAILED, "", f"{self.links[FAILURES]}#L{lines[0]}"
 
-    def _is_tested_in(self, subject: _Subject, family: _Family, row: str, dtype: str) -> bool:
+    def _is_tested_in(self, subject: _TestSubject, family: _Family, row: str, dtype: str) -> bool:
         if family.phase == "backward" and not subject.is_module and dtype not in ("float64", "complex128"):
             return False
         if family.of == "in place" and subject.promotes and DTYPES[dtype].kind in ("bool", "integer"):
@@ -170,9 +170,9 @@ class _Run:
         return self.cpu.stored(measured, dtype).status not in (Status.UNSUPPORTED, Status.UNKNOWN)
 
 
-def _limits(lists: TestLists, subjects: list[_Subject], link: str) -> Iterator[Claim]:
+def _limits(lists: TestLists, subjects: list[_TestSubject], link: str) -> Iterator[Claim]:
     """Yield the limits that the reasons state. The limit on dimensions is the same for every operator."""
-    reasons: list[tuple[str, Reason]] = [(name, r) for (name, _), found in lists.reasons.items() for r in found]
+    reasons: list[tuple[str, Excuse]] = [(name, r) for (name, _), found in lists.reasons.items() for r in found]
     for rank, line in {int(m[1]): r.line for _, r in reasons if (m := _RANK_IN_REASON.search(r.text))}.items():
         yield Claim(
             EVERY_OPERATOR,

@@ -17,7 +17,7 @@ _MPS_FAILURES = "torch/testing/_internal/common_mps.py"
 _NATIVE_FUNCTIONS = "aten/src/ATen/native/native_functions.yaml"
 
 
-class _Declared(Struct, frozen=True):
+class _DeclaredDtypes(Struct, frozen=True):
     forward: list[str]
     backward: list[str]
     failing: list[str]
@@ -34,7 +34,7 @@ def read(given: Given) -> Source:
     counts = {}
     for device in DEVICES:
         with given.surveyor() as ask:
-            declared = msgspec.convert(ask("survey_declared", device=device)["ops"], dict[str, _Declared])
+            declared = msgspec.convert(ask("survey_declared", device=device)["ops"], dict[str, _DeclaredDtypes])
             version = ask("environment")["environment"]["torch"].partition("+")[0]
             claims += _kernels(ask("survey_mps_kernels")["kernels"]) if device == "mps" else ()
         claims += [claim for op, lists in declared.items() for claim in _claims(op, lists, device)]
@@ -58,7 +58,7 @@ def read(given: Given) -> Source:
     return Source(header, tuple(claims))
 
 
-def _claims(op: str, lists: _Declared, device: str) -> Iterator[Claim]:
+def _claims(op: str, lists: _DeclaredDtypes, device: str) -> Iterator[Claim]:
     def claim(kind: Kind, url: str, dtypes: list[str], phase: Phase = "forward", says: str = "") -> Claim:
         return Claim(op, kind, dtypes=(*in_table_order(dtypes),), phase=phase, chips=(device,), url=url, says=says)
 

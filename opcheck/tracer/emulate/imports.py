@@ -97,5 +97,5 @@ class _Watcher:
 
     def _is_the_user_s(self, top: str) -> bool:
         """Return whether this is a module of the user's own that has the same name."""
-        origin = getattr(self._spec(top), "origin", None)
-        return origin is not None and self._machine.places.classify(origin)[0] is Owner.USER
+        file = getattr(self._spec(top), "origin", None)
+        return file is not None and self._machine.places.classify(file)[0] is Owner.USER

@@ -39,7 +39,7 @@ def start(settings: str) -> None:
 
     def trace() -> None:
         real = _real_card()
-        from opcheck.tracer.session import recorded
+        from opcheck.tracer.switch import recorded
 
         exit_when_gone(job.parent)
         if threading.current_thread() is not threading.main_thread():

@@ -1,4 +1,4 @@
-"""Turns what the recorder saw into the ledger's tallies: dtypes, their origins, and each gradient's forward line."""
+"""Turns what the recorder saw into tallies: dtypes, their birthplaces, and each gradient's forward line."""
 
 import functools
 import threading
@@ -114,8 +114,8 @@ class Bookkeeper:
         tally = self._ledger.tally(key)
         if not tally.count:
             for tensor in touched:
-                if tensor.dtype not in USUAL and (origin := self._tags.of(tensor).origin):
-                    tally.origins.setdefault(_name(tensor.dtype), origin)
+                if tensor.dtype not in USUAL and (born_at := self._tags.of(tensor).born_at):
+                    tally.origins.setdefault(_name(tensor.dtype), born_at)
         # Under `torch.jit.trace`, reading an argument would add to the graph.
         changed = not scripts.is_jit_tracing() and self._keep_arguments(tally, call, cast_to, by_kernel)
         self._ledger.add(tally, 1, call.watch.named(), changed)
@@ -158,14 +158,14 @@ class Bookkeeper:
             address = storages.storage_address(output)
             sharing = next((tensor for tensor in inputs if storages.storage_address(tensor) == address), None)
             old = self._tags.of(output)
-            if sharing is not None and (output.dtype in USUAL or (sharing.dtype == output.dtype and old.origin)):
+            if sharing is not None and (output.dtype in USUAL or (sharing.dtype == output.dtype and old.born_at)):
                 continue
-            origin = None
+            born_at = None
             if output.dtype not in USUAL:
-                alike = (self._tags.of(tensor).origin for tensor in inputs if tensor.dtype == output.dtype)
-                origin = next(filter(None, alike), None) or birthplace(*(lines or self._places.here()))
+                alike = (self._tags.of(tensor).born_at for tensor in inputs if tensor.dtype == output.dtype)
+                born_at = next(filter(None, alike), None) or birthplace(*(lines or self._places.here()))
             place = old.device if sharing is not None else card
-            self._tags.put(output, Tag(place, origin, (widened or old.widened) and output.dtype in _WIDE))
+            self._tags.put(output, Tag(place, born_at, (widened or old.widened) and output.dtype in _WIDE))
 
     def record_gradient(self, node: Any, watch: Watch, inputs: list[torch.Tensor], outputs: list[torch.Tensor]) -> bool:
         """Count a kernel with the gradient of a recorded call. Return whether it belongs to one."""

@@ -150,21 +150,21 @@ class Recorder:
 
     def _convert(self, function: Any, name: str, args: Any, kwargs: dict[str, Any], key: Any) -> torch.Tensor:
         machine, source = self._machine, args[0]
-        wanted, origin = conversions.conversion(machine, name, args, kwargs), machine.where(source)
-        destination = wanted.device or origin
-        moved = type_of(destination) != type_of(origin)
+        wanted, start = conversions.conversion(machine, name, args, kwargs), machine.where(source)
+        destination = wanted.device or start
+        moved = type_of(destination) != type_of(start)
         run = functools.partial(function, *args, **kwargs)
         if wanted.device:
-            options = {**wanted.options, "copy": True} if destination != origin else wanted.options
+            options = {**wanted.options, "copy": True} if destination != start else wanted.options
             run = functools.partial(source.to, machine.home(destination), wanted.dtype or source.dtype, **options)
-        watch = Watch(origin if destination == HOST else destination)
+        watch = Watch(start if destination == HOST else destination)
         result, tally = self._watched(run, watch), None
         if result is not source and isinstance(result, torch.Tensor):
             row = conversions.conversion_row(source, result, moved, wanted.device is not None)
             call: tuple[Any, ...] = (source, result.dtype) if row != "to" else (source, destination, result.dtype)
             call = (source, "cpu") if moved and destination == HOST else call
             # Of a move, only the end that is on the device counts.
-            touched = [] if moved and origin == HOST else [source]
+            touched = [] if moved and start == HOST else [source]
             named = {key: value for key, value in wanted.options.items() if key == "memory_format"}
             tally = self._books.record(Observed(_TO, row, call, named, [source], result, watch, destination, touched))
             if isinstance(source, torch.nn.Parameter) and not torch.is_grad_enabled() and name != "autocast":

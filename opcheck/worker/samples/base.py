@@ -77,6 +77,6 @@ class NoCases(Exception):
     """The operator has nothing to try here; the message says why."""
 
 
-class Source(Protocol):
+class SampleSource(Protocol):
     def samples(self, dtype: torch.dtype, gradients: bool) -> Iterator[Sample]:
         """Cases that hold the dtype. With `gradients`, the differentiable inputs require them."""

@@ -19,8 +19,8 @@ _LEAVES_EARLY = re.compile(r"\breturn\b")
 _LOCAL = re.compile(r"(?:const\s+)?[\w:]+\s+(\w+)\s*=\s*(\w+\.\w+\(\))")
 _COMPARISON = re.compile(r"(\w+(?:\.\w+\(\))?)\s*(==|!=|<=|>=|<|>)\s*(-?[\w:]+)")
 _MEASURED = re.compile(r"(\w+)(?:\.(\w+)\(\))?")
-_Measure = Literal["value", "rank", "elements", "dtype"]
-_MEASURES: dict[str | None, _Measure] = {
+_CheckedMeasure = Literal["value", "rank", "elements", "dtype"]
+_MEASURES: dict[str | None, _CheckedMeasure] = {
     None: "value",
     "dim": "rank",
     "ndimension": "rank",
@@ -63,9 +63,9 @@ class Function(NamedTuple):
     constants: dict[str, int]  # the file's
 
 
-class Comparison(NamedTuple):
+class Requirement(NamedTuple):
     parameter: str
-    measure: _Measure
+    measure: _CheckedMeasure
     test: str
     value: Scalar | tuple[Scalar, ...]
 
@@ -129,7 +129,7 @@ def parameters(text: str) -> dict[str, bool]:
     return {words[-1]: "Tensor" in part for part in declarations if (words := re.findall(r"\w+", part))}
 
 
-def requirement(statement: str, function: Function) -> Comparison | None:
+def requirement(statement: str, function: Function) -> Requirement | None:
     """Return what a `TORCH_CHECK` requires, if it is one simple comparison."""
     if not (check := CHECK.match(statement)):
         return None
@@ -141,7 +141,7 @@ def requirement(statement: str, function: Function) -> Comparison | None:
     return None
 
 
-def comparison(expression: str, function: Function) -> Comparison | None:
+def comparison(expression: str, function: Function) -> Requirement | None:
     """Return one parameter's comparison with a constant, or with several that `||` joins. Anything else is None."""
     expression = expression.strip().removeprefix("if").strip()
     is_negated = expression.startswith("!(") and "||" not in expression
@@ -158,7 +158,7 @@ def comparison(expression: str, function: Function) -> Comparison | None:
     return found[0]._replace(test="in", value=(*values,))
 
 
-def _single(text: str, function: Function) -> Comparison | None:
+def _single(text: str, function: Function) -> Requirement | None:
     found = _COMPARISON.fullmatch(text.strip(" ()"))
     if not found:
         return None
@@ -170,4 +170,4 @@ def _single(text: str, function: Function) -> Comparison | None:
     value: Scalar = int(constant) if constant.lstrip("-").isdecimal() else function.constants.get(constant)
     if measure == "dtype":
         value = dtype_of(constant) if found[2] in ("==", "!=") else None
-    return None if value is None else Comparison(measured[1], measure, found[2], value)
+    return None if value is None else Requirement(measured[1], measure, found[2], value)

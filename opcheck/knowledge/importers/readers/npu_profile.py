@@ -18,7 +18,7 @@ _PUBLIC_API = "test/torch_npu_schema.json"
 _META = "op_plugin/python/meta/_meta_registrations.py"
 _SIZE = re.compile(r"(\w+)\.(?:size\((-?\d+)\)|shape\[(-?\d+)\])")
 _WHOLE_SHAPE = re.compile(r"(?:tuple\(|list\()?(\w+)(?:\.shape|\.sizes?\(\))?\)?")
-Result = dict[str, Any]  # a result's `shape` and `dtype`, in terms of the arguments
+ResultShape = dict[str, Any]  # a result's `shape` and `dtype`, in terms of the arguments
 
 
 def _text(path: Path) -> str:
@@ -65,7 +65,7 @@ def fused(pytorch: Path, op_plugin: Path) -> dict[str, dict[str, Any]]:
     return dict(sorted(operators.items()))
 
 
-def _generated(rules: dict[str, Any], tensors: set[str]) -> list[Result] | None:
+def _generated(rules: dict[str, Any], tensors: set[str]) -> list[ResultShape] | None:
     outputs = [rule for rule in rules.values() if isinstance(rule, dict) and "size" in rule]
     return _all([_result(str(rule["size"]), str(rule.get("dtype")), tensors) for rule in outputs])
 
@@ -77,7 +77,7 @@ def _operator_of(node: ast.AST) -> str:
     return next((name for name in names if isinstance(name, str)), "")
 
 
-def _from_meta(function: Any, tensors: set[str]) -> list[Result] | None:
+def _from_meta(function: Any, tensors: set[str]) -> list[ResultShape] | None:
     """Read a meta function that has one `return`, through names that it assigns only once."""
     nodes = list(ast.walk(function)) if function else []
     returns = [node for node in nodes if isinstance(node, ast.Return)]
@@ -98,7 +98,7 @@ def _from_meta(function: Any, tensors: set[str]) -> list[Result] | None:
     return _all([_allocation(call, tensors - set(changed)) for call in calls])
 
 
-def _allocation(call: ast.expr, tensors: set[str]) -> Result | None:
+def _allocation(call: ast.expr, tensors: set[str]) -> ResultShape | None:
     if not isinstance(call, ast.Call) or len(call.args) != 1:
         return None
     function, first = ast.unparse(call.func), ast.unparse(call.args[0])
@@ -107,7 +107,7 @@ def _allocation(call: ast.expr, tensors: set[str]) -> Result | None:
     return _result(first, dtype, tensors) if like in tensors or function == "torch.empty" else None
 
 
-def _result(size: str, dtype: str, tensors: set[str]) -> Result | None:
+def _result(size: str, dtype: str, tensors: set[str]) -> ResultShape | None:
     dtype = re.sub(r"\.(dtype|scalar_type\(\))$", "", dtype)
     named = cpp.dtype_of(dtype) or {"torch.float": "float32"}.get(dtype, dtype.removeprefix("torch."))
     shape = _shape(size, tensors)
@@ -128,5 +128,5 @@ def _shape(size: str, tensors: set[str]) -> Any:
     return sizes
 
 
-def _all(results: list[Result | None]) -> list[Result] | None:
+def _all(results: list[ResultShape | None]) -> list[ResultShape] | None:
     return [result for result in results if result] if all(results) else None

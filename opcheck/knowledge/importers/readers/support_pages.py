@@ -39,7 +39,7 @@ _MAIN_ARGUMENTS = (
 )
 
 
-class Note(NamedTuple):
+class Sentence(NamedTuple):
     """A sentence under an entry that is not its list of dtypes."""
 
     text: str
@@ -56,7 +56,7 @@ class TableEntry:
     # By chip, and by whether it holds for a pad's "constant" mode, for the "other" modes, or always ("").
     only: dict[tuple[str, str], set[str]] = field(default_factory=dict)
     never: dict[str, set[str]] = field(default_factory=dict)
-    notes: list[Note] = field(default_factory=list)
+    notes: list[Sentence] = field(default_factory=list)
 
     @property
     def place(self) -> str:
@@ -136,7 +136,7 @@ def _read_limit(entry: TableEntry, text: str) -> None:
         for chip in chips:
             entry.only[chip, ""] |= _dtypes(extra[1])
     elif rest.strip("。 "):
-        entry.notes.append(Note(rest, ["ascend-950"] if rest.startswith(_ABOUT_THE_950) else chips))
+        entry.notes.append(Sentence(rest, ["ascend-950"] if rest.startswith(_ABOUT_THE_950) else chips))
 
 
 def _dtypes(text: str) -> set[str]:

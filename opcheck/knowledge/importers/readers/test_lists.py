@@ -20,7 +20,7 @@ T = TypeVar("T")
 TestKey = tuple[str, str, str]  # the test, its subject and its dtype
 
 
-class Reason(NamedTuple):
+class Excuse(NamedTuple):
     text: str
     line: int
 
@@ -29,7 +29,7 @@ class _Failures(Struct):
     skip_nodeids: list[str]
 
 
-class _Remark(Struct):
+class _Listing(Struct):
     reason: str
 
 
@@ -37,7 +37,7 @@ class _Remark(Struct):
 class TestLists:
     failed: dict[TestKey, int]  # with the line that says so
     skipped: set[TestKey]
-    reasons: dict[tuple[str, str], list[Reason]]  # by subject and dtype, from any test
+    reasons: dict[tuple[str, str], list[Excuse]]  # by subject and dtype, from any test
     subjects: set[str]  # those that some generated test names
 
     @property
@@ -48,13 +48,13 @@ class TestLists:
 def read_test_lists(folder: Path, subjects: Collection[str]) -> TestLists:
     """Return the tests of these subjects. The lists also hold other tests, which are left out."""
     failures, failure_lines = _read(folder / FAILURES, _Failures)
-    disabled, disabled_lines = _read(folder / DISABLED, dict[str, _Remark])
-    skipped = {key for test in _read(folder / SKIPPED, dict[str, _Remark])[0] if (key := split_name(test, subjects))}
+    disabled, disabled_lines = _read(folder / DISABLED, dict[str, _Listing])
+    skipped = {key for test in _read(folder / SKIPPED, dict[str, _Listing])[0] if (key := split_name(test, subjects))}
     failed = {key: failure_lines.get(t, 1) for t in failures.skip_nodeids if (key := split_name(t, subjects))}
-    reasons: dict[tuple[str, str], list[Reason]] = {}
+    reasons: dict[tuple[str, str], list[Excuse]] = {}
     for test, remark in disabled.items():
         if key := split_name(test, subjects):
-            reasons.setdefault(key[1:], []).append(Reason(remark.reason, disabled_lines.get(test, 1)))
+            reasons.setdefault(key[1:], []).append(Excuse(remark.reason, disabled_lines.get(test, 1)))
     by_test: dict[str, set[str]] = {}
     for test, subject, _ in (*failed, *skipped, *filter(None, (split_name(test, subjects) for test in disabled))):
         by_test.setdefault(test, set()).add(subject)

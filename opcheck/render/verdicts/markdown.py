@@ -3,18 +3,19 @@
 from opcheck.core.text import plural
 from opcheck.gate.findings import Finding
 from opcheck.gate.verdict import Verdict
-from opcheck.render import verdict as wording
+from opcheck.render import verdict_words as wording
 from opcheck.render import words
+from opcheck.render.formats import View
 from opcheck.render.markup import code, document, escape, folded, link, table
 
 MAX_CHARACTERS = 60_000  # GitHub takes 65,536 in a comment
 
 
-def render(verdict: Verdict, list_unknown: bool = False) -> str:
+def render(verdict: Verdict, view: View) -> str:
     head = [f"### opcheck gate\n\n**{wording.last_line(verdict)}**"]
     head += [f"**Error:** {escape(error)}" for error in verdict.errors]
     facts = [f"**{escape(t.name)}** ({t.how_known}): {escape(words.environment(t))}" for t in verdict.targets]
-    remarks = [*verdict.assumptions, *wording.notes(verdict, list_unknown)[:50]]
+    remarks = [*verdict.assumptions, *wording.notes(verdict, view.shows_all)[:50]]
     head.append("\n".join(f"- {line}" for line in (*facts, *map(escape, remarks))))
     if rows := wording.totals(verdict):
         head.append(table(wording.TOTALS, ([escape(cell) for cell in row] for row in rows)))
@@ -24,7 +25,7 @@ def render(verdict: Verdict, list_unknown: bool = False) -> str:
         "\n".join(f"- [ ] {text}" if step.is_needed else f"- Without transfer_to_npu: {text}" for step, text in items)
     )
     room = MAX_CHARACTERS - sum(map(len, head))
-    causes = wording.causes(wording.shown(verdict, list_unknown))
+    causes = wording.causes(wording.shown(verdict, view.shows_all))
     blocks: list[str] = []
     for cause in causes:
         block = _cause(cause)
@@ -40,7 +41,7 @@ def _cause(cause: wording.Cause) -> str:
     level = first.level
     rows = table(["line", "call", "calls", "why"], map(_row, cause.findings[:30]))
     more = f"... and {len(cause.findings) - 30:,} more lines." if len(cause.findings) > 30 else ""
-    remark = wording.origin(first) if first.waived is None else f"Reason: {first.waived}"
+    remark = wording.where_it_comes_from(first) if first.waived is None else f"Reason: {first.waived}"
     body = document([escape(remark), rows, more]).rstrip()
     title = f"**{level}:** {escape(cause.title)}"
     return f"{title}\n\n{body if level in ('error', 'warning') else folded('Lines', body)}"

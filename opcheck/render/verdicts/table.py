@@ -7,15 +7,17 @@ from rich.text import Text
 
 from opcheck.core.text import printable
 from opcheck.gate.verdict import Verdict
-from opcheck.render import verdict as wording
+from opcheck.render import verdict_words as wording
 from opcheck.render import words
 from opcheck.render.console import BLANK, paragraph
-from opcheck.render.verdict import MAX_PLACES
+from opcheck.render.formats import View
+from opcheck.render.verdict_words import MAX_PLACES
 
 _STYLES = {"error": "bold red", "warning": "yellow", "note": "bold", "waived": "dim"}
 
 
-def render(verdict: Verdict, width: int, list_unknown: bool = False) -> Group:
+def render(verdict: Verdict, view: View) -> Group:
+    width, list_unknown = view
     parts: list[Text] = []
     for cause in wording.causes(wording.shown(verdict, list_unknown)):
         parts += [*_cause(cause, width), BLANK]
@@ -63,7 +65,7 @@ def _cause(cause: wording.Cause, width: int) -> Iterator[Text]:
         yield paragraph(first.waived, width, indent=2, style="dim")
         return
     if first.arose:
-        yield paragraph(wording.origin(first), width, indent=2, style="bold")
+        yield paragraph(wording.where_it_comes_from(first), width, indent=2, style="bold")
     operators = cause.by_operator()
     indent = 2 if len(operators) == 1 else 4
     for name, findings in operators.items():

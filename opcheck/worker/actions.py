@@ -14,9 +14,9 @@ from opcheck.core.status import Status
 from opcheck.torch_tools.tensors import cast
 from opcheck.worker.backends.base import Backend
 from opcheck.worker.judge import Judge, failing_call
-from opcheck.worker.notices import Watch
+from opcheck.worker.notices import WarningLog
 from opcheck.worker.samples import opinfo
-from opcheck.worker.samples.base import NoCases, Sample, Source
+from opcheck.worker.samples.base import NoCases, Sample, SampleSource
 from opcheck.worker.samples.choose import choose
 from opcheck.worker.samples.declared import DeclaredSource, torch_dtype
 
@@ -26,11 +26,11 @@ _UNSAFE_TO_MOVE = "quint4x2"  # on CUDA, cells in it kill their worker, or a lat
 _MANY_SAMPLES = 24
 
 
-class Session:
+class Actions:
     def __init__(self, backend: Backend, log: str, mark: Callable[[int | None], None]) -> None:
         self._backend, self._mark = backend, mark
-        self._watch = None if backend.is_host else Watch(log)
-        self._sources: list[Source] = []
+        self._warnings = None if backend.is_host else WarningLog(log)
+        self._sources: list[SampleSource] = []
         self._built: dict[tuple[str, bool], tuple[list[Sample], int]] = {}
         self._op, self._compare, self._every_sample = "", True, False
 
@@ -59,20 +59,20 @@ class Session:
     def probe(self, dtype: str, backward: bool) -> dict[str, Any]:
         if dtype == _UNSAFE_TO_MOVE and not self._backend.is_host:
             raise NoCases("not probed: moving this dtype to a device and back can corrupt the process's memory")
-        if self._watch:
-            self._watch.begin("backward" if backward else "forward")
+        if self._warnings:
+            self._warnings.begin("backward" if backward else "forward")
         samples = self._samples(dtype, backward)
         if not samples and not backward:
             raise NoCases("no valid case: none of its cases holds this dtype")
-        judge = Judge(self._backend, self._watch, self._op, torch_dtype(dtype), backward, self._compare, self._mark)
+        judge = Judge(self._backend, self._warnings, self._op, torch_dtype(dtype), backward, self._compare, self._mark)
         cell = judge.verdict(samples)
-        if not self._watch:
+        if not self._warnings:
             return {"cell": cell}
-        self._watch.end()
+        self._warnings.end()
         ran = cell is not None and cell["status"] in (Status.SUPPORTED.value, Status.PARTIAL.value)
-        if ran and self._watch.in_doubt:
+        if ran and self._warnings.in_doubt:
             return {"ask_again": True, "retire": True}
-        return {"cell": cell, "retire": judge.poisoned or self._watch.must_retire, "spent": self._watch.spent}
+        return {"cell": cell, "retire": judge.poisoned or self._warnings.must_retire, "spent": self._warnings.spent}
 
     def describe(self, dtype: str, backward: bool, index: int) -> dict[str, Any]:
         """The case that another worker died in, without running it."""
@@ -109,7 +109,7 @@ class Session:
         torch.default_generator.manual_seed(0)  # for random operators, whichever lists had to be built
         return samples
 
-    def _chosen(self, source: Source, name: str, backward: bool) -> list[Sample]:
+    def _chosen(self, source: SampleSource, name: str, backward: bool) -> list[Sample]:
         """Building samples costs more than running them, so a long list is built once for dtypes that can share it."""
         if name in _BUILT_FROM:
             samples, looked_at = self._choose(source, _BUILT_FROM[name], backward)
@@ -117,7 +117,7 @@ class Session:
                 return [sample.cast({torch_dtype(_BUILT_FROM[name]): torch_dtype(name)}) for sample in samples]
         return self._choose(source, name, backward)[0]
 
-    def _choose(self, source: Source, name: str, backward: bool) -> tuple[list[Sample], int]:
+    def _choose(self, source: SampleSource, name: str, backward: bool) -> tuple[list[Sample], int]:
         if (name, backward) not in self._built:
             self._seed(name)
             self._built[name, backward] = choose(source.samples(torch_dtype(name), backward))

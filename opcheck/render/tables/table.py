@@ -11,19 +11,21 @@ from opcheck.core.status import Status
 from opcheck.core.text import plural, printable
 from opcheck.render import words
 from opcheck.render.console import BLANK, STYLES, paragraph, table
+from opcheck.render.formats import View
 
 MAX_REASONS = 12
 ROWS_A_HEADING = 48
 TARGET_WIDTH = 22
 
 
-def render(report: Report, width: int, verbose: bool = False) -> Group:
+def render(report: Report, view: View) -> Group:
+    width, verbose = view
     if not report.ops:
         parts: list[RenderableType] = [Text("No cell matches."), BLANK]
     elif len(report.ops) == 1:
         parts = [*_one_operator(report, width), *_legend(report, width, symbols=False)]
     else:
-        grid = _Grid(report, width)
+        grid = _GridLayout(report, width)
         parts = [*grid.blocks(), *_legend(report, width, symbols=not grid.in_words)]
     return Group(*parts, *_reasons(report, width, verbose), summaries(report, width))
 
@@ -66,7 +68,7 @@ def _short_text(cell: Cell | None, in_words: bool) -> str:
     return "/".join(f"{part.status if in_words else words.SYMBOLS[part.status]}{words.mark(part)}" for part in parts)
 
 
-class _Grid:
+class _GridLayout:
     """Operators by dtypes, laid out by hand: a rich table of ten thousand cells takes seconds."""
 
     def __init__(self, report: Report, width: int) -> None:

@@ -7,13 +7,14 @@ from collections import Counter
 from typing import Any
 from urllib.parse import quote
 
-from opcheck import __version__
 from opcheck.core.status import Status
 from opcheck.core.text import printable
 from opcheck.core.trace import Line
+from opcheck.core.version import VERSION
 from opcheck.gate.findings import Finding
 from opcheck.gate.verdict import Verdict
-from opcheck.render import verdict as wording
+from opcheck.render import verdict_words as wording
+from opcheck.render.formats import View
 from opcheck.render.words import MEANINGS
 
 MAX_RESULTS = 25_000  # GitHub rejects a run that has more
@@ -23,9 +24,9 @@ _HELP = (
 )
 
 
-def render(verdict: Verdict, list_unknown: bool = False) -> str:
+def render(verdict: Verdict, view: View) -> str:
     """Return the SARIF log. A waived finding is only a notification, since GitHub ignores suppressions."""
-    shown = wording.shown(verdict, list_unknown)
+    shown = wording.shown(verdict, view.shows_all)
     unwaived = [finding for finding in shown if finding.waived is None]
     findings = unwaived[:MAX_RESULTS]
     rules = [_rule(status) for status in dict.fromkeys(finding.status for finding in findings)]
@@ -33,7 +34,7 @@ def render(verdict: Verdict, list_unknown: bool = False) -> str:
     cut = [f"only the gravest {MAX_RESULTS:,} of {len(unwaived):,} findings are listed"] * (findings != unwaived)
     notices = [
         ("error", verdict.errors),
-        ("note", [*waived, *cut, *wording.remarks(verdict, list_unknown), wording.last_line(verdict)]),
+        ("note", [*waived, *cut, *wording.remarks(verdict, view.shows_all), wording.last_line(verdict)]),
     ]
     invocation = {
         "executionSuccessful": not verdict.errors,
@@ -42,7 +43,7 @@ def render(verdict: Verdict, list_unknown: bool = False) -> str:
         ],
     }
     run = {
-        "tool": {"driver": {"name": "opcheck", "version": __version__, "rules": rules}},
+        "tool": {"driver": {"name": "opcheck", "version": VERSION, "rules": rules}},
         "invocations": [invocation],
         "results": list(map(_result, findings, _fingerprints(findings))),
         "properties": {"checked": verdict.checked, "unknown": verdict.unknown},
@@ -86,7 +87,7 @@ def _result(finding: Finding, fingerprint: str) -> dict[str, Any]:
     }
     if finding.arose:
         result["relatedLocations"] = [
-            {"id": 1, **_location(finding.arose), "message": _message(wording.origin(finding))}
+            {"id": 1, **_location(finding.arose), "message": _message(wording.where_it_comes_from(finding))}
         ]
     return result
 

@@ -1,21 +1,20 @@
-"""The wording that every format of the gate's verdict shares, and its JSON."""
+"""The wording that every format of the gate's verdict shares."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
-from opcheck.core.files import to_json
 from opcheck.core.sizes import size_in_words
 from opcheck.core.text import plural, some_of
 from opcheck.core.trace import Line
-from opcheck.gate.findings import Finding, Step
-from opcheck.gate.verdict import FORMAT, Verdict
-from opcheck.render.words import identity
+from opcheck.gate.findings import ChecklistItem, Finding
+from opcheck.gate.verdict import Verdict
 
 MAX_PLACES = 4  # that are shown for one thing
 TOTALS = ["target", "blocking", "warnings", "unknown", "estimated peak"]
+_CODE = re.compile(r"`([^`]+)`")
 _IN_WORDS = {
     **{device: f'the device "{device}"' for device in ("cuda", "mps")},
     **{backend: f'the backend "{backend}"' for backend in ("nccl", "hccl")},
@@ -65,6 +64,11 @@ def place(finding: Finding) -> str:
     return str(finding.place)
 
 
+def split_at_code(text: str) -> list[str]:
+    """Return the parts of a sentence. Every second part stood between backticks."""
+    return _CODE.split(text)
+
+
 def line_in_file(place: Line) -> int:
     """Return the line to annotate. A line of a notebook's cell is no line of its file, so that gives the first."""
     return 1 if place.cell else max(place.line, 1)
@@ -84,7 +88,7 @@ def advice(finding: Finding) -> list[str]:
     return [line for line in lines if line]
 
 
-def origin(finding: Finding) -> str:
+def where_it_comes_from(finding: Finding) -> str:
     if not finding.arose:
         return ""
     through = f", through {finding.arose.through}" if finding.arose.through else ""
@@ -97,7 +101,7 @@ def sentence(finding: Finding) -> str:
         ", ".join(filter(None, (Cause([finding]).title, how_often(finding)))),
         f"in cell {finding.cell}, line {finding.line}" if finding.cell else "",
         *advice(finding),
-        origin(finding),
+        where_it_comes_from(finding),
         f"called through {finding.library}" if finding.library else "",
         f"waived: {finding.waived}" if finding.waived is not None else "",
         f"source: {finding.source}" if finding.source else "",
@@ -105,22 +109,24 @@ def sentence(finding: Finding) -> str:
     return "; ".join(part for part in parts if part)
 
 
-def notes(verdict: Verdict, list_unknown: bool = False) -> list[str]:
-    limits = [f"not checked on {one.target}: {one.op}: {one.says}" for one in verdict.unchecked_limits]
+def notes(verdict: Verdict, list_unknown: bool = False, with_limits: bool = True) -> list[str]:
+    """Return what was not traced or not checked, and the waivers that are stale."""
+    unchecked = verdict.unchecked_limits if with_limits else ()
+    limits = [f"not checked on {one.target}: {one.op}: {one.says}" for one in unchecked]
     if limits and not list_unknown:
         limits = [f"{plural(len(limits), 'limit')} on arguments could not be checked; --list-unknown lists them"]
     return [*verdict.notes, *limits, *(f"stale waiver, which no finding needs: {waiver}" for waiver in verdict.stale)]
 
 
-def checklist(verdict: Verdict) -> dict[Step, list[str]]:
+def checklist(verdict: Verdict) -> dict[ChecklistItem, list[str]]:
     """Return each step once, with the targets that need it."""
-    steps: dict[Step, list[str]] = {}
+    steps: dict[ChecklistItem, list[str]] = {}
     for step in verdict.checklist:
         steps.setdefault(replace(step, target=""), []).append(step.target)
     return steps
 
 
-def step_in_words(step: Step, targets: list[str], verdict: Verdict) -> str:
+def step_in_words(step: ChecklistItem, targets: list[str], verdict: Verdict) -> str:
     scope = f"On {', '.join(targets)}: " if len(targets) < len(verdict.targets) else ""
     places = f" ({some_of(map(str, step.places), MAX_PLACES)})" if step.places else ""
     return f"{scope}{step.says}{places}"
@@ -166,23 +172,3 @@ def last_line(verdict: Verdict) -> str:
     if not verdict.exit_code:
         outcome += " in the source" * (not verdict.trace.ran) + " once the checklist is done" * bool(verdict.checklist)
     return f"{outcome}: {', '.join(counts)}; {checked if verdict.trace.ran else 'no operator was checked'}."
-
-
-def json(verdict: Verdict) -> str:
-    content = {
-        "format": FORMAT,
-        "checked": verdict.checked,
-        "unknown": verdict.unknown,
-        "findings": msgspec.to_builtins(verdict.findings),
-        "targets": [
-            identity(target) | msgspec.to_builtins(one)
-            for target, one in zip(verdict.targets, verdict.totals, strict=True)
-        ],
-        "assumptions": verdict.assumptions,
-        "checklist": msgspec.to_builtins(verdict.checklist),
-        "unchecked_limits": msgspec.to_builtins(verdict.unchecked_limits),
-        "stale_waivers": msgspec.to_builtins(verdict.stale),
-        "notes": [*verdict.notes, *verdict.assumptions],
-        "errors": verdict.errors,
-    }
-    return to_json(content, depth=2)

@@ -1,11 +1,8 @@
-"""CSV: a line for each cell, or for each row of a listing."""
-
-import csv
-import io
-from collections.abc import Iterable, Sequence
+"""A report as CSV, with a line for each cell."""
 
 from opcheck.core.report import Cell, Report
-from opcheck.core.text import printable
+from opcheck.render.formats import View
+from opcheck.render.spreadsheet import to_csv
 
 _COLUMNS = (
     *("op", "dtype", "target", "device", "evidence", "origin", "status", "cases", "refused", "error", "detail"),
@@ -13,9 +10,9 @@ _COLUMNS = (
 )
 
 
-def render(report: Report) -> str:
+def render(report: Report, view: View) -> str:
     dtypes = report.dtypes
-    return rows(
+    return to_csv(
         _COLUMNS,
         (
             [
@@ -35,17 +32,3 @@ def _detail(cell: Cell) -> str:
     """Return the reason, and then what has no column of its own."""
     parts = [cell.evidence, cell.detail, *(f"limit: {text}" for text in cell.limited_by)]
     return "; ".join(filter(None, parts))
-
-
-def rows(columns: Sequence[str], values: Iterable[Sequence[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([columns, *([_inert(value) for value in row] for row in values)])
-    return text.getvalue()
-
-
-def _inert(value: object) -> object:
-    """A spreadsheet takes text that starts with one of these for a formula."""
-    if not isinstance(value, str):
-        return value
-    line = printable(value)
-    return f"'{line}" if line.lstrip().startswith(("=", "+", "-", "@")) else line

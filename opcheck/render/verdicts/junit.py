@@ -7,10 +7,11 @@ from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 from opcheck.core.text import printable
 from opcheck.gate.findings import Finding
 from opcheck.gate.verdict import Verdict
-from opcheck.render import verdict as wording
+from opcheck.render import verdict_words as wording
+from opcheck.render.formats import View
 
 
-def render(verdict: Verdict) -> str:
+def render(verdict: Verdict, view: View) -> str:
     report = JUnitXml("opcheck")
     for target in verdict.targets:
         suite = TestSuite(printable(f"{target.name} ({target.how_known})"))

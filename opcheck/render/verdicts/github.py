@@ -3,17 +3,18 @@
 from opcheck.core.text import printable
 from opcheck.gate.findings import Finding
 from opcheck.gate.verdict import Verdict
-from opcheck.render import verdict as wording
+from opcheck.render import verdict_words as wording
+from opcheck.render.formats import View
 
 MAX_A_LEVEL = 10  # GitHub shows this many errors, warnings and notices of one step, and drops the rest
 MAX_MESSAGE = 2000
 _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 
 
-def render(verdict: Verdict, list_unknown: bool = False) -> str:
+def render(verdict: Verdict, view: View) -> str:
     lines, rest = [], []
     for level, command in _COMMANDS.items():
-        findings = [f for f in wording.shown(verdict, list_unknown) if f.level == level]
+        findings = [f for f in wording.shown(verdict, view.shows_all) if f.level == level]
         # One line of each cause first, so that a cause with many lines does not hide the others.
         ranked = [(rank, f) for cause in wording.causes(findings) for rank, f in enumerate(cause.findings)]
         findings = [finding for _, finding in sorted(ranked, key=lambda pair: pair[0])]
@@ -24,7 +25,7 @@ def render(verdict: Verdict, list_unknown: bool = False) -> str:
         rest += [f"{level} at {wording.place(f)}: {wording.sentence(f)}" for f in findings[room:]]
     if rest:
         rest.insert(0, f"{len(rest):,} more, past GitHub's limit on annotations:")
-    rest += [f"note: {note}" for note in wording.remarks(verdict, list_unknown)]
+    rest += [f"note: {note}" for note in wording.remarks(verdict, view.shows_all)]
     return "\n".join([*lines, *map(printable, rest), wording.last_line(verdict)]) + "\n"
 
 

@@ -7,6 +7,7 @@ from opcheck.core.report import Cell, Report
 from opcheck.core.status import Status
 from opcheck.core.text import plural
 from opcheck.render import words
+from opcheck.render.formats import View
 from opcheck.render.markup import code, document, escape, folded, link, table
 
 GROUP_FROM = 60  # operators
@@ -16,7 +17,7 @@ _SYMBOLS = {**words.SYMBOLS, Status.SUPPORTED: "✓", Status.UNSUPPORTED: "✗",
 _NAMESPACES = ("nn.functional", "linalg", "fft", "special", "masked", "signal", "sparse", "to")
 
 
-def render(report: Report) -> str:
+def render(report: Report, view: View) -> str:
     grids = [_one_operator(report)] if len(report.ops) == 1 else _many_operators(report)
     targets = "\n".join(
         f"- **{escape(target.name)}** ({target.how_known}): {escape(words.environment(target))}."

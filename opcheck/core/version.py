@@ -1,0 +1,3 @@
+"""The release of opcheck."""
+
+VERSION = "0.1.0"

@@ -1,0 +1,34 @@
+"""The parts of an explained answer. `explain` and the page's panel both show these, so they cannot disagree."""
+
+from typing import NamedTuple
+
+from opcheck.knowledge.answers import Answer
+
+
+class Bullet(NamedTuple):
+    """A limit or a claim, with the name and the link of its source."""
+
+    text: str
+    source: str
+    url: str
+
+
+def facts(answer: Answer) -> list[tuple[str, str]]:
+    """Return the reason, the rule and the fix, each with its label."""
+    labelled = (("Why", answer.detail), ("Rule", answer.rule), ("Instead", answer.fix))
+    return [(label, text) for label, text in labelled if text]
+
+
+def bullets(answer: Answer) -> dict[str, list[Bullet]]:
+    """Return the limits, the claims that were used and those that were overruled, under their headings."""
+    links = {claim.says: claim.url for claim in reversed(answer.claims)}
+    lists = {
+        "Limits": [
+            Bullet(text + " (the gate checks this)" * (text not in answer.unchecked), "", links.get(text, ""))
+            for text in answer.limits
+        ]
+    }
+    for heading, used in (("Claims used", True), ("Claims overruled", False)):
+        claims = (claim for claim in answer.claims if claim.used is used and claim.says not in answer.limits)
+        lists[heading] = [Bullet(claim.says, claim.source, claim.url) for claim in claims]
+    return {heading: items for heading, items in lists.items() if items}

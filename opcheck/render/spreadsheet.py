@@ -1,0 +1,21 @@
+"""CSV in which users' text stays text."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+
+from opcheck.core.text import printable
+
+
+def to_csv(columns: Sequence[str], values: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([columns, *([_inert(value) for value in row] for row in values)])
+    return text.getvalue()
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet takes text that starts with one of these for a formula."""
+    if not isinstance(value, str):
+        return value
+    line = printable(value)
+    return f"'{line}" if line.lstrip().startswith(("=", "+", "-", "@")) else line

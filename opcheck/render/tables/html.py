@@ -1,0 +1,95 @@
+"""A report as one page. Its script builds the grid from data, and only ever sets text."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from opcheck.core.dtypes import DTYPES
+from opcheck.core.names import bundled_catalogue, spellings_of
+from opcheck.core.report import Cell, Report
+from opcheck.core.text import printable, spelled_out
+from opcheck.knowledge.answers import answer
+from opcheck.knowledge.resolver import Resolver
+from opcheck.knowledge.rulings import Question
+from opcheck.knowledge.targets import resolver_for
+from opcheck.render import words
+from opcheck.render.answer_words import bullets, facts
+from opcheck.render.formats import View
+from opcheck.render.pages import page
+
+_NO_CELL = -1
+
+
+class _Pool:
+    """Gives equal values one number, so that the page holds each of them once."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[Hashable, int] = {}
+
+    def __call__(self, value: Hashable) -> int:
+        return self.numbers.setdefault(value, len(self.numbers))
+
+
+def render(report: Report, view: View) -> str:
+    pool, dtypes = _Pool(), report.dtypes
+    ops = sorted(report.ops, key=lambda op: (op.startswith("_"), op.lower()))  # private operators come last
+    targets = [
+        {
+            "name": printable(resolver.target.name),
+            "known": resolver.target.how_known,
+            "rows": [[_cell(pool, resolver, op, dtype) for dtype in dtypes] for op in ops],
+        }
+        for resolver in map(resolver_for, report.targets)
+    ]
+    data = {
+        "ops": list(map(printable, ops)),
+        "dtypes": [{"name": dtype, "short": DTYPES[dtype].short} for dtype in dtypes],
+        "targets": targets,
+        "pool": list(pool.numbers),
+        "symbols": words.SYMBOLS,
+        "meanings": words.MEANINGS,
+        "spellings": _spellings(ops),
+    }
+    return page("report/page.html", report=report, data=data, statuses=words.statuses_in(report))
+
+
+def _spellings(ops: list[str]) -> dict[str, list[Any]]:
+    """Return what each spelling selects: the positions of rows on this page, or else the name of one that is not."""
+    positions = {op: position for position, op in enumerate(ops)}
+    return {
+        printable(spelling): [positions[row] for row in rows if row in positions] or rows[:1]
+        for spelling, rows in spellings_of(bundled_catalogue().with_rows(ops)).items()
+    }
+
+
+def _cell(pool: _Pool, resolver: Resolver, op: str, dtype: str) -> int:
+    cell = resolver.target.ops.get(op, {}).get(dtype)
+    if not cell:
+        return _NO_CELL
+    passes = [(Question(op, dtype), cell), (Question(op, dtype, "backward"), cell.backward)]
+    return pool(tuple(_one_pass(pool, resolver, question, part) for question, part in passes if part))
+
+
+def _one_pass(pool: _Pool, resolver: Resolver, question: Question, cell: Cell) -> int:
+    """Return the number of a forward or backward answer. `passOf` in data.js reads its fields in this order."""
+    found = answer(resolver, question)
+    lists = tuple(
+        (
+            pool(heading),
+            *(pool((pool(printable(text)), pool(source), pool(words.safe_link(url)))) for text, source, url in items),
+        )
+        for heading, items in bullets(found).items()
+    )
+    return pool(
+        (
+            pool(cell.status.value),
+            pool(words.cell_text(cell)),
+            pool(
+                f"{found.evidence}, {found.origin}" if words.evidence(resolver.target) != "not probed" else "not probed"
+            ),
+            pool(words.mark(cell)),
+            int(bool(cell.limited_by)),
+            pool(tuple(pool((pool(label), pool(printable(text)))) for label, text in facts(found))),
+            pool(lists),
+            pool("\n".join(map(spelled_out, (cell.repro or cell.call).splitlines()))),
+        )
+    )

@@ -1,0 +1,8 @@
+"""A report as JSON, which is its file format."""
+
+from opcheck.core.report import Report
+from opcheck.render.formats import View
+
+
+def render(report: Report, view: View) -> str:
+    return report.to_json()

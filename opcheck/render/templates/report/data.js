@@ -1,0 +1,32 @@
+// Reads the report's data. Equal values are stored once, in a pool, and are named by their numbers there.
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const pooled = (number) => data.pool[number];
+const knownCells = new Map();
+
+// Return one forward or backward answer.
+function passOf(number) {
+  const [status, text, known, mark, hasLimits, facts, lists, code] = pooled(number);
+  return {
+    status: pooled(status), text: pooled(text), known: pooled(known), mark: pooled(mark), hasLimits, code: pooled(code),
+    facts: () => pooled(facts).map((fact) => pooled(fact).map(pooled)),
+    lists: () => pooled(lists).map(([heading, ...items]) => [pooled(heading), items.map((one) => pooled(one).map(pooled))]),
+  };
+}
+
+// Return a cell's forward answer, and then its backward one if it has one. Return none if there is no cell.
+function passesAt(op, target, dtype) {
+  const number = data.targets[target].rows[op][dtype];
+  if (!knownCells.has(number)) knownCells.set(number, number < 0 ? [] : pooled(number).map(passOf));
+  return knownCells.get(number);
+}
+
+// Add an element that holds only text, and return it.
+function add(parent, tag, text = "", className = "") {
+  const child = parent.appendChild(document.createElement(tag));
+  child.textContent = text;
+  if (className) child.className = className;
+  return child;
+}
+
+const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

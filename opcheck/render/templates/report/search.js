@@ -1,0 +1,77 @@
+// Finds operators by any of their spellings. The table of spellings is the command line's own.
+const spellings = new Map(Object.entries(data.spellings));
+const lowerNames = data.ops.map((op) => op.toLowerCase());
+const TORCH_PREFIX = /^(?:torch\.ops\.aten\.|aten::|aten\.|torch\.tensor\.|tensor\.|torch\.)/;
+const CALLED_NAME = /([a-z_][\w.:]*)\s*\(/gi;
+const MAX_QUERY = 300;
+
+// Return a name in the form that the table has it in.
+function plainName(name) {
+  return name.toLowerCase().replace(TORCH_PREFIX, "")
+    .replace(/^(?:f|functional)\./, "nn.functional.").replace(/^dist\./, "distributed.").replace(/^(?:cuda|npu)\.amp\./, "amp.")
+    .replace(/^(?:torch_npu\.|ops\.npu\.)?(_?npu_\w+)$/, "npu::$1").replace(/^ops\.(\w+)\.(\w+).*/, "$1::$2");
+}
+
+// Return what one name selects. What stands before a method, as in `x.view`, is dropped.
+function selected(name) {
+  const plain = plainName(name), method = plain.split(".").pop();
+  const capital = data.ops.indexOf(name.split(/[.:]/).pop());  // `T` is not `t`
+  if (capital >= 0 && data.ops[capital] !== method) return [capital];
+  const forms = [name.toLowerCase(), plain, plain.replace(/^(linalg|special|fft)_/, "$1."), plain.replace(/^nn\.functional\./, "")];
+  if (/aten[.:]/i.test(name)) forms.push(plain.split(".")[0]);  // without its overload
+  else if (!/^nn\.\w+$/.test(plain)) forms.push(method);
+  return forms.map((one) => spellings.get(one)).find(Boolean) ?? [];
+}
+
+// Return whether a glob matches the whole text. It takes no longer than the product of their lengths.
+function matchesGlob(glob, text) {
+  let reached = [0];
+  for (const sign of glob) {
+    if (!reached.length) return false;
+    reached = sign === "*" ? [...Array(text.length + 1).keys()].slice(reached[0])
+      : reached.filter((at) => at < text.length && (sign === "?" || sign === text[at])).map((at) => at + 1);
+  }
+  return reached.includes(text.length);
+}
+
+// Return the rows whose names hold a text. Those whose last part starts with it come first, and short ones before long.
+function containing(text) {
+  const rank = (op) => lowerNames[op].split(".").some((part) => part.startsWith(text)) ? 0 : 1;
+  return [...lowerNames.keys()].filter((op) => lowerNames[op].includes(text))
+    .sort((a, b) => rank(a) - rank(b) || lowerNames[a].length - lowerNames[b].length);
+}
+
+function matchesOfName(name) {
+  const plain = plainName(name);
+  if (!/[*?]/.test(plain)) return [...selected(name), ...containing(plain)];
+  const matches = (text) => matchesGlob(plain, text) || matchesGlob(plain, text.replace("nn.functional.", ""));
+  return [...lowerNames.keys()].filter((op) => matches(lowerNames[op]));
+}
+
+// Return the rows that a query finds, the best first, and the operators that it names but this page lacks.
+function search(query) {
+  const text = query.normalize("NFKC").trim().slice(0, MAX_QUERY);
+  if (!text) return {rows: [...data.ops.keys()], elsewhere: []};
+  const called = [...text.matchAll(CALLED_NAME)].flatMap((call) => selected(call[1]));
+  const found = [...new Set(called.length ? called : text.split(/[\s,、]+/).filter(Boolean).flatMap(matchesOfName))];
+  return {rows: found.filter(Number.isInteger), elsewhere: found.filter((one) => !Number.isInteger(one))};
+}
+
+function editDistance(first, second) {
+  let row = [...Array(second.length + 1).keys()];
+  [...first].forEach((letter, at) => {
+    const next = [at + 1];
+    for (let i = 0; i < second.length; i++) next.push(Math.min(next[i] + 1, row[i + 1] + 1, row[i] + (letter !== second[i])));
+    row = next;
+  });
+  return row[second.length];
+}
+
+// Return the operators of this page whose spellings are nearest to a query that found nothing.
+function suggestions(query) {
+  const name = plainName(query.trim().split("(")[0].slice(0, 60)), method = name.split(".").pop();
+  const near = [...spellings].filter(([, rows]) => Number.isInteger(rows[0]))
+    .map(([spelling, rows]) => [Math.min(editDistance(name, spelling), editDistance(method, spelling)), data.ops[rows[0]]])
+    .filter(([distance]) => distance <= 1 + method.length / 3).sort((a, b) => a[0] - b[0]);
+  return [...new Set(near.map(([, op]) => op))].slice(0, 4);
+}

@@ -1,0 +1,1 @@
+"""The formats of the gate's verdict. Each module here is one format, and has `render(verdict, view)`."""
