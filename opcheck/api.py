@@ -38,9 +38,9 @@ def run(
     timeout: float | None = None,
     jobs: int | None = None,
 ) -> Report:
-    """Probe a grid in worker processes, as `opcheck run` does.
+    """Probe a grid in worker processes, as `opcheck run` does, and return the report.
 
-    An absent device is filled from its bundled target, so look at `Target.origin`; with `measured_only` its cells are
+    An absent device is filled from its bundled target, so look at `Target.origin`. With `measured_only`, its cells are
     `unknown`.
     """
     grid = (load_matrix(matrix) if matrix else Matrix()).overridden(*map(_names, (ops, dtypes, devices)))
@@ -51,7 +51,7 @@ def run(
 
 
 def load(*sources: str | Path) -> Report:
-    """Report files and bundled targets, side by side."""
+    """Return one report that has these files and bundled targets side by side."""
     targets = load_targets(sources).targets
     return Report(targets=tuple(resolver_for(t).holding(t.ops) if t.basis else t for t in targets))
 
@@ -63,6 +63,7 @@ class Recording:
 
     @property
     def trace(self) -> Trace:
+        """Return the block's trace. It is ready once the block has ended."""
         if self._trace is None:
             raise OpcheckError("the trace is ready once the with block has ended")
         return self._trace
@@ -70,9 +71,10 @@ class Recording:
 
 @contextmanager
 def tracing(target: TargetLike | None = None) -> Iterator[Recording]:
-    """Record the torch calls of a block, and of the threads that it starts.
+    """Yield a recording of the torch calls of a block, and of the threads that the block starts.
 
-    The block sees the target's device, or with no target the device that it asks for. An absent one is emulated.
+    The block sees the target's device. With no target, it sees the device that it asks for. An absent device is
+    emulated.
     """
     from opcheck.tracer.switch import recorded_block
 
@@ -95,7 +97,7 @@ def check(
     waivers: str | Path | None = None,
     memory: str | int | None = None,
 ) -> Verdict:
-    """Gate a trace, as `opcheck gate` does. It passed if `Verdict.exit_code` is 0."""
+    """Return the verdict on a trace, as `opcheck gate` gives it. The trace passed if `Verdict.exit_code` is 0."""
     return verdict.check(
         trace if isinstance(trace, Trace) else read_trace(Path(trace)),
         _targets(target),

@@ -40,14 +40,14 @@ def _before_any_command(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Does this PyTorch operator, in this dtype, work on this device?
+    """Does this PyTorch operator, in this dtype, work on this device? And what will stop my program there?
 
     \b
       opcheck run --op arange               probe an operator
       opcheck explain sdpa --target 910B    see an answer with its evidence
       opcheck gate train.py --target npu    find the lines that an NPU would refuse
 
-    Exit codes: 0 nothing blocks; 1 a check found something; 2 the job could not be done.
+    The exit code is 0 if nothing blocks, 1 if a check found something, and 2 if opcheck could not do the job.
     """
     if not context.resilient_parsing:
         apply_settings(context)

@@ -21,7 +21,7 @@ _EVERY_OPERATOR_AND_IN_PLACE_FORM = ("*", "*_")
 
 def contribute(
     device: Devices = None,
-    folder: Annotated[Path, option("--folder", "FOLDER", "The folder in which to save the report.")] = Path(),
+    folder: Annotated[Path, option("--folder", "FOLDER", "Save the report in this folder.")] = Path(),
     op: Ops = None,
     dtype: Dtypes = None,
     timeout: Timeout = None,

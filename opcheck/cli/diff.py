@@ -12,21 +12,24 @@ FORMATS = ("table", "markdown", "json")
 
 
 def diff(
-    old: Annotated[str, typer.Argument(metavar="OLD", help="A report file, or a bundled target.")],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="Another.")],
+    old: Annotated[str, typer.Argument(metavar="OLD", help="Name the report or bundled target to start from.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="Name the report or bundled target to compare it with.")],
     op: Ops = None,
     dtype: Dtypes = None,
-    trace: Annotated[Path | None, option("--trace", "FILE", "Keep only what this program uses.")] = None,
-    old_target: Annotated[str | None, option("--old-target", "NAME", "Only this target of OLD.")] = None,
-    new_target: Annotated[str | None, option("--new-target", "NAME", "Only this target of NEW.")] = None,
+    trace: Annotated[
+        Path | None, option("--trace", "FILE", "Keep only the cells that the program in this trace uses.")
+    ] = None,
+    old_target: Annotated[str | None, option("--old-target", "NAME", "Use only this target of OLD.")] = None,
+    new_target: Annotated[str | None, option("--new-target", "NAME", "Use only this target of NEW.")] = None,
     format: Annotated[str | None, format_option(FORMATS)] = None,
     output: Outputs = None,
     verbose: Verbose = False,
 ) -> None:
     """Show what was gained, lost and no longer covered.
 
-    Targets pair by device type, or as the only one on each side. Exits 1 on a loss: supported becoming any other known
-    status. An entry that merely left the vendor's documents is no loss.
+    Targets of the same type of device are compared. If each side has only one target, those two are compared. The exit
+    code is 1 if a supported cell now has another known status. An entry that only left the vendor's documents does not
+    count as lost.
     """
     from opcheck.core.trace import read_trace
     from opcheck.knowledge.diff import diff as compare

@@ -16,15 +16,21 @@ def explain(
         list[str],
         typer.Argument(
             metavar="NAME...",
-            help="An operator, a module, an optimizer or a collective.",
+            help="Name an operator, a module, an optimizer, a collective, an API or a package.",
             autocompletion=completing(operator_names),
         ),
     ],
     dtype: Dtypes = None,
     target: Annotated[
-        Names, option("--target -t", "NAME_OR_REPORT", "910B, cuda, ... or a report. Default: npu.", target_names)
+        Names,
+        option(
+            "--target -t",
+            "NAME_OR_REPORT",
+            "Name a target such as 910B or cuda, or a report. The default is npu.",
+            target_names,
+        ),
     ] = None,
-    backward: Annotated[bool, typer.Option("--backward", help="Explain the gradient too.")] = False,
+    backward: Annotated[bool, typer.Option("--backward", help="Explain the backward pass too.")] = False,
     format: Annotated[str | None, format_option(FORMATS)] = None,
     output: Outputs = None,
 ) -> None:

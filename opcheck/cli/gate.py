@@ -32,7 +32,7 @@ def gate(
         Names,
         typer.Argument(
             metavar="PROGRAM|TRACE|MATRIX|FOLDER [-- ARGS]",
-            help="A script, a notebook or a command to run; a .json trace; a .yaml matrix; or a folder to read.",
+            help="A script, a notebook or a command is run. A .json trace, a .yaml matrix or a folder is only read.",
         ),
     ] = None,
     module: Module = None,
@@ -40,20 +40,32 @@ def gate(
     dtype: ModelDtype = None,
     trust_remote_code: TrustRemoteCode = False,
     target: Annotated[
-        Names, option("--target -t", "NAME_OR_REPORT", "npu, atlas-a3, cuda, mps, ... or a report.", target_names)
+        Names,
+        option("--target -t", "NAME_OR_REPORT", "Name a target such as 910B, cuda or mps, or a report.", target_names),
     ] = None,
     fail_on: Annotated[
-        Names, option("--fail-on", "STATUS", "What blocks, in place of unsupported, wrong, crash, timeout.", statuses)
+        Names,
+        option(
+            "--fail-on",
+            "STATUS",
+            "Block on these statuses. The default is unsupported, wrong, crash and timeout.",
+            statuses,
+        ),
     ] = None,
-    waivers: Annotated[Path | None, option("--waivers", "FILE", "Findings that are accepted.")] = None,
+    waivers: Annotated[Path | None, option("--waivers", "FILE", "Accept the findings that this file lists.")] = None,
     write_waivers: Annotated[
         bool, typer.Option("--write-waivers", help="Add today's blocking findings to the waivers file.")
     ] = False,
     list_unknown: Annotated[
-        bool, typer.Option("--list-unknown", help="List the calls with no answer, and the limits not checked.")
+        bool,
+        typer.Option(
+            "--list-unknown", help="List the calls that have no answer, and the limits that were not checked."
+        ),
     ] = False,
     no_weights: NoWeights = False,
-    memory: Annotated[str | None, option("--memory", "SIZE", "Block if one card needs more, such as 64GB.")] = None,
+    memory: Annotated[
+        str | None, option("--memory", "SIZE", "Block if one card needs more memory than this, such as 64GB.")
+    ] = None,
     cards: Cards = 1,
     max_calls: MaxCalls = None,
     max_seconds: MaxSeconds = None,

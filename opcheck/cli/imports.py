@@ -17,18 +17,20 @@ from opcheck.core.text import split_commas
 if TYPE_CHECKING:
     from opcheck.knowledge.sources import Source
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Read published sources.")
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Read published sources into claims or reports.")
 Destination = Annotated[
     Path | None,
-    option("--output -o", "PATH", "A file, or a folder in which it gets its usual name. Default: print it."),
+    option(
+        "--output -o", "PATH", "Write to this file, or to this folder under the usual name. By default it is printed."
+    ),
 ]
 
 
 @app.command()
 def claims(
-    source: Annotated[str, typer.Argument(help="ascend-runs, ascend-tables, ascend-kernels, op-plugin, opinfo, ...")],
-    paths: Annotated[list[Path] | None, typer.Argument(help="The source's checkout, folder or wheels.")] = None,
-    revision: Annotated[Names, option("--revision", "REV", "The source's commit, for links.")] = None,
+    source: Annotated[str, typer.Argument(help="Name a source, such as ascend-tables, op-plugin or opinfo.")],
+    paths: Annotated[list[Path] | None, typer.Argument(help="Give the source's checkout, folder or wheels.")] = None,
+    revision: Annotated[Names, option("--revision", "REV", "Make links to this commit of the source.")] = None,
     output: Destination = None,
 ) -> None:
     """Read one source into claims, as opcheck bundles them."""
@@ -43,13 +45,17 @@ def claims(
 
 @app.command()
 def ascend(
-    tables: Annotated[Path, typer.Argument(help="docs/zh/api/native_api of Ascend/pytorch, or one release's folder.")],
-    wheel: Annotated[Path, option("--wheel", "PATH", "A torch_npu wheel, or the folder it was unpacked in.")],
-    revision: Annotated[str, option("--revision", "REV", "The commit of the tables, for links.")] = "master",
+    tables: Annotated[
+        Path, typer.Argument(help="Give docs/zh/api/native_api of Ascend/pytorch, or one release's folder in it.")
+    ],
+    wheel: Annotated[
+        Path, option("--wheel", "PATH", "Read this torch_npu wheel, or the folder that it was unpacked in.")
+    ],
+    revision: Annotated[str, option("--revision", "REV", "Make links to this commit of the tables.")] = "master",
     output: Destination = None,
     verbose: Verbose = False,
 ) -> None:
-    """Build Ascend targets from these tables and this wheel, with the other bundled sources."""
+    """Build Ascend targets from newer tables and a wheel."""
     from opcheck.knowledge.importers.ascend_tables import folder_for
     from opcheck.knowledge.targets import built_from
 
@@ -62,10 +68,12 @@ def ascend(
 
 @app.command()
 def opinfo(
-    device: Annotated[Names, option("--device", "D", "cuda or mps. Default: both.", lambda: ("cuda", "mps"))] = None,
+    device: Annotated[
+        Names, option("--device", "D", "Name cuda or mps. The default is both.", lambda: ("cuda", "mps"))
+    ] = None,
     output: Destination = None,
 ) -> None:
-    """Build targets from the dtypes that the installed torch's OpInfo declares."""
+    """Build targets from the installed torch's OpInfo."""
     from opcheck.knowledge.importers.opinfo import DEVICES
     from opcheck.knowledge.targets import built_from
 

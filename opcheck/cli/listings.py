@@ -10,7 +10,7 @@ from opcheck.cli.options import Devices, Outputs, Pythons, format_option
 from opcheck.cli.output import Output, paths_or_names
 from opcheck.core.devices import DEFAULT_DEVICES, parse_devices
 from opcheck.core.dtypes import DTYPES
-from opcheck.core.text import split_commas
+from opcheck.core.text import plural, split_commas
 from opcheck.probe.catalogue import search
 from opcheck.probe.inventory import ascend_diagnosis, inventory
 from opcheck.probe.sites import advice
@@ -70,14 +70,22 @@ def _in_words(diagnosis: "Diagnosis", python: str) -> list[str]:
 
 
 def ops(
-    pattern: Annotated[str, typer.Argument(metavar="[PATTERN]", help="Part of a name, any spelling, or a glob.")] = "",
+    pattern: Annotated[
+        str, typer.Argument(metavar="[PATTERN]", help="Give a name in any spelling, a part of one, or a glob.")
+    ] = "",
     format: Format = None,
     output: Outputs = None,
 ) -> None:
     """Search the catalogue of operators."""
     out = Output(FORMATS, format, output)
     rows = search(pattern)
-    _write(out, "ops", rows, rows, f"{len(rows):,} found. An in-place form is probed when it is named.")
+    _write(
+        out,
+        "ops",
+        rows,
+        rows,
+        f"{plural(len(rows), 'operator')} found. An in-place form is probed only if you name it.",
+    )
 
 
 def dtypes(device: Devices = None, python: Pythons = None, format: Format = None, output: Outputs = None) -> None:
@@ -107,7 +115,10 @@ def dtypes(device: Devices = None, python: Pythons = None, format: Format = None
         for row in rows
     ]
     absent = ", ".join(dict.fromkeys(site.name for site, _ in found if site.absent))
-    remark = "Holding was measured here" + (f"; it is unknown for what is absent: {absent}." if absent else ".")
+    remark = (
+        "The last column was measured on this machine."
+        + f" It is unknown for the absent devices: {absent}." * bool(absent)
+    )
     _write(out, "dtypes", rows, shown, remark)
 
 

@@ -14,6 +14,8 @@ from opcheck.core.status import Status
 
 
 def completing(names: Callable[[], Iterable[str]]) -> Callable[[str], list[str]]:
+    """Return a function that completes these names in the shell."""
+
     def complete(incomplete: str) -> list[str]:
         return [name for name in names() if name.startswith(incomplete)]
 
@@ -21,25 +23,32 @@ def completing(names: Callable[[], Iterable[str]]) -> Callable[[str], list[str]]
 
 
 def option(flag: str, metavar: str, text: str, names: Callable[[], Iterable[str]] | None = None, **more: Any) -> Any:
+    """Return a typer option. `flag` holds its spellings, with spaces between them."""
     completion = completing(names) if names else None
     return typer.Option(*flag.split(), metavar=metavar, help=text, autocompletion=completion, **more)
 
 
 def format_option(formats: Sequence[str]) -> Any:
-    return option("--format -f", "FORMAT", f"{', '.join(formats)}. Default: {formats[0]}.", lambda: formats)
+    """Return the `--format` option for these formats. The first is the default."""
+    return option(
+        "--format -f", "FORMAT", f"Choose from {', '.join(formats)}. The default is {formats[0]}.", lambda: formats
+    )
 
 
 def statuses() -> list[str]:
+    """Return the names of the statuses."""
     return [status.value for status in Status]
 
 
 def target_names() -> list[str]:
+    """Return the names that `--target` completes."""
     from opcheck.knowledge.targets import bundled_names
 
     return [*bundled_names(), "npu"]
 
 
 def operator_names() -> list[str]:
+    """Return the names that `--op` completes."""
     return sorted(bundled_catalogue().base)
 
 
@@ -56,26 +65,41 @@ def _a_number(seconds: float | None) -> float | None:
 
 
 Names = list[str] | None
-Ops = Annotated[Names, option("--op", "NAME", "An operator or a glob.", operator_names)]
-Dtypes = Annotated[Names, option("--dtype", "D", "A dtype, or a group such as floating.", lambda: [*DTYPES, *GROUPS])]
+Ops = Annotated[
+    Names, option("--op", "NAME", "Name an operator, or several with a glob such as 'linalg.*'.", operator_names)
+]
+Dtypes = Annotated[
+    Names, option("--dtype", "D", "Name a dtype, or a group such as floating.", lambda: [*DTYPES, *GROUPS])
+]
 Devices = Annotated[
-    Names, option("--device", "D", "cuda, npu:1, npu:0-3, ... Default: cpu, cuda and npu.", lambda: DEVICE_TYPES)
+    Names,
+    option(
+        "--device",
+        "D",
+        "Name a device, such as npu:1 or npu:0-3. The default is cpu, cuda and npu.",
+        lambda: DEVICE_TYPES,
+    ),
 ]
 MatrixName = Annotated[
-    str | None, option("--matrix", "NAME_OR_FILE", "A YAML file, or arange, basics, casts, all, ...", _matrices)
+    str | None,
+    option(
+        "--matrix", "NAME_OR_FILE", "Use the grid in a YAML file, or a shipped one such as basics or all.", _matrices
+    ),
 ]
-Pythons = Annotated[Names, option("--python", "PATH", "Probe this environment in place of the current one.")]
-Outputs = Annotated[Names, option("--output -o", "FILE", "Also write this file, in the format of its extension.")]
+Pythons = Annotated[Names, option("--python", "PATH", "Probe this Python environment, and not the current one.")]
+Outputs = Annotated[
+    Names, option("--output -o", "FILE", "Also write the result to this file. Its extension chooses the format.")
+]
 Timeout = Annotated[
     float | None,
     option(
         "--timeout",
         "SECONDS",
-        "The time that one cell may take. The default is 120 on cpu and cuda, and 900 on other devices.",
+        "Give each cell this much time. The default is 120 on cpu and cuda, and 900 on other devices.",
         min=0.001,
         callback=_a_number,
     ),
 ]
-Jobs = Annotated[int | None, option("--jobs -j", "N", "The number of workers for each target.", min=1, max=256)]
+Jobs = Annotated[int | None, option("--jobs -j", "N", "Use this many workers for each target.", min=1, max=256)]
 Resume = Annotated[bool, typer.Option("--resume", help="Continue a run that was interrupted.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show every detail.")]

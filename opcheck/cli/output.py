@@ -46,7 +46,7 @@ def note(message: str) -> None:
 
 
 def paths_or_names(values: Sequence[str] | None) -> list[str]:
-    """A list option takes commas, and so may the name of a file."""
+    """Return the values split at commas. A value that names an existing file stays whole."""
     return [part for value in values or () for part in ([value] if Path(value).exists() else split_commas([value]))]
 
 

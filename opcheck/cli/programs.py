@@ -12,16 +12,17 @@ if TYPE_CHECKING:
 
 Module = Annotated[str | None, option("-m", "MODULE", "Run a module in place of a script, as python -m does.")]
 Model = Annotated[
-    str | None, option("--model", "NAME_OR_FOLDER", "Generate and train with a Hugging Face model, from its config.")
+    str | None,
+    option("--model", "NAME_OR_FOLDER", "Build a Hugging Face model from its config, and generate and train with it."),
 ]
-ModelDtype = Annotated[str | None, option("--dtype", "D", "The dtype for --model. Default: that of its config.")]
+ModelDtype = Annotated[str | None, option("--dtype", "D", "Run --model in this dtype. By default its config decides.")]
 TrustRemoteCode = Annotated[
     bool, typer.Option("--trust-remote-code", help="Let --model run the code in the model's repository.")
 ]
 NoWeights = Annotated[
-    bool, typer.Option("--no-weights", help="Give large float tensors shapes only, so that they need no memory.")
+    bool, typer.Option("--no-weights", help="Keep only the shapes of large float tensors, so that they need no memory.")
 ]
-Cards = Annotated[int, option("--cards", "N", "Show at least this many cards.", min=1, max=1024)]
+Cards = Annotated[int, option("--cards", "N", "Show the program at least this many cards.", min=1, max=1024)]
 MaxCalls = Annotated[
     int | None, option("--max-calls", "N", "Stop the program after this many calls on the device.", min=1)
 ]
@@ -34,6 +35,7 @@ MaxSeconds = Annotated[
 def chosen_program(
     words: list[str], module: str | None, model: str | None, dtype: str | None, trusts_code: bool
 ) -> "Program":
+    """Return the program or the model that the options name."""
     from opcheck.gate.program import model_program, program_from
 
     if model and (words or module):

@@ -17,26 +17,38 @@ from opcheck.render.formats import View, render_as
 
 def render(
     sources: Annotated[
-        list[str], typer.Argument(metavar="REPORT_OR_TARGET...", help="Report files, or names such as atlas-a2.")
+        list[str],
+        typer.Argument(metavar="REPORT_OR_TARGET...", help="Name report files, or bundled targets such as atlas-a2."),
     ],
     op: Ops = None,
     dtype: Dtypes = None,
     matrix: MatrixName = None,
-    status: Annotated[Names, option("--status", "STATUS", "Only cells that some target gives it.", statuses)] = None,
-    backward: Annotated[bool, typer.Option("--backward", help="Show bundled targets' gradients too.")] = False,
+    status: Annotated[
+        Names, option("--status", "STATUS", "Keep only the cells that have this status on some target.", statuses)
+    ] = None,
+    backward: Annotated[
+        bool, typer.Option("--backward", help="Show the backward pass of bundled targets too.")
+    ] = False,
     format: Annotated[str | None, format_option(REPORT_FORMATS)] = None,
     output: Outputs = None,
     inject: Annotated[
-        Path | None, option("--inject", "FILE", "Rewrite the Markdown between this file's markers.")
+        Path | None, option("--inject", "FILE", "Put the table between the markers of this Markdown file.")
     ] = None,
-    section: Annotated[str, option("--section", "NAME", "Which markers, in a file with several pairs.")] = "",
-    check: Annotated[bool, typer.Option("--check", help="With --inject: write nothing, and exit 1 if stale.")] = False,
+    section: Annotated[
+        str, option("--section", "NAME", "Use the markers with this name, if the file has several pairs.")
+    ] = "",
+    check: Annotated[
+        bool, typer.Option("--check", help="With --inject, write nothing, and exit 1 if the table is out of date.")
+    ] = False,
     verbose: Verbose = False,
 ) -> None:
     """Show reports and bundled targets side by side.
 
-    Shards of one target are joined. Markers for --inject are a line <!-- opcheck:start --> and a line
-    <!-- opcheck:end -->.
+    The shards of one target are joined. For --inject, the file needs these two lines:
+
+    \b
+      <!-- opcheck:start -->
+      <!-- opcheck:end -->
     """
     from opcheck.knowledge.selection import Selection, line_up
     from opcheck.knowledge.targets import load_targets, resolver_for

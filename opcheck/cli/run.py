@@ -31,34 +31,41 @@ from opcheck.probe.run import probe
 def run(
     op: Ops = None,
     matrix: MatrixName = None,
-    trace: Annotated[Path | None, option("--trace", "FILE", "Replay a trace's own calls.")] = None,
+    trace: Annotated[Path | None, option("--trace", "FILE", "Probe the calls that a trace holds.")] = None,
     dtype: Dtypes = None,
     device: Devices = None,
-    backward: Annotated[bool, typer.Option("--backward", help="Give gradients a verdict too.")] = False,
-    no_compare: Annotated[bool, typer.Option("--no-compare", help="Do not compare values with the CPU's.")] = False,
+    backward: Annotated[bool, typer.Option("--backward", help="Probe the backward pass too.")] = False,
+    no_compare: Annotated[
+        bool, typer.Option("--no-compare", help="Do not compare values with those of the CPU.")
+    ] = False,
     every_sample: Annotated[bool, typer.Option("--every-sample", help="Run all of OpInfo's samples.")] = False,
     measured_only: Annotated[
-        bool, typer.Option("--measured-only", help="Use no bundled target; exit 2 if a named device is absent.")
+        bool, typer.Option("--measured-only", help="Never show a bundled target. Exit 2 if a named device is absent.")
     ] = False,
     timeout: Timeout = None,
     jobs: Jobs = None,
     python: Pythons = None,
     resume: Resume = False,
-    shard: Annotated[str | None, option("--shard", "I/N", "Probe part I of N, counted from 1.")] = None,
+    shard: Annotated[
+        str | None, option("--shard", "I/N", "Split the grid into N parts, and probe part I. The first is 1.")
+    ] = None,
     ray: Annotated[str | None, option("--ray", "ADDRESS", "Probe on this Ray cluster.")] = None,
     format: Annotated[str | None, format_option(REPORT_FORMATS)] = None,
     output: Outputs = None,
-    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Show every reason, with code for it.")] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Show every reason, with code that reproduces it.")
+    ] = False,
 ) -> None:
     """Probe operators across dtypes and devices.
 
-    List options repeat or take commas, and flags override the matrix. A device that is absent is filled from its
-    bundled target, and its column says so. The exit code is 0 whatever the cells say.
+    To name several operators, dtypes or devices, repeat the option or use commas. Options override the matrix. If a
+    device is absent, opcheck shows its bundled target, and the column says so. The exit code is 0 whatever the cells
+    say.
     """
     out = Output(REPORT_FORMATS, format, output, inputs=[trace, matrix])
     grid = (load_matrix(matrix) if matrix else Matrix()).overridden(*map(split_commas, (op, dtype, device)))
     if not grid.ops and not trace:
-        raise OpcheckError("say what to probe, with --op arange, --matrix basics or --trace FILE")
+        raise OpcheckError("nothing was named to probe; use --op arange, --matrix basics or --trace FILE")
     if trace and (op or dtype):
         raise OpcheckError("--trace replays the program's own operators and dtypes, so it takes no --op or --dtype")
     if ray and (shard or resume):

@@ -130,6 +130,6 @@ def _check_range(command: Any, flag: str, value: object) -> None:
 
 
 def _anchored(flag: str, value: str, folder: Path) -> str:
-    """Paths count from the file that they stand in."""
+    """Return the value. If it is a path, it is made to count from the folder of pyproject.toml."""
     is_path = flag in _ALWAYS_PATHS or (flag in _SOMETIMES_PATHS and (folder / value).exists())
     return os.path.relpath(folder / value) if is_path else value

@@ -23,9 +23,10 @@ from opcheck.core.text import plural
 
 
 def trace(
-    output: Annotated[Path, option("--output -o", "FILE", "Where to save the trace, as JSON.")],
+    output: Annotated[Path, option("--output -o", "FILE", "Save the trace in this JSON file.")],
     program: Annotated[
-        Names, typer.Argument(metavar="PROGRAM [-- ARGS]", help="A script, a notebook or a command, unmodified.")
+        Names,
+        typer.Argument(metavar="PROGRAM [-- ARGS]", help="Name a script, a notebook or a command. It runs unchanged."),
     ] = None,
     module: Module = None,
     model: Model = None,
@@ -33,7 +34,12 @@ def trace(
     trust_remote_code: TrustRemoteCode = False,
     target: Annotated[
         str | None,
-        option("--target -t", "NAME", "What the program sees. Default: the device that it asks for.", target_names),
+        option(
+            "--target -t",
+            "NAME",
+            "Show the program this target. By default it sees the device that it asks for.",
+            target_names,
+        ),
     ] = None,
     no_weights: NoWeights = False,
     cards: Cards = 1,

@@ -60,7 +60,7 @@ def check_callable(name: str) -> None:
 
 
 def argument_faults(case: Case) -> list[str]:
-    """Everything that is wrong with the arguments of a case, but for their size."""
+    """Return all that is wrong with the arguments of a case. Their size is not checked."""
     faults = []
     for where, value in (*((f"args[{i}]", v) for i, v in enumerate(case.args)), *case.kwargs.items()):
         faults += [f"{where}: {fault}" for fault in _faults(value, 0)]
@@ -113,7 +113,7 @@ def _check_mapping(value: dict[Any, Any]) -> None:
 
 
 def elements(value: object) -> int:
-    """How many elements the tensors of a case, or of an argument, hold. A Python list's weigh more."""
+    """Return how many elements the tensors of a case or an argument hold. One in a Python list counts as eight."""
     if isinstance(value, Case):
         return elements([*value.args, *value.kwargs.values()])
     if isinstance(value, list):

@@ -12,11 +12,12 @@ import time
 
 
 def child_command(python: str, module: str, *arguments: str) -> list[str]:
+    """Return the command that runs `main(*arguments)` of an opcheck module in any interpreter."""
     return [python, os.path.join(os.path.dirname(__file__), "launch.py"), module, *arguments]
 
 
 def kill_with_descendants(process: subprocess.Popen[bytes]) -> None:
-    """The child must have been started in a session of its own."""
+    """Kill a child and its process group. The child must have been started in a session of its own."""
     with contextlib.suppress(ProcessLookupError, PermissionError):
         if sys.platform == "win32":
             process.kill()
@@ -25,6 +26,7 @@ def kill_with_descendants(process: subprocess.Popen[bytes]) -> None:
 
 
 def exit_description(code: int | None) -> str:
+    """Return how a process ended, such as "was killed by SIGSEGV"."""
     if code is not None and code < 0:
         with contextlib.suppress(ValueError):
             return f"was killed by {signal.Signals(-code).name}"
@@ -32,7 +34,7 @@ def exit_description(code: int | None) -> str:
 
 
 def die_with_parent(parent: int) -> None:
-    """A thread does it anywhere. On Linux the kernel does too, even if a hung operator holds the GIL."""
+    """End this process when its parent ends. On Linux that works even if a hung operator holds the GIL."""
     if sys.platform == "linux":
         import ctypes
 

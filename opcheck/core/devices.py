@@ -18,6 +18,7 @@ _EVERYDAY_NAMES = {"gpu": "cuda", "nvidia": "cuda", "rocm": "cuda", "ascend": "n
 
 
 def device_type(device: str) -> str:
+    """Return `npu` for `npu:1` or for `atlas-a2`."""
     return torch_device(device).partition(":")[0]
 
 
@@ -27,7 +28,7 @@ def torch_device(device: str) -> str:
 
 
 def parse_devices(names: Iterable[str]) -> tuple[str, ...]:
-    """Devices in torch's spelling, once each. `npu:0-3` stands for four cards, and `910B` for `atlas-a2`."""
+    """Return each device once, as torch spells it. `npu:0-3` gives four cards, and `910B` gives `atlas-a2`."""
     return tuple(dict.fromkeys(device for found in parse_each(_parse_device, names) for device in found))
 
 
@@ -48,7 +49,7 @@ def _parse_device(name: str) -> list[str]:
 
 
 def _installed_plugins() -> tuple[str, ...]:
-    """A plug-in that torch autoloads is, by convention, named torch_<device>."""
+    """Return the devices of the plug-ins that torch loads. By convention, one is named torch_<device>."""
     from importlib.metadata import entry_points
 
     return tuple(

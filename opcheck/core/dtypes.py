@@ -74,7 +74,7 @@ SPELLINGS = {
 
 
 def parse_dtypes(names: Iterable[str]) -> tuple[str, ...]:
-    """Torch's names for these spellings and groups, once each, in the order given."""
+    """Return torch's names for these spellings and groups, once each, in the order given."""
     return tuple(dict.fromkeys(dtype for found in parse_each(_parse_dtype, names) for dtype in found))
 
 
@@ -88,5 +88,6 @@ def _parse_dtype(name: str) -> tuple[str, ...]:
 
 
 def in_table_order(names: Iterable[str]) -> list[str]:
+    """Return these dtypes once each, in the order in which tables show them."""
     present = set(names)
     return [name for name in DTYPES if name in present]

@@ -14,7 +14,7 @@ class OpcheckError(Exception):
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> OpcheckError:
-    """An error that names the nearest match, or the choices when they are few."""
+    """Return an error that names the nearest match, or the choices when they are few."""
     by_lowercase = {choice.lower(): choice for choice in known}
     nearest = difflib.get_close_matches(name.lower()[:100], by_lowercase, n=1, cutoff=0.55)
     if nearest:
@@ -38,7 +38,7 @@ def parse_each(parse: Callable[[Typed], T], names: Iterable[Typed]) -> list[T]:
 
 
 def faulty_file(path: object, faults: list[str]) -> OpcheckError:
-    """One error for all the faults of a file."""
+    """Return one error that lists all the faults of a file."""
     faults = list(dict.fromkeys(line for fault in faults for line in fault.splitlines()))
     if len(faults) == 1:
         return OpcheckError(f"{path}: {faults[0]}")

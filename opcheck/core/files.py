@@ -20,11 +20,12 @@ T = TypeVar("T")
 
 
 def shipped(folder: str) -> Path:
-    """A data folder: inside the package when installed from a wheel, beside it in a checkout."""
+    """Return the path of a data folder. It is inside the package in a wheel, and beside it in a clone."""
     return _PACKAGE / folder if (_PACKAGE / folder).is_dir() else _PACKAGE.parent / folder
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    """Return a file's content. Raise an error if it cannot be read, or is larger than `limit` bytes."""
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -36,7 +37,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_versioned_json(path: Path, schema: type[T], kind: str, newest: int) -> T:
-    """A report or a trace. It is only ever parsed as data."""
+    """Return the report or the trace in a file. The file is only ever parsed as data."""
     try:
         content = json.loads(read_bytes(path, MAX_JSON_BYTES), object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
@@ -71,7 +72,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def to_json(content: object, depth: int) -> str:
-    """JSON with one line for each value `depth` levels down, so that a changed cell is a changed line in git."""
+    """Return JSON with one line for each value `depth` levels down, so that a changed cell is one line in git."""
 
     def lines(value: Any, level: int) -> str:
         if level == depth or not value or not isinstance(value, dict | list | tuple):

@@ -36,10 +36,12 @@ class Job:
     parent: int = 0  # the process of the command
 
     def to_json(self) -> str:
+        """Return the settings as JSON."""
         return json.dumps(asdict(self))
 
     @classmethod
     def from_json(cls, text: str) -> "Job":
+        """Return the settings that `to_json` wrote."""
         fields = json.loads(text)
         return cls(**{**fields, "packages": tuple(fields["packages"]), "own": tuple(fields["own"])})
 

@@ -22,7 +22,7 @@ Declared = dict[str, list[Case]]
 
 
 class Matrix(Struct, frozen=True):
-    """Empty `dtypes` or `devices` leave the choice to the defaults."""
+    """A grid to probe. If `dtypes` or `devices` is empty, the default is used."""
 
     ops: tuple[str, ...] = ()
     dtypes: tuple[str, ...] = ()
@@ -31,6 +31,7 @@ class Matrix(Struct, frozen=True):
     path: str = ""  # the file that `ops` came from
 
     def overridden(self, ops: Sequence[str] = (), dtypes: Sequence[str] = (), devices: Sequence[str] = ()) -> "Matrix":
+        """Return the matrix with each list replaced by the one given, unless that is empty."""
         return Matrix(
             tuple(ops) or self.ops,
             parse_dtypes(dtypes) or self.dtypes,
@@ -40,6 +41,7 @@ class Matrix(Struct, frozen=True):
         )
 
     def select(self, catalogue: Catalogue) -> list[str]:
+        """Return the operators that the matrix names."""
         try:
             return catalogue.with_rows(self.declared).select(self.ops)
         except OpcheckError as error:
@@ -47,10 +49,12 @@ class Matrix(Struct, frozen=True):
 
 
 def shipped_matrices() -> dict[str, Path]:
+    """Return the file of each matrix that ships with opcheck, by its name."""
     return {path.stem: path for path in sorted(shipped("matrices").glob("*.yaml"))}
 
 
 def load_matrix(name_or_path: str | Path) -> Matrix:
+    """Return a shipped matrix or the one in a file. Raise one error for all its faults."""
     path = Path(name_or_path)
     if not path.is_file() and not path.suffix and len(path.parts) == 1:
         if path.name.lower() not in shipped_matrices():
@@ -116,7 +120,7 @@ def _case(file: YamlFile, defaults: dict[str, Any], content: object, where: str)
 
 @functools.cache
 def built_in_cases() -> Declared:
-    """The basics and the casts, which need no OpInfo."""
+    """Return the declared cases of the basics and the casts, which need no OpInfo."""
     casts = {
         f"to.{dtype}": [
             Case("Tensor.to", [{"tensor": shape, "low": 1, "high": 9, "transposed": len(shape) > 1}, {"dtype": dtype}])

@@ -31,11 +31,12 @@ def _spellings() -> dict[str, dict[str, str]]:
 
 
 def is_glob(pattern: str) -> bool:
+    """Return whether a name has wildcards."""
     return any(character in pattern for character in "*?[")
 
 
 def in_place_name(name: str, base: str) -> str:
-    """`abs` gives `abs_`, and `div.floor_rounding` gives `div_.floor_rounding`."""
+    """Return `abs_` for `abs`, and `div_.floor_rounding` for `div.floor_rounding`."""
     return f"{base}_{name[len(base) :]}"
 
 
@@ -68,11 +69,12 @@ class Catalogue:
         self._by_lowercase = {name.lower(): name for name in (*self.aliases, *self.variants, *self.base)}
 
     def with_rows(self, names: Iterable[str]) -> "Catalogue":
+        """Return a catalogue that also has these operators."""
         new = [name for name in names if name not in self.base]
         return Catalogue(self.entries, [*self.base, *new]) if new else self
 
     def canonical(self, spelling: str) -> str | None:
-        """The operator or base name that one spelling stands for."""
+        """Return the operator or base name that one spelling stands for, or None."""
         name = spelling.strip().removesuffix("()")
         if name in self.base:
             return name
@@ -103,7 +105,7 @@ class Catalogue:
         return found
 
     def _module(self, name: str) -> str | None:
-        """`nn.LayerNorm` is `layer_norm`; some modules add a rank or the word Loss to their function's name."""
+        """Return a module's function, such as `layer_norm` for `layernorm`. Some modules add `2d` or `Loss`."""
         rankless = re.sub(r"[123]d$", "", name)
         for candidate in (name, rankless, name.removesuffix("loss")):
             if found := _spellings()["modules"].get(candidate) or self.functionals.get(candidate):
@@ -112,11 +114,12 @@ class Catalogue:
 
     @functools.cached_property
     def functionals(self) -> dict[str, str]:
+        """Return the functions of `nn.functional`, by their names without underscores."""
         names = (name for name in (*self.aliases, *self.variants) if re.fullmatch(r"nn\.functional\.\w*[^_]", name))
         return {name.rpartition(".")[2].replace("_", ""): self._exact(name) or name for name in names}
 
     def rows(self, pattern: str) -> list[str]:
-        """The operators that one name or glob selects; none if it is unknown."""
+        """Return the operators that one name or glob selects. An unknown name selects none."""
         if not is_glob(pattern):
             name = self.canonical(pattern) or _beyond_opinfo(pattern)
             return self.variants.get(name, [name]) if name else []
@@ -138,7 +141,7 @@ class Catalogue:
         return next((row for row in (base, *(f"{base}.{v}" for v in DEFAULT_VARIANTS)) if row in rows), rows[0])
 
     def select(self, patterns: Iterable[str]) -> list[str]:
-        """The operators that these names and globs select, in the order given."""
+        """Return the operators that these names and globs select, in the order given."""
         rows = {pattern: self.rows(pattern) for pattern in patterns}
         if faults := [self._unknown(pattern) for pattern, found in rows.items() if not found]:
             raise OpcheckError("\n".join(faults))
@@ -213,18 +216,19 @@ def stands_in_for(op: str) -> str | None:
 
 @functools.cache
 def bundled_catalogue() -> Catalogue:
-    """The names of a recent torch, so that reading a report or naming a basic operator needs no OpInfo."""
+    """Return the names of a recent torch. With them, reading a report needs no OpInfo."""
     return Catalogue(json.loads((DATA / "opinfo.json").read_bytes()))
 
 
 @functools.cache
 def operator_name(api: str) -> str:
-    """The catalogue's name for a function, a method or a module, or else its own without `torch.` or `Tensor.`."""
+    """Return the catalogue's name for a function, a method or a module, or else its own without `torch.`."""
     return bundled_catalogue().canonical(api) or _PREFIX.sub("", api, count=1)
 
 
 @functools.cache
 def aten_names() -> frozenset[str]:
+    """Return the names of ATen's operators."""
     return frozenset(json.loads((DATA / "aten.json").read_bytes()))
 
 
@@ -244,7 +248,7 @@ _NOT_OPERATORS = re.compile(
 
 
 def is_replayable(name: str) -> bool:
-    """Whether a trace may name this callable: only what the catalogue or ATen knows as an operator."""
+    """Return whether a trace may name this callable. It may name only operators of the catalogue or of ATen."""
     parts = _CALLABLE.fullmatch(name)
     if not parts or _NOT_OPERATORS.fullmatch(parts[2]) or (parts[3] and parts[1] != "torch.ops.aten"):
         return False

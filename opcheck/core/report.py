@@ -85,7 +85,7 @@ class Target(Struct, frozen=True, omit_defaults=True, kw_only=True):
                 raise ValueError(f"{op}: {unknown_name('dtype', dtype, DTYPES)}")
 
     def cell(self, op: str, dtype: str) -> Cell:
-        """The cell for any spelling of an operator and a dtype. It is `unknown` if the target has none."""
+        """Return the cell for any spelling of an operator and a dtype. It is `unknown` if the target has none."""
         if op not in self.ops:
             rows = bundled_catalogue().rows(op) or bundled_catalogue().with_rows(self.ops).select([op])
             if len(rows) > 1 and (op := bundled_catalogue().canonical(op) or op) not in rows:
@@ -102,14 +102,17 @@ class Target(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return row.get(dtype, NOT_COVERED)
 
     def source_of(self, op: str, cell: Cell) -> str:
+        """Return the link for a cell: its own, or else its operator's."""
         return cell.source or self.sources.get(op, "")
 
     @property
     def how_known(self) -> str:
+        """Return the evidence and the origin, such as "measured, probed"."""
         return "not probed" if self.absent and self.origin == "probed" else f"{self.evidence}, {self.origin}"
 
     @property
     def release(self) -> str:
+        """Return the package that decides support, with its version, such as "torch_npu 2.13.0"."""
         package = "torch_npu" if "torch_npu" in self.environment else "torch"
         return f"{package} {self.environment[package]}" if package in self.environment else ""
 
@@ -119,6 +122,7 @@ class Target(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return self.release.rpartition(" ")[2].partition("+")[0]
 
     def counts(self, backward: bool = False) -> Counter[Status]:
+        """Return how many cells have each status, in the forward pass or in the backward pass."""
         cells = (cell.backward if backward else cell for row in self.ops.values() for cell in row.values())
         return Counter(cell.status for cell in cells if cell)
 
@@ -131,20 +135,23 @@ class Report(Struct, frozen=True, kw_only=True):
 
     @property
     def ops(self) -> list[str]:
+        """Return the operators that any target has, sorted."""
         return sorted({op for target in self.targets for op in target.ops})
 
     @property
     def dtypes(self) -> list[str]:
+        """Return the dtypes that any target has, in the order of tables."""
         return in_table_order(dtype for target in self.targets for row in target.ops.values() for dtype in row)
 
     def target(self, name: str) -> Target:
-        """The target with this name, or the only one of this device type."""
+        """Return the target with this name, or the only one of this device type."""
         found = [t for t in self.targets if t.name == name] or [t for t in self.targets if t.device == name]
         if len(found) != 1:
             raise unknown_name("target", name, [target.name for target in self.targets])
         return found[0]
 
     def to_json(self) -> str:
+        """Return the report's file, in a stable order."""
         ordered = tuple(replace(target, ops=_in_order(target.ops)) for target in self.targets)
         return to_json(Report(targets=ordered), depth=5)
 
@@ -157,11 +164,12 @@ def _in_order(cells: Cells) -> Cells:
 
 
 def read_report(path: Path) -> Report:
+    """Return the report in a file."""
     return read_versioned_json(path, Report, "report", FORMAT)
 
 
 def with_distinct_names(targets: Sequence[Target]) -> tuple[Target, ...]:
-    """Tell targets of one name apart by their release, or failing that by number."""
+    """Return the targets, with a release or a number added to names that are the same."""
     names = [target.name for target in targets]
     names = [
         f"{target.name}@{target.release.split()[-1]}"

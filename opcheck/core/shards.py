@@ -11,6 +11,7 @@ from opcheck.core.report import Cells, Shard, Target
 
 
 def parse_shard(text: str) -> Shard:
+    """Return the shard that a text such as `2/4` names."""
     found = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text.strip())
     if not found or not 1 <= int(found[1]) <= int(found[2]):
         raise OpcheckError(f"bad shard {text!r}: write I/N with I from 1 to N, such as 2/4")
@@ -18,12 +19,12 @@ def parse_shard(text: str) -> Shard:
 
 
 def in_shard(op: str, shard: Shard) -> bool:
-    """By the name alone, so that hosts need not agree on anything else."""
+    """Return whether an operator is in a shard. Only its name decides, so hosts need agree on nothing else."""
     return zlib.crc32(op.encode()) % shard.count == shard.index - 1
 
 
 def join_shards(targets: Sequence[Target]) -> list[Target]:
-    """One target for each set of shards; the others are left as they are."""
+    """Return the targets, with each set of shards joined into one."""
     groups: dict[object, list[Target]] = {}
     for position, target in enumerate(targets):
         groups.setdefault(target.name if target.shard else position, []).append(target)

@@ -26,6 +26,7 @@ class Status(str, Enum):
 
     @property
     def severity(self) -> int:
+        """Return a number that is higher for a worse status."""
         return _SEVERITY[self]
 
 
@@ -35,6 +36,7 @@ RAN = frozenset({Status.SUPPORTED, Status.PARTIAL, Status.FALLBACK, Status.DOWNC
 
 
 def parse_statuses(names: Iterable[str]) -> frozenset[Status]:
+    """Return the statuses with these names, in any letter case."""
     known = {status.value: status for status in Status}
 
     def parse(name: str) -> Status:

@@ -10,7 +10,7 @@ _LINE_BREAK_OR_TAB = re.compile(r"[\r\n\t]")
 
 
 def printable(text: object) -> str:
-    """One line that no terminal or CI runner acts on: control characters are spelled out."""
+    """Return the text as one line that no terminal or CI runner acts on."""
     line = _SPACES.sub(lambda found: " " if _LINE_BREAK_OR_TAB.search(found[0]) else found[0], str(text))
     line = spelled_out(line)
     # Runners read `##[command]` anywhere in a line, and `::command::` at the start of one, which wrapping can make.
@@ -23,15 +23,17 @@ def spelled_out(line: str) -> str:
 
 
 def split_commas(values: Iterable[str] | None) -> list[str]:
-    """List options repeat or take commas."""
+    """Return the items of a list option, which may be repeated or have commas."""
     return [part.strip() for value in values or () for part in value.split(",") if part.strip()]
 
 
 def plural(count: int, noun: str) -> str:
+    """Return a count with its noun, such as "1 call" or "2 calls"."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def some_of(names: Iterable[str], limit: int) -> str:
+    """Return up to `limit` names with commas between them, and the number of those left out."""
     listed = list(names)
     return ", ".join(listed[:limit]) + (f" and {len(listed) - limit:,} more" if len(listed) > limit else "")
 

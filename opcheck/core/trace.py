@@ -62,7 +62,7 @@ class Call(Struct, frozen=True, omit_defaults=True, kw_only=True):
                 raise ValueError(fault)
 
     def narrowed(self) -> "Call":
-        """The same call on a device whose cast to float64 gave float32."""
+        """Return the same call on a device whose cast to float64 gave float32."""
         return replace(
             self,
             dtype=NARROWER.get(self.dtype, self.dtype),
@@ -129,6 +129,7 @@ class Trace(Struct, frozen=True, kw_only=True):
     calls: tuple[Call, ...]
 
     def to_json(self) -> str:
+        """Return the trace's file."""
         unset = Trace(calls=())
         left_out = [name for name in _ONLY_IF_SET if getattr(self, name) == getattr(unset, name)]
         return to_json({name: value for name, value in asdict(self).items() if name not in left_out}, depth=2)
@@ -138,4 +139,5 @@ class Trace(Struct, frozen=True, kw_only=True):
 
 
 def read_trace(path: Path) -> Trace:
+    """Return the trace in a file."""
     return read_versioned_json(path, Trace, "trace", FORMAT)

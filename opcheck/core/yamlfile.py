@@ -46,7 +46,7 @@ class YamlFile:
             raise OpcheckError(f"{path}: not valid YAML: a value does not fit its !!tag") from None
 
     def _survey(self, events: Iterator[yaml.Event]) -> None:
-        """Hold the limits before anything is built, and find repeated keys, which the loader drops in silence."""
+        """Check the limits before anything is built. Also find repeated keys, which the loader would drop."""
         total = 0
         anchors: dict[str | None, tuple[int, int]] = {}  # the size and the depth of each anchored value
         opened: list[_Collection] = []
@@ -76,14 +76,14 @@ class YamlFile:
 
     @contextmanager
     def checking(self, where: str) -> Iterator[None]:
-        """Keep an error as a fault of the file, and go on."""
+        """Return a context in which an error is kept as a fault of the file, so that reading goes on."""
         try:
             yield
         except (OpcheckError, msgspec.ValidationError) as error:
             self.faults += [f"{where}: {line}" if where else line for line in str(error).splitlines()]
 
     def keys(self, value: object, known: tuple[str, ...], where: str, also: Mapping[str, str] = {}) -> dict[str, Any]:
-        """A mapping under its proper keys, whatever their letter case or number."""
+        """Return a mapping under its proper keys. A key may be typed in any letter case, singular or plural."""
         spellings = {spelling: key for key in known for spelling in (key + "s", key.removesuffix("s"), key)} | {**also}
         found: dict[str, Any] = {}
         with self.checking(where):
@@ -102,7 +102,7 @@ class YamlFile:
     def names(
         self, value: object, where: str, parse: Callable[[list[str]], tuple[str, ...]] = tuple
     ) -> tuple[str, ...]:
-        """A list of names, for which one name, or names with commas, may stand."""
+        """Return a list of names. It may be typed as a list, as one name, or as names with commas."""
         found: list[str] = []
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, str):

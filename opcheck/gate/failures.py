@@ -29,6 +29,8 @@ class JobOutcome(NamedTuple):
 
 
 def outcome_of(facts: ProcessFacts, ending: Ending, packages: Sequence[str]) -> JobOutcome:
+    """Return how a job ended, from what its processes said and what the command saw."""
+
     def said(kind: str) -> list[Any]:
         return [fact for own in facts.values() for fact in own.get(kind, ())]
 
@@ -71,8 +73,8 @@ def _in_words(error: dict[str, Any], is_main: bool, stubs: tuple[str, ...]) -> s
     who = who or ("the program" if is_main else "a child process")
     at = f" at {_place(error['user'])}" if error["user"] else ""
     if error["by emulation"]:
-        return f"opcheck's emulation failed{at}, and the program may well be right: {error['type']}: {error['says']}"
-    doubt = f"; opcheck only stood in for {', '.join(stubs)}, which may be the cause" if stubs else ""
+        return f"opcheck's emulation failed{at}, so the program itself may be correct: {error['type']}: {error['says']}"
+    doubt = f"; opcheck used a stub in place of {', '.join(stubs)}, which may be the cause" if stubs else ""
     return f"{who} failed with {error['type']}{at}{doubt}"
 
 

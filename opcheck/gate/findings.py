@@ -41,10 +41,12 @@ class Finding(Struct, frozen=True, kw_only=True):
 
     @property
     def place(self) -> Line:
+        """Return the user's line."""
         return Line(self.file, self.line, cell=self.cell)
 
     @property
     def level(self) -> Literal["error", "waived", "warning", "note"]:
+        """Return how the finding is shown. An unknown is only a note, unless something speaks against the call."""
         if self.blocking or self.waived is not None:
             return "error" if self.blocking else "waived"
         return "note" if self.status is Status.UNKNOWN and not self.doubted else "warning"
@@ -78,7 +80,7 @@ class UncheckedLimit(Struct, frozen=True, order=True, kw_only=True):
 
 
 class Answered(Struct, frozen=True):
-    """That a call was looked up, and whether it got an answer."""
+    """Says that a call was looked up, and whether it got an answer."""
 
     op: str
     dtype: str

@@ -68,7 +68,7 @@ def stored_trace(words: Sequence[str], targets: Sequence[Target]) -> Trace | Non
 
 
 def _starts_as_json(path: Path) -> bool:
-    """A trace under any other name must still never be run as Python."""
+    """Return whether a file looks like JSON. A trace with an odd name must never be run as Python."""
     if path.suffix.lower() in (".py", ".ipynb", ".sh") or not path.is_file():
         return False
     with path.open("rb") as file:

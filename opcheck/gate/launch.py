@@ -62,7 +62,7 @@ def _run(program: Program, job: Job) -> tuple[Trace, bool]:
 
 
 def _watch(main: "subprocess.Popen[bytes]", folder: Path) -> Ending:
-    """Wait for a job, and leave none of its processes behind, however this ends."""
+    """Wait for a job, and return how it ended. None of its processes is left behind."""
     untraced: dict[int, str] = {}
     failure = ""
     try:
@@ -93,7 +93,7 @@ def _is_running(main: "subprocess.Popen[bytes]") -> bool:
 
 
 def _is_traced(process: int, folder: Path) -> bool:
-    """A fork of a traced process is traced too, although it has no records until it has something to say."""
+    """Return whether a process is traced. A fork of a traced process is, even before it has records."""
     while process and not (folder / str(process)).exists():
         parent = processes.parent_of(process)
         if processes.command_of(process) not in ([], processes.command_of(parent)):

@@ -32,18 +32,21 @@ def descendants() -> list[int]:
 
 
 def has_torch(process: int) -> bool:
+    """Return whether a process has loaded torch."""
     with contextlib.suppress(OSError):
         return b"libtorch_python" in (_PROC / str(process) / "maps").read_bytes()
     return False
 
 
 def parent_of(process: int) -> int:
+    """Return the id of a process's parent, or 0 if that cannot be read."""
     with contextlib.suppress(OSError, ValueError, IndexError):
         return int((_PROC / str(process) / "stat").read_bytes().rpartition(b")")[2].split()[1])
     return 0
 
 
 def command_of(process: int) -> list[str]:
+    """Return a process's command line, or nothing if that cannot be read."""
     with contextlib.suppress(OSError):
         return (_PROC / str(process) / "cmdline").read_bytes().decode(errors="backslashreplace").split("\0")[:-1]
     return []

@@ -96,7 +96,7 @@ def _is_binary(path: Path) -> bool:
 
 
 def _folders_of(module: str) -> tuple[str, ...]:
-    """An installed module that the user runs is their own code, unless it only runs other code."""
+    """Return where an installed module is. It counts as the user's code, unless it only runs other code."""
     top = module.partition(".")[0]
     spec = importlib.util.find_spec(top) if top.isidentifier() and top not in _RUN_OTHER_CODE else None
     return tuple(spec.submodule_search_locations or [spec.origin or ""]) if spec else ()

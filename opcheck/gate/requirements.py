@@ -15,7 +15,7 @@ from opcheck.core.yamlfile import MAX_BYTES
 
 
 def required_calls(matrix: Matrix, targets: Sequence[Target], name: str) -> Trace:
-    """One call for each cell of the grid, placed at the line that names its operator."""
+    """Return a trace with one call for each cell of the grid, at the line that names its operator."""
     catalogue = bundled_catalogue().with_rows([*matrix.declared, *(op for target in targets for op in target.ops)])
     file = Path(os.path.relpath(name)).as_posix()
     lines = read_bytes(Path(matrix.path), MAX_BYTES).decode(errors="replace").splitlines()

@@ -49,10 +49,12 @@ class Verdict(Struct, frozen=True, kw_only=True):
 
     @property
     def blocking(self) -> list[Finding]:
+        """Return the findings that block."""
         return [finding for finding in self.findings if finding.blocking]
 
     @property
     def exit_code(self) -> int:
+        """Return 0 if nothing blocks, 1 if something does, and 2 if the gate could not do its job."""
         return 2 if self.errors else 1 if self.blocking else 0
 
 

@@ -48,6 +48,7 @@ class Waiver(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return self.op + "".join(f" {word} {value}" for word, value in parts if value)
 
     def is_for(self, target: Target) -> bool:
+        """Return whether the waiver names this target, or names none."""
         wanted, _, release = self.target.lower().partition("@")
         name, _, own_release = target.name.lower().partition("@")
         if release and not re.match(rf"{re.escape(release)}(?!\d)", own_release or target.release.rpartition(" ")[2]):
@@ -124,6 +125,7 @@ class WaiverIndex:
 
 
 def read_waivers(path: Path) -> list[Waiver]:
+    """Return the waivers in a file, one for each operator and dtype. Raise one error for all its faults."""
     file = YamlFile(path)
     content = file.content if isinstance(file.content, dict) else {"waivers": file.content}
     keys = file.keys(content, ("waivers", "format"), "")
@@ -157,13 +159,13 @@ def read_waivers(path: Path) -> list[Waiver]:
 
 
 def _check_operator(op: str) -> None:
-    """A trace can name operators that the catalogue lacks, so a misspelt one shows as stale, not as an error."""
+    """Check only the form of a name. A trace can have operators that the catalogue lacks."""
     if not is_glob(op) and not re.fullmatch(r"[\w.:-]+(\(\))?", op):
         raise OpcheckError(f"{op!r:.80} is not an operator's name")
 
 
 def add_waivers(path: Path, new: Sequence[Waiver]) -> None:
-    """Appended as text where the file's layout allows it, so that its comments stay."""
+    """Add waivers to a file. They are appended as text where possible, so that its comments stay."""
     if not path.exists():
         write_atomically(path, _dump({"format": FORMAT if all(w.status for w in new) else 1, "waivers": new}))
         return

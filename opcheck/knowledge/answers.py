@@ -93,6 +93,7 @@ def _about_a_use(resolver: Resolver, name: str) -> Answer:
 
 
 def answer(resolver: Resolver, question: Question) -> Answer:
+    """Return the whole answer for one cell."""
     ruling = resolver.ruling(question)
     limits = [] if ruling.status in BLOCKING else resolver.limits(question)
     words = [*(claim.words for claim in limits), *(ruling.stored.limited_by if ruling.stored else ())]

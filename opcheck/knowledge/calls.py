@@ -22,6 +22,7 @@ class CallAnswer(NamedTuple):
 
 
 def question_for(resolver: Resolver, call: Call) -> Question:
+    """Return the cell that a traced call asks about."""
     return Question(resolver.row_for(call.op), call.dtype, "backward" if call.gradient else "forward")
 
 

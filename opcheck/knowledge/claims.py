@@ -84,6 +84,7 @@ class Claim(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     source: str = ""
 
     def speaks_of(self, dtype: str) -> bool:
+        """Return whether the claim says anything about a dtype."""
         return not self.dtypes or dtype in self.dtypes or self.kind in _WHOLE_LISTS
 
     def implies(self, dtype: str) -> Status | None:

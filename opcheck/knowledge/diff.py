@@ -51,10 +51,12 @@ class Pair(Struct, frozen=True):
 
     @property
     def environment(self) -> dict[str, tuple[object, object]]:
+        """Return the old and the new value of each fact that changed."""
         old, new = self.old.environment, self.new.environment
         return {key: (old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)}
 
     def of_kind(self, kind: ChangeKind) -> list[Change]:
+        """Return the changes of one kind."""
         return [change for change in self.changes if change.kind == kind]
 
 
@@ -64,6 +66,7 @@ class Diff(Struct, frozen=True):
     only_new: tuple[Target, ...]
 
     def count(self, kind: ChangeKind) -> int:
+        """Return the number of changes of one kind, in all pairs."""
         return sum(len(pair.of_kind(kind)) for pair in self.pairs)
 
 

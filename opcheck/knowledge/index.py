@@ -34,7 +34,7 @@ def family_of(op: str) -> str:
 
 
 class ClaimIndex:
-    """An empty one, for a target that no source covers, answers every question with nothing."""
+    """The claims about one chip in one release. It is empty for a target that no source covers."""
 
     def __init__(self, sources: Sequence[Source] = (), chip: str = "", release: str = "") -> None:
         self.sources, self.chip, self.release = sources, chip, release
@@ -75,6 +75,7 @@ class ClaimIndex:
         return self._by_kind[kind]
 
     def about(self, op: str) -> list[Claim]:
+        """Return all the claims about exactly this row."""
         return self._by_subject.get(op, [])
 
     def for_other_releases(self, op: str) -> list[Claim]:

@@ -31,12 +31,14 @@ def measured_target(name: str, release: str = "") -> Target | None:
 
 
 def required_measured_target(name: str) -> Target:
+    """Return the newest measured target of this name, or raise an error."""
     if not (target := measured_target(name)):
         raise OpcheckError(f"importing needs the bundled {name} target, which is missing")
     return target
 
 
 def file_name(target: Target) -> str:
+    """Return the name under which a target is bundled."""
     return f"{target.name}@{target.release_number}{_SUFFIX if target.evidence == 'measured' else '.json'}"
 
 

@@ -67,6 +67,7 @@ class Resolver:
         return bundled_catalogue().with_rows([*self.index.rows(), *self.rows()])
 
     def ruling(self, question: Question) -> Ruling:
+        """Return the status of a cell, with the rule and the claims behind it."""
         if question in self._rulings:
             return self._rulings[question]
         if question in self._open:  # operators can be made of each other, and none may vouch for itself
@@ -110,6 +111,7 @@ class Resolver:
         return self.target.evidence if ruling.rule == NO_EVIDENCE.rule else "documented"
 
     def odds(self, dtype: str, is_matrix_product: bool) -> Odds:
+        """Return how many cells of this sort ran and were refused, among those that the vendor does not list."""
         key = ("" if is_matrix_product else dtype, is_matrix_product)
         if key not in self._odds:
             self._odds[key] = odds_of(self.tested.index, dtype, is_matrix_product)
@@ -117,6 +119,7 @@ class Resolver:
 
     @functools.cached_property
     def tested(self) -> "Resolver":
+        """Return the resolver of the chip that has been tested on hardware."""
         if self.index.of_kind(Kind.RAN):
             return self
         sources = bundled_sources()
@@ -142,6 +145,7 @@ class Resolver:
         return list({claim.words: claim for claim in (*claims, *(c for c in claims if c.when))}.values())
 
     def link(self, ruling: Ruling) -> str:
+        """Return the link of the first claim that a ruling used."""
         return next((claim.link(self.index.release) for claim in ruling.used), "")
 
     def cell(self, op: str, dtype: str, backward: bool = True) -> Cell:

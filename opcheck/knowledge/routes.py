@@ -41,6 +41,7 @@ class Route(NamedTuple):
 
     @property
     def steps(self) -> tuple[Step, ...]:
+        """Return every kernel that any case reaches."""
         return self.always + self.sometimes
 
 
@@ -55,6 +56,7 @@ class Routes:
 
     @functools.cached_property
     def registered(self) -> dict[str, Claim]:
+        """Return the backend's kernels, each with the claim that names it."""
         claims = (claim for group in self._index.of_kind(Kind.KERNEL).values() for claim in group)
         return {kernel: claim for claim in claims for kernel in claim.kernels}
 
@@ -82,6 +84,7 @@ class Routes:
 
     @functools.cached_property
     def summary(self) -> KernelList | None:
+        """Return what a report stores of the kernel list, or None if no list is known."""
         return KernelList(self.link, (*sorted(self.missing),), (*sorted(self.overridden),)) if self.missing else None
 
     def lack_of(self, kernel: str) -> tuple[Claim, ...]:
@@ -111,7 +114,7 @@ class Routes:
         return tuple(dict.fromkeys(Step(kernel, own or dtype, through) for kernel, own, through in paths))
 
     def _cut_paths(self, paths: tuple[str, ...]) -> list[Step]:
-        """Follow each path down to the first kernel that the backend has, or else to its end."""
+        """Return the step at which each path meets a kernel of the backend, or else its last step."""
         steps = []
         for path in paths:
             names, dtypes = zip(*(step.partition(":")[::2] for step in path.split(">")), strict=True)

@@ -32,7 +32,7 @@ class Ruling(Struct, frozen=True):
     stored: Cell | None = None  # the report's cell that it comes from
 
 
-NO_EVIDENCE = Ruling(Status.UNKNOWN, "no source speaks", NOT_COVERED.detail, by_kernels=True)
+NO_EVIDENCE = Ruling(Status.UNKNOWN, "no source covers it", NOT_COVERED.detail, by_kernels=True)
 
 
 class Odds(NamedTuple):
@@ -68,5 +68,6 @@ def worst(rulings: Iterable[Ruling]) -> Ruling | None:
 
 
 def gravity(ruling: Ruling) -> tuple[bool, bool, bool, int]:
+    """Return a key that sorts graver rulings last."""
     status = ruling.status
     return status.severity >= Status.UNSUPPORTED.severity, status is Status.UNKNOWN, ruling.doubted, status.severity

@@ -16,7 +16,7 @@ Grid = dict[str, set[str]]
 
 
 class Selection(Struct, frozen=True):
-    """An empty filter keeps everything."""
+    """The cells that the user asked for. An empty filter keeps everything."""
 
     ops: Sequence[str] = ()
     dtypes: Sequence[str] = ()
@@ -26,7 +26,7 @@ class Selection(Struct, frozen=True):
 
 
 def is_whole_bundle(target: Target) -> bool:
-    """Named by the user, not cut to a run's grid in place of an absent device."""
+    """Return whether the user named this bundled target. One that fills in for an absent device is cut to a grid."""
     return target.origin == "bundled" and not target.absent
 
 
@@ -68,6 +68,7 @@ def _grid(resolvers: Sequence[Resolver], own: Sequence[Target], selection: Selec
 
 
 def only_target(report: Report, name: str | None, source: str | Path) -> Report:
+    """Return the report with only the named target, or whole if none is named."""
     try:
         return Report(targets=(report.target(name),)) if name else report
     except OpcheckError as error:

@@ -63,11 +63,13 @@ class Source(Struct, frozen=True):
         return Source(replace(self.header, releases=(release,), url=url, cann=cann), self.claims)
 
     def to_lines(self) -> str:
+        """Return the source's file, in a stable order."""
         ordered = sorted(set(self.claims), key=lambda claim: (claim.subject, msgspec.json.encode(claim)))
         return msgspec.json.Encoder().encode_lines([self.header, *ordered]).decode()
 
 
 def read_source(path: Path) -> Source:
+    """Return the source in a file, which an importer wrote as JSON Lines or a person wrote as YAML."""
     if path.suffix == ".yaml":
         return _read_written_source(path)
     header, _, claims = path.read_bytes().partition(b"\n")
@@ -76,6 +78,7 @@ def read_source(path: Path) -> Source:
 
 @functools.cache
 def bundled_sources() -> tuple[Source, ...]:
+    """Return all the sources that ship with opcheck."""
     return tuple(read_source(path) for path in sorted(DATA.iterdir()) if path.suffix in (".jsonl", ".yaml"))
 
 

@@ -61,6 +61,7 @@ def _known_cells(resolver: Resolver, op: str) -> dict[str, Cell]:
 
 
 def bundled_names() -> list[str]:
+    """Return the names of the bundled targets, sorted."""
     return sorted({*CHIPS, *(name for name, _ in measured_files())})
 
 

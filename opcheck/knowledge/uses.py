@@ -25,7 +25,7 @@ def device_of(name: str, argument: str = "") -> str:
 
 
 def _spelled(name: str, kind: Kind) -> str:
-    """A package may be named as pip names it, such as `Flash-Attn`."""
+    """Return a name as claims spell it. A package may be typed as pip names it, such as `Flash-Attn`."""
     return re.sub(r"[-.]", "_", name.lower()) if kind is Kind.PACKAGE else name
 
 
@@ -46,7 +46,7 @@ def _ruling(claim: Claim) -> Ruling:
     rule = (
         "nothing translates it for this device"
         if claim.kind is Kind.LEFTOVER
-        else f"a claim about the {claim.kind.value}"
+        else f"a source describes this {claim.kind.value}"
     )
     status = claim.status or Status.UNKNOWN
     return Ruling(status, rule, claim.words, (claim,), doubted=status is Status.UNKNOWN)
@@ -59,7 +59,7 @@ def rulings_on(known: Knowledge, name: str) -> list[Ruling]:
     own = [_ruling(claim) for claim in claims if claim.argument]
     if general or own:
         return [general, *own] if general else own
-    return [Ruling(Status.UNKNOWN, "no source speaks", "no source speaks against it on this target")]
+    return [Ruling(Status.UNKNOWN, "no source covers it", "no source names a problem with it on this target")]
 
 
 @functools.cache

@@ -55,6 +55,7 @@ class Diagnosis(Struct, frozen=True):
 
 @functools.cache
 def bundled_table() -> VersionTable:
+    """Return the vendor's table of versions."""
     return msgspec.json.decode((DATA / "versions.json").read_bytes(), type=VersionTable)
 
 

@@ -10,7 +10,7 @@ from opcheck.probe.worker import Worker, WorkerLost, Workers
 
 
 def live_catalogue(workers: Iterable[Worker]) -> Catalogue:
-    """What OpInfo holds in any of these workers; the bundled names if it loads in none."""
+    """Return the operators that OpInfo has in these workers, or the bundled names if it loads in none."""
     entries: dict[str, Any] = {}
     for worker in workers:
         try:
@@ -21,7 +21,7 @@ def live_catalogue(workers: Iterable[Worker]) -> Catalogue:
 
 
 def search(pattern: str) -> list[dict[str, Any]]:
-    """What the pattern selects, and then what contains it."""
+    """Return a row for each operator that the pattern selects, and then for each whose name contains it."""
     with Workers() as workers:
         catalogue = live_catalogue([workers.start(sys.executable, "cpu")])
 

@@ -78,7 +78,7 @@ class _DeviceSweep:
         self._failure = ""
 
     def targets(self) -> list[Target]:
-        """Wait for the shards. Where nodes differ, each kind of node also probes the shards that it did not get."""
+        """Return a target for each kind of node. Each kind also probes the shards that it did not get at first."""
         parts = self._finish(self._started)
         kinds = _by_environment(parts)
         if len(kinds) > 1:

@@ -23,6 +23,7 @@ class Found(NamedTuple):
 
 
 def inventory(devices: Sequence[str], pythons: Sequence[str] = (), dtypes: bool = False) -> list[Found]:
+    """Return each device in each interpreter, and with `dtypes`, which dtypes it holds."""
     with Workers() as workers:
         interpreters = dict.fromkeys(map(find_python, pythons)) or [sys.executable]
         sites = [site for python in interpreters for site in find_sites(workers, python, devices)]

@@ -26,7 +26,7 @@ class JournalHeader(Struct, frozen=True):
 
 
 class Journal:
-    """Beside the output, or without one in the user's cache, where each folder, shard and grid has its own."""
+    """The finished cells of a run. The file is beside the output, or else in the user's cache."""
 
     def __init__(self, output: Path | None, shard: Shard | None, resume: bool) -> None:
         self._output, self._resume = output, resume
@@ -63,6 +63,7 @@ class Journal:
 
     @property
     def is_open(self) -> bool:
+        """Return whether finished cells are being saved."""
         return self._file is not None
 
     def add(self, key: CellAddress, cell: Cell) -> None:
@@ -77,7 +78,7 @@ class Journal:
                 self._file.write(msgspec.json.encode(record) + b"\n")
 
     def discard(self) -> None:
-        """Only once the report is safely written."""
+        """Delete the journal. Call this only after the report has been written."""
         if self._file and self.path:
             self._file.close()
             self._file = None

@@ -33,6 +33,7 @@ class Options(Struct, frozen=True, kw_only=True):
     measured_only: bool = False
 
     def timeout_on(self, device: str) -> float:
+        """Return the seconds that one cell may take on this type of device."""
         return self.timeout or (HOST_TIMEOUT if device in ("cpu", "cuda") else NPU_TIMEOUT)
 
 
@@ -52,12 +53,13 @@ class Task(Struct, frozen=True):
 
 
 def needs_live_catalogue(matrix: Matrix) -> bool:
-    """Only the installed torch knows what a glob selects, or whether a name that is new to us exists."""
+    """Return whether the installed torch must be asked, because of a glob or an unknown name."""
     known = bundled_catalogue().with_rows(matrix.declared)
     return any((is_glob(op) and not op.startswith("to.")) or not known.rows(op) for op in matrix.ops)
 
 
 def matrix_tasks(matrix: Matrix, catalogue: Catalogue, options: Options) -> list[Task]:
+    """Return a task for each operator of the matrix."""
     declared = built_in_cases() | matrix.declared
     folders = (str(Path(matrix.path).resolve().parent), os.getcwd()) if matrix.declared else ()
     return _slow_first(
@@ -74,7 +76,7 @@ def matrix_tasks(matrix: Matrix, catalogue: Catalogue, options: Options) -> list
 
 
 def replay_tasks(trace: Trace, options: Options) -> list[Task]:
-    """A task for each (operator, dtype) that the gate will look up."""
+    """Return a task for each operator and dtype that the gate will look up."""
     cases: dict[tuple[str, str], dict[bytes, Case]] = {}
     with_gradient = set()
     for traced in trace.calls:
@@ -101,6 +103,6 @@ def _slow_first(tasks: Iterable[Task]) -> list[Task]:
 
 
 def grid_digest(tasks: list[Task], options: Options) -> str:
-    """Equal for runs that ask the same questions."""
+    """Return a text that is equal for runs that ask the same questions."""
     grid = sorted((task.op, sorted(task.dtypes), msgspec.json.encode(task.cases), task.backward) for task in tasks)
     return hashlib.sha256(repr((grid, options.compare, options.every_sample)).encode()).hexdigest()[:16]

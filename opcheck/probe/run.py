@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 class Observer:
-    """Hears of a run as it goes. This one stays silent."""
+    """Gets the notes and the progress of a run. This base class shows nothing."""
 
     def note(self, message: str) -> None:
         pass
@@ -51,7 +51,7 @@ def probe(
     journal: Journal | None = None,
     observer: Observer | None = None,
 ) -> ProbeOutcome:
-    """The matrix's grid or, given a trace, that program's own calls on the matrix's devices."""
+    """Return the report on the matrix's grid. With a trace, the program's own calls are probed instead."""
     observer = observer or Observer()
     devices = matrix.devices or DEFAULT_DEVICES
     pythons = list(dict.fromkeys(map(find_python, options.pythons))) or [sys.executable]
@@ -120,7 +120,7 @@ def probe(
 def _head_start(
     workers: Workers, first: Worker, matrix: Matrix, devices: Sequence[str], options: Options
 ) -> list[Worker]:
-    """A large sweep's other workers import beside the first, not after it."""
+    """Start and return a large sweep's other workers, so that they import torch beside the first."""
     kind = device_type(first.device)
     if sum(device_type(device) == kind for device in devices) > 1:
         return []
@@ -163,7 +163,7 @@ def _probed(site: Site, cells: Cells) -> Target:
 def _for_absent(
     site: Site, sites: list[Site], tasks: list[Task], options: Options, observer: Observer
 ) -> Target | None:
-    """Nothing, if another environment measures the device or an earlier one stands for it."""
+    """Return the target for an absent device, or None if another environment has a target for it."""
     where = f" in {site.python}" if len({other.python for other in sites}) > 1 else ""
     same_card = [other for other in sites if site.cards[0] in other.cards]
     if any(not other.absent for other in same_card) or same_card[0] is not site:
@@ -176,7 +176,7 @@ def _for_absent(
 
 
 def absent_target(site: Site, tasks: list[Task], fill: bool, observer: Observer, where: str = "") -> Target:
-    """An absent device's bundled target on this grid, or `unknown` cells with the reason."""
+    """Return an absent device's bundled target on this grid, or `unknown` cells with the reason."""
     resolver = _bundled_resolver(site.cards[0]) if fill else None
     bundled = resolver.target if resolver else None
     instead = f"; showing the {bundled.evidence} target {bundled.name}" if bundled else ""

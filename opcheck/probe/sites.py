@@ -26,15 +26,17 @@ class Site:
 
     @property
     def device(self) -> str:
+        """Return the type of the device."""
         return device_type(self.cards[0])
 
     @property
     def name(self) -> str:
+        """Return the target's name. An absent device keeps the name that was asked for."""
         return self.cards[0] if self.absent else self.device
 
 
 def find_python(path: str) -> str:
-    """An interpreter, or the environment's folder. Links are kept: following one would leave the venv."""
+    """Return the interpreter at a path or in an environment. Links are kept, since they mark the venv."""
     path = os.path.expanduser(path)
     for candidate in (os.path.join(path, "bin", "python"), os.path.join(path, "Scripts", "python.exe"), path):
         if found := shutil.which(candidate):
@@ -43,7 +45,7 @@ def find_python(path: str) -> str:
 
 
 def find_sites(workers: Workers, python: str, devices: Sequence[str], first: Worker | None = None) -> list[Site]:
-    """The first device's worker rules out what it can, since starting a worker for nothing costs an `import torch`."""
+    """Return where each device can be probed. The first worker rules out absent devices, to save starting theirs."""
     scout = first or workers.start(python, devices[0])
     started: dict[str, Worker | str] = {devices[0]: scout}
     for device in devices[1:]:
@@ -80,7 +82,7 @@ def _ruled_out(scout: Worker, device: str) -> str | None:
 
 
 def advice(site: Site) -> str:
-    """What to do about an absent device."""
+    """Return what to do about an absent device."""
     remedies = {
         "torch is not installed": "Install torch in that environment.",
         "built without CUDA": "On a machine with an NVIDIA card, install a CUDA build of torch.",

@@ -11,7 +11,7 @@ from opcheck.probe.worker import Reply, WorkerLost, Workers
 
 @contextmanager
 def surveyor() -> Iterator[Callable[..., Reply]]:
-    """`ask("environment")` describes the worker; any other action goes to it."""
+    """Yield a function that asks a CPU worker. `ask("environment")` describes the worker."""
     with Workers() as workers:
         worker = workers.start(sys.executable, "cpu")
 

@@ -22,13 +22,14 @@ OPS_A_WORKER = 24  # below this, starting another worker costs more than it save
 
 
 def worker_count(device: str, cards: int, ops: int, options: Options) -> int:
+    """Return how many workers are worth starting for this many operators."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     usual = min(cores, MAX_DEFAULT_JOBS if device == "cpu" else WORKERS_A_CARD * cards, 1 + ops // OPS_A_WORKER)
     return max(1, min(options.jobs or max(usual, cards), ops))
 
 
 def sweep(workers: Workers, site: Site, tasks: Sequence[Task], options: Options) -> Iterator[tuple[str, str, Cell]]:
-    """Each (operator, dtype, cell), as it is finished."""
+    """Yield each operator and dtype with its cell, as it is finished."""
     waiting = deque(tasks)
     finished: queue.SimpleQueue[tuple[str, str, Cell] | Exception | None] = queue.SimpleQueue()
     count = worker_count(site.device, len(site.cards), len(tasks), options) if tasks else 0

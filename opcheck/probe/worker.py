@@ -29,7 +29,7 @@ class WorkerLost(Exception):
 
 
 class Worker:
-    """Starts at once and without waiting, so that several can import torch side by side."""
+    """One worker process. Starting it does not wait, so that several can import torch at the same time."""
 
     def __init__(self, python: str, device: str, preload: bool) -> None:
         self.python, self.device = python, device
@@ -46,7 +46,7 @@ class Worker:
             raise OpcheckError(f"cannot start {python}: {error.strerror}")
 
     def _run(self, started: "queue.SimpleQueue[OSError | None]") -> None:
-        """Linux ends a worker with the thread that started it, so that is the thread that reads from it."""
+        """Start the process and read its replies. One thread does both, since Linux ends it with that thread."""
         single_threaded = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
         try:
             with (self._folder / "log").open("ab") as log:
@@ -71,7 +71,7 @@ class Worker:
         self._process.wait()
 
     def greeting(self) -> Reply:
-        """The device's `environment`, or why it is `absent`."""
+        """Return the worker's first reply: the device's `environment`, or why it is `absent`."""
         if self._greeting is None:
             try:
                 self._greeting = self._receive(START_TIMEOUT)
@@ -80,6 +80,7 @@ class Worker:
         return self._greeting
 
     def ask(self, action: str, timeout: float = START_TIMEOUT, **details: object) -> Reply:
+        """Return the reply to one request. Raise `WorkerLost` if the worker dies or takes too long."""
         if absent := self.greeting().get("absent"):
             raise WorkerLost(absent, False, None)
         assert self._process.stdin
@@ -121,7 +122,7 @@ class Worker:
 
 
 class Workers:
-    """Starts workers, and stops all of them on the way out, whatever the way."""
+    """Starts workers, and stops all of them when the `with` block ends for any reason."""
 
     def __init__(self) -> None:
         self._started: list[Worker] = []
@@ -129,7 +130,7 @@ class Workers:
         self.closed = False
 
     def start(self, python: str, device: str, preload: bool = False) -> Worker:
-        """With `preload`, it imports OpInfo without waiting to be asked."""
+        """Return a new worker. With `preload`, it imports OpInfo before it is asked to."""
         with self._lock:
             if self.closed:
                 raise OpcheckError("the run was stopped")

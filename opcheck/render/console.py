@@ -25,7 +25,7 @@ BLANK = Text()
 
 
 def paragraph(text: str, width: int, indent: int = 0, hang: int = 2, style: str = "") -> Text:
-    """Wrapped at spaces only, so that links and paths stay whole."""
+    """Return the text wrapped at spaces only, so that links and paths stay whole."""
     lines = textwrap.wrap(
         printable(text),
         width,
@@ -38,7 +38,7 @@ def paragraph(text: str, width: int, indent: int = 0, hang: int = 2, style: str 
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Table:
-    """Headings may have several lines, each already printable."""
+    """Return a table. A heading may have several lines, and must be printable already."""
     result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for title in headings:
         result.add_column(Text(title), overflow="fold")

@@ -19,6 +19,7 @@ _STYLES = {"lost": "bold red", "gained": "bold green"}
 
 
 def terminal(diff: Diff, width: int, verbose: bool = False) -> Group:
+    """Return the diff for the terminal."""
     parts: list[Text] = []
     for pair in diff.pairs:
         parts.append(paragraph(_title(pair), width, style="bold"))
@@ -37,6 +38,7 @@ def terminal(diff: Diff, width: int, verbose: bool = False) -> Group:
 
 
 def markdown(diff: Diff) -> str:
+    """Return the diff as Markdown."""
     blocks = []
     for pair in diff.pairs:
         blocks.append(f"### {markup.escape(_title(pair))}")
@@ -53,6 +55,7 @@ def markdown(diff: Diff) -> str:
 
 
 def json(diff: Diff) -> str:
+    """Return the diff as JSON."""
     pairs = [
         {
             "old": identity(pair.old),
@@ -86,7 +89,7 @@ def _environment(pair: Pair) -> list[str]:
 
 
 def _rows(pair: Pair, kind: ChangeKind) -> list[tuple[str, str, str, str]]:
-    """An operator's dtypes that changed in the same way share a row."""
+    """Return a row for each operator and change. Dtypes that changed in the same way share a row."""
     groups: dict[tuple[str, str], tuple[list[str], str]] = {}
     for change in pair.of_kind(kind):
         what = f"{'backward ' if change.phase == 'backward' else ''}{change.old} -> {change.new}"

@@ -44,6 +44,7 @@ def _closing(targets: Sequence[Target]) -> list[str]:
 
 
 def terminal(answers: Sequence[Answer], targets: Sequence[Target], width: int) -> Group:
+    """Return the answers for the terminal. Dtypes that get the same answer are shown together."""
     parts: list[Text] = []
     for block in _blocks(answers):
         parts.append(paragraph(block.title, width, style=f"bold {STYLES[block.answer.status]}"))
@@ -59,6 +60,7 @@ def terminal(answers: Sequence[Answer], targets: Sequence[Target], width: int) -
 
 
 def markdown(answers: Sequence[Answer], targets: Sequence[Target]) -> str:
+    """Return the answers as Markdown."""
     parts = []
     for block in _blocks(answers):
         parts.append(f"### {markup.escape(block.title)}")
@@ -71,5 +73,6 @@ def markdown(answers: Sequence[Answer], targets: Sequence[Target]) -> str:
 
 
 def json(answers: Sequence[Answer], targets: Sequence[Target]) -> str:
+    """Return the answers as JSON."""
     content = {"format": FORMAT, "answers": msgspec.to_builtins(answers), "targets": [*map(words.identity, targets)]}
     return to_json(content, depth=4)

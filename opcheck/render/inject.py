@@ -13,7 +13,7 @@ _FENCE = re.compile(r" {0,3}(`{3,}|~{3,}(?!~))([^`]*)")
 
 
 def injected(path: Path, markdown: str, section: str = "") -> tuple[str, str]:
-    """The file's text as it is, and as it should be. Only what lies between the markers differs."""
+    """Return the file's text as it is, and as it should be. Only what lies between the markers differs."""
     try:
         old = read_bytes(path, MAX_BYTES).decode()
     except UnicodeError:
@@ -38,7 +38,7 @@ def injected(path: Path, markdown: str, section: str = "") -> tuple[str, str]:
 
 
 def _markers(lines: list[str]) -> list[tuple[int, str, str]]:
-    """Not those in code blocks, where a manual shows how to write them."""
+    """Return the line, kind and name of each marker. Those in code blocks are only examples, and are left out."""
     found, fence = [], ""
     for index, line in enumerate(lines):
         if edge := _FENCE.fullmatch(line.rstrip()):

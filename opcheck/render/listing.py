@@ -13,6 +13,7 @@ FORMAT = 1
 
 
 def render(kind: str, width: int, name: str, rows: list[dict[str, Any]], remarks: Sequence[str]) -> str | Group:
+    """Return the rows in one format. JSON holds them under `name`."""
     if kind == "json":
         return to_json({"format": FORMAT, name: rows}, depth=2)
     columns = list(rows[0])

@@ -19,23 +19,27 @@ def escape(text: object) -> str:
 
 
 def code(text: object) -> str:
+    """Return the text as inline code, or escaped if code could not hold it safely."""
     line = printable(text)
     return f"`{line}`" if re.fullmatch(r"[^`|<>&\\\[\]]+", line) else escape(line)
 
 
 def link(label: str, address: str) -> str:
-    """A space and the link, or nothing if the address is not a plain one."""
+    """Return a space and the link, or nothing if the address is not a plain one."""
     return f" ([{label}]({address}))" if safe_link(address) else ""
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], centred_from: int | None = None) -> str:
+    """Return a table of cells that are escaped already. Columns from `centred_from` on are centred."""
     rule = [":-:" if centred_from is not None and i >= centred_from else "---" for i in range(len(headings))]
     return "\n".join(f"| {' | '.join(row)} |" for row in (headings, rule, *rows))
 
 
 def folded(summary: str, body: str) -> str:
+    """Return a block that shows only its summary until it is opened."""
     return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
 
 
 def document(blocks: Iterable[str]) -> str:
+    """Return the blocks that are not empty, with blank lines between them."""
     return "\n\n".join(block for block in blocks if block) + "\n"

@@ -28,12 +28,14 @@ class Cause(NamedTuple):
 
     @property
     def title(self) -> str:
+        """Return what is wrong, on which target, and how that is known."""
         first = self.findings[0]
         ops = list(dict.fromkeys(finding.op for finding in self.findings))
         subject = call_name(first) if len(ops) == 1 else f"{first.offending} in {plural(len(ops), 'operator')}"
         return f"{subject}: {first.status} on {first.target} ({first.evidence}, {first.origin})"
 
     def by_operator(self) -> dict[str, list[Finding]]:
+        """Return the findings by the name of their call."""
         groups: dict[str, list[Finding]] = {}
         for finding in self.findings:
             groups.setdefault(call_name(finding), []).append(finding)
@@ -41,6 +43,7 @@ class Cause(NamedTuple):
 
 
 def causes(findings: Iterable[Finding]) -> list[Cause]:
+    """Return the findings in groups that one change would cure."""
     groups: dict[object, list[Finding]] = {}
     for f in findings:
         cause = f.arose if f.arose and f.level != "note" else (f.op, f.dtype, f.kind, f.kind != "operator" and f.detail)
@@ -49,10 +52,12 @@ def causes(findings: Iterable[Finding]) -> list[Cause]:
 
 
 def shown(verdict: Verdict, list_unknown: bool) -> list[Finding]:
+    """Return the findings to show. Plain unknowns are left out unless they are asked for."""
     return [f for f in verdict.findings if list_unknown or f.level != "note"]
 
 
 def call_name(finding: Finding) -> str:
+    """Return what a finding is about, such as "expm1 in float64"."""
     if not finding.dtype:
         return _IN_WORDS.get(finding.op) or f"{'the package ' * (finding.kind == 'package')}{finding.op}"
     return f"{finding.op} in {finding.dtype}" + (
@@ -61,6 +66,7 @@ def call_name(finding: Finding) -> str:
 
 
 def place(finding: Finding) -> str:
+    """Return the user's file and line as text."""
     return str(finding.place)
 
 
@@ -81,7 +87,7 @@ def how_often(finding: Finding) -> str:
 
 
 def advice(finding: Finding) -> list[str]:
-    """Why, and what to do."""
+    """Return why a finding was made, and what to do about it."""
     lines = [finding.detail]
     lines += [f"works in {', '.join(finding.works_in)}"] if finding.works_in else []
     lines += [f"fix: {finding.fix}"] if finding.fix else []
@@ -89,6 +95,7 @@ def advice(finding: Finding) -> list[str]:
 
 
 def where_it_comes_from(finding: Finding) -> str:
+    """Return the words that name the line where the dtype at fault comes from, if that is known."""
     if not finding.arose:
         return ""
     through = f", through {finding.arose.through}" if finding.arose.through else ""
@@ -96,7 +103,7 @@ def where_it_comes_from(finding: Finding) -> str:
 
 
 def sentence(finding: Finding) -> str:
-    """A whole finding on one line, for formats that place it themselves."""
+    """Return a whole finding on one line, for formats that place it themselves."""
     parts = [
         ", ".join(filter(None, (Cause([finding]).title, how_often(finding)))),
         f"in cell {finding.cell}, line {finding.line}" if finding.cell else "",
@@ -115,7 +122,11 @@ def notes(verdict: Verdict, list_unknown: bool = False, with_limits: bool = True
     limits = [f"not checked on {one.target}: {one.op}: {one.says}" for one in unchecked]
     if limits and not list_unknown:
         limits = [f"{plural(len(limits), 'limit')} on arguments could not be checked; --list-unknown lists them"]
-    return [*verdict.notes, *limits, *(f"stale waiver, which no finding needs: {waiver}" for waiver in verdict.stale)]
+    return [
+        *verdict.notes,
+        *limits,
+        *(f"this waiver is stale, since it matches no finding: {waiver}" for waiver in verdict.stale),
+    ]
 
 
 def checklist(verdict: Verdict) -> dict[ChecklistItem, list[str]]:
@@ -127,6 +138,7 @@ def checklist(verdict: Verdict) -> dict[ChecklistItem, list[str]]:
 
 
 def step_in_words(step: ChecklistItem, targets: list[str], verdict: Verdict) -> str:
+    """Return one item of the checklist, with its lines."""
     scope = f"On {', '.join(targets)}: " if len(targets) < len(verdict.targets) else ""
     places = f" ({some_of(map(str, step.places), MAX_PLACES)})" if step.places else ""
     return f"{scope}{step.says}{places}"
@@ -160,10 +172,12 @@ def totals(verdict: Verdict) -> list[list[str]]:
 
 
 def peak(size: int | None) -> str:
+    """Return a peak of memory as text."""
     return "unknown" if size is None else size_in_words(size)
 
 
 def last_line(verdict: Verdict) -> str:
+    """Return the outcome with its counts."""
     levels = [finding.level for finding in verdict.findings]
     counts = [f"{levels.count('error'):,} blocking", plural(levels.count("warning"), "warning")]
     counts += [f"{levels.count('waived'):,} waived"] if "waived" in levels else []

@@ -26,11 +26,11 @@ MEANINGS = {
     Status.PARTIAL: "some cases are refused",
     Status.FALLBACK: "it runs on the host CPU",
     Status.DOWNCAST: "it runs in a narrower dtype",
-    Status.WRONG: "it differs from the CPU reference",
+    Status.WRONG: "its result differs from the CPU's",
     Status.UNSUPPORTED: "the backend refuses it",
-    Status.CRASH: "it killed its worker",
+    Status.CRASH: "it crashed the process or the device",
     Status.TIMEOUT: "it gave no answer in time",
-    Status.UNKNOWN: "no evidence either way",
+    Status.UNKNOWN: "there is no evidence",
 }
 # How backends' messages spell a dtype.
 _DTYPE_IN_MESSAGE = re.compile(
@@ -50,6 +50,7 @@ class Reason(NamedTuple):
     is_limit: bool = False
 
     def where(self, limit: int, name_ops: bool = True) -> str:
+        """Return the operators and dtypes that have this reason, cut to `limit` of them."""
         dtypes: dict[str, list[str]] = {}
         for op, dtype, _ in self.cells:
             dtypes.setdefault(op, []).append(dtype)
@@ -59,12 +60,13 @@ class Reason(NamedTuple):
 
     @property
     def source(self) -> str:
-        """Its link, if all its cells have the same."""
+        """Return the reason's link, if all its cells have the same."""
         links = {self.target.source_of(op, cell) for op, _, cell in self.cells}
         return links.pop() if len(links) == 1 and not self.is_limit else ""
 
     @property
     def verdict(self) -> str:
+        """Return the status, or "limit", with "backward" after it for a gradient."""
         return ("limit" if self.is_limit else f"{self.status}") + (" backward" if self.phase == "backward" else "")
 
 
@@ -118,25 +120,29 @@ def mark(cell: Cell) -> str:
 
 
 def legend_of_marks(report: Report) -> list[str]:
+    """Return what the mark on a documented cell means, if any cell has it."""
     is_marked = any(cell.evidence for target in report.targets for *_, cell in _cells_of(target))
     return ["* documented, not measured"] if is_marked else []
 
 
 def statuses_in(report: Report) -> list[Status]:
+    """Return the statuses that any cell has, in the order of the legend."""
     present = {status for target in report.targets for both in (False, True) for status in target.counts(both)}
     return [status for status in SYMBOLS if status in present]
 
 
 def has_gradients(report: Report) -> bool:
+    """Return whether any cell has an answer for its backward pass."""
     return any(target.counts(backward=True) for target in report.targets)
 
 
 def evidence(target: Target) -> str:
+    """Return "measured", "documented" or "not probed"."""
     return "not probed" if target.how_known == "not probed" else target.evidence
 
 
 def heading(target: Target) -> list[str]:
-    """What stands over a target's column. A bundled one is not this machine's, so it names its chip and release."""
+    """Return the lines over a target's column. A bundled target also gives its chip and release."""
     chip = [str(target.environment.get("chip") or ""), target.release] if target.origin == "bundled" else []
     return [target.name, target.how_known, *filter(None, chip)]
 
@@ -147,6 +153,7 @@ def identity(target: Target) -> dict[str, object]:
 
 
 def environment(target: Target) -> str:
+    """Return a target's chip and versions as text, or why it is absent."""
     facts = [f"{key} {value}" for key, value in target.environment.items()]
     if target.shard:
         lacking = f"missing shards {some_of(map(str, target.missing_shards), 12)}"
@@ -155,7 +162,7 @@ def environment(target: Target) -> str:
 
 
 def summary(target: Target) -> str:
-    """`unknown` is neither a pass nor a failure, so it stands outside the share."""
+    """Return a target's counts. Unknown cells are counted apart, since they neither pass nor fail."""
     gradients = target.counts(backward=True)
     tally = _tally(target.counts()) + (f". Backward: {_tally(gradients)}" if gradients else "")
     documented = sum(bool(cell.evidence) for *_, cell in _cells_of(target))
@@ -170,9 +177,10 @@ def _tally(counts: Counter[Status]) -> str:
 
 
 def credits(targets: Iterable[Target]) -> list[str]:
+    """Return the credit for each source of these targets, once."""
     return list(dict.fromkeys(credit for target in targets for credit in target.credits))
 
 
 def safe_link(link: str) -> str:
-    """A report is not trusted: only a plain https address becomes a link."""
+    """Return a link if it is a plain https address, and else nothing. A report is not trusted."""
     return link if re.fullmatch(r"https://[\w./#?=&%+~@:-]+", link, re.ASCII) else ""

@@ -36,7 +36,7 @@ def kernel_mode(handler: KernelHandler, unwraps: bool = False) -> Any:
 
 
 def kernel_name(kernel: Any) -> str:
-    """`add.Tensor`, or `abs` for a default overload; outside ATen, `torchvision::nms`."""
+    """Return a name such as `add.Tensor`, `abs` for a default overload, or `torchvision::nms` outside ATen."""
     schema = getattr(kernel, "_schema", None)
     if schema is None:
         return f"higher_order::{kernel.__name__}"
@@ -44,18 +44,22 @@ def kernel_name(kernel: Any) -> str:
 
 
 def is_view(kernel: Any) -> bool:
+    """Return whether a kernel only makes a view."""
     return bool(getattr(kernel, "is_view", False))
 
 
 def aten_overloads() -> list[str]:
+    """Return the names of all ATen's overloads, sorted."""
     return sorted(name[len("aten::") :] for name in _C._dispatch_get_all_op_names() if name.startswith("aten::"))
 
 
 def has_kernel(name: str, key: str) -> bool:
+    """Return whether an overload has a kernel for a dispatch key."""
     return bool(_C._dispatch_has_kernel_for_dispatch_key(f"aten::{name}", key))
 
 
 def is_only_composite(name: str, key: str = "CompositeImplicitAutograd") -> bool:
+    """Return whether an overload is made of other operators, and has no CPU kernel of its own."""
     return (
         "::" not in name
         and _C._dispatch_has_kernel(f"aten::{name}")
@@ -65,16 +69,17 @@ def is_only_composite(name: str, key: str = "CompositeImplicitAutograd") -> bool
 
 
 def signature(kernel: Any) -> list[tuple[str, str]]:
-    """The arguments without `out`, which a functional overload and its `.out` form have in common."""
+    """Return the arguments without `out`. A plain overload and its `.out` form have these in common."""
     return [(argument.name, str(argument.type)) for argument in kernel._schema.arguments if not argument.is_out]
 
 
 def has_out(kernel: Any) -> bool:
+    """Return whether a kernel writes to an `out` argument."""
     return any(argument.is_out for argument in kernel._schema.arguments)
 
 
 def computes(kernel: Any) -> bool:
-    """It makes or changes a tensor, unlike `size` or a view."""
+    """Return whether a kernel makes or changes a tensor. `size` and views do not."""
     schema = kernel._schema
     if schema.name.endswith(("_grad", "_grad_", "::set_", "detach_", "record_stream")):
         return False
@@ -82,11 +87,12 @@ def computes(kernel: Any) -> bool:
 
 
 def call_composite(kernel: Any, key: str, args: Any, kwargs: Any) -> Any:
+    """Run an operator through its composite kernel, and return the result."""
     return kernel._op_dk(getattr(_C.DispatchKey, key), *args, **kwargs)
 
 
 def call_for_backend(kernel: Any, key: str, args: Any, kwargs: Any) -> Any:
-    """Call the kernel that a backend would run, whatever modes are on. They stay on inside it."""
+    """Run the kernel that a backend would run, and return the result. Modes stay on inside it."""
     backend = getattr(_C.DispatchKey, "CPU" if key.startswith("Composite") else key)
     return kernel.redispatch(_C.DispatchKeySet(backend), *args, **kwargs)
 
@@ -98,22 +104,26 @@ def backends_of(kernel: Any) -> tuple[str, ...]:
 
 
 def is_written_in_python(kernel: Any, key: str) -> bool:
+    """Return whether the kernel for a dispatch key was registered from Python."""
     namespace, _, name = kernel.name().partition("::")
     return f"{namespace}/{name}/{key}" in torch.library._impls
 
 
 def schema_of(kernel: Any) -> Any:
+    """Return a kernel's schema."""
     return kernel._schema
 
 
 def parse_schema(text: str) -> Any:
+    """Return the schema that a text declares."""
     return _C.parse_schema(text)
 
 
 def is_plain(tensor: torch.Tensor) -> bool:
-    """Dense, with a storage that strides index."""
+    """Return whether a tensor is dense, and neither quantized nor nested."""
     return tensor.layout == torch.strided and not tensor.is_quantized and not tensor.is_nested
 
 
 def storage_id(tensor: torch.Tensor) -> int:
+    """Return a number that tensors which share memory have in common."""
     return int((tensor.untyped_storage() if hasattr(tensor, "untyped_storage") else tensor.storage())._cdata)

@@ -19,7 +19,7 @@ _FAKE_MODE = getattr(getattr(_C, "_TorchDispatchModeKey", None), "FAKE", None)
 
 @contextlib.contextmanager
 def plain_attention_allowed() -> Iterator[None]:
-    """Let attention run on the CPU, although the program allows only kernels that a card has."""
+    """Return a context in which attention can run on the CPU, whatever kernels the program allows."""
     before = _C._get_math_sdp_enabled()
     _C._set_sdp_use_math(True)
     try:
@@ -34,10 +34,12 @@ def wrap_accelerator_question(wrap: Callable[[Any, str, Any], None], around: Cal
 
 
 def host_generator() -> Any:
+    """Return a new random generator on the CPU, with a fixed seed."""
     return _C.Generator("cpu").manual_seed(0)
 
 
 def device_from(value: Any) -> torch.device:
+    """Return `torch.device(value)`, unseen by any mode."""
     with without_function_modes():
         return _DEVICE(value)
 
@@ -48,15 +50,17 @@ def is_working_out_shapes() -> bool:
 
 
 def running_node() -> Any:
-    """The autograd node whose backward is running on this thread, if any."""
+    """Return the autograd node whose backward is running on this thread, if any."""
     return _C._current_autograd_node()
 
 
 def without_function_modes() -> ContextManager[Any]:
+    """Return a context in which no function mode runs."""
     return _C.DisableTorchFunction()  # type: ignore[no-any-return]
 
 
 def with_function_modes() -> ContextManager[Any]:
+    """Return a context in which function modes run again."""
     return _C._EnableTorchFunction()  # type: ignore[no-any-return]
 
 
@@ -66,12 +70,13 @@ def function_mode(handler: Callable[..., Any]) -> Any:
 
 
 def has_function_mode() -> bool:
+    """Return whether opcheck's function mode is on in this thread."""
     stack = (_C._get_function_stack_at(index) for index in range(_C._len_torch_function_stack()))
     return any(getattr(mode, "is_ours", False) for mode in stack)
 
 
 def default_device_for(function: Any) -> Any:
-    """The device that `torch.set_default_device` would give this factory, if any."""
+    """Return the device that `torch.set_default_device` would give this factory, if any."""
     module: Any = sys.modules.get("torch.utils._device")
     return (
         module.CURRENT_DEVICE
@@ -96,7 +101,7 @@ def wrap_autograd_engine(patch: Callable[[Any, str, Any], None], around: Callabl
 
 
 def keep_checkpoints_consistent(patch: Callable[[Any, str, Any], None]) -> None:
-    """A checkpoint notes a tensor's device once inside a call, where no function mode is on, and once outside."""
+    """Have a checkpoint see real devices. It compares one seen inside a call with one seen outside."""
     from torch.utils import checkpoint
 
     def real_metadata(tensor: torch.Tensor) -> Any:
@@ -108,7 +113,7 @@ def keep_checkpoints_consistent(patch: Callable[[Any, str, Any], None]) -> None:
 
 
 def accelerator() -> str | None:
-    """The type of the accelerator that this process can really use."""
+    """Return the type of the accelerator that this process can really use."""
     for kind in ("cuda", _C._get_privateuse1_backend_name(), "xpu", "mps"):
         with contextlib.suppress(AttributeError, RuntimeError):
             if getattr(torch.backends if kind == "mps" else torch, kind).is_available():

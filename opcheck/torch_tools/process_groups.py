@@ -15,10 +15,12 @@ def reduce_op_of(boxed: Any) -> str:
 
 
 def boxed_sum() -> Any:
+    """Return the reduce operation SUM, in the form that a collective's kernel takes."""
     return torch.classes.c10d.ReduceOp()
 
 
 def group_size(boxed: Any) -> int:
+    """Return the number of ranks in the group that a collective's kernel was given."""
     return int(_C._distributed_c10d.ProcessGroup.unbox(boxed).size())
 
 

@@ -10,10 +10,12 @@ _C: Any = torch._C
 
 
 def is_jit_tracing() -> bool:
+    """Return whether `torch.jit.trace` is running."""
     return bool(_C._is_tracing())
 
 
 def without_jit_fusion() -> ContextManager[Any]:
+    """Return a context in which TorchScript runs each kernel by itself."""
     from torch.jit._fuser import optimized_execution
 
     return optimized_execution(False)

@@ -44,6 +44,7 @@ def storage_of(tensor: torch.Tensor) -> Any:
 
 
 def storage_address(tensor: torch.Tensor) -> int:
+    """Return the number that identifies a tensor's storage, or 0 if it has none."""
     storage = storage_of(tensor)
     return 0 if storage is None else int(storage._cdata)
 
@@ -56,9 +57,10 @@ def new_storages(outputs: list[torch.Tensor], inputs: list[torch.Tensor]) -> lis
 
 
 def untyped(storage: Any) -> Any:
+    """Return the untyped storage under a typed one."""
     return getattr(storage, "_untyped_storage", storage)
 
 
 def weak_storage(storage: Any) -> Any:
-    """It has the storage's address as `cdata`, and `expired()`."""
+    """Return a weak reference to a storage. It has the address as `cdata`, and `expired()`."""
     return StorageWeakRef(getattr(storage, "_untyped_storage", storage))

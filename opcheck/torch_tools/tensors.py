@@ -10,14 +10,17 @@ from opcheck.torch_tools.internals import is_plain, storage_id
 
 
 def dtype_name(dtype: torch.dtype) -> str:
+    """Return `float32` for `torch.float32`."""
     return str(dtype)[len("torch.") :]
 
 
 def is_inexact(dtype: torch.dtype) -> bool:
+    """Return whether a dtype is floating or complex."""
     return dtype.is_floating_point or dtype.is_complex
 
 
 def tensors_in(value: Any) -> list[torch.Tensor]:
+    """Return the tensors in a value, at any depth of lists, tuples and dicts."""
     if isinstance(value, torch.Tensor):
         return [value]
     found = []
@@ -38,6 +41,7 @@ def kernel_dtype(name: str, args: Any, result: Any) -> torch.dtype | None:
 
 
 def map_leaves(change: Callable[[Any], Any], value: Any) -> Any:
+    """Return a value with `change` applied to each item in its lists, tuples and dicts."""
     kind = type(value)
     if kind is tuple or kind is list:
         return kind([map_leaves(change, item) for item in value])
@@ -47,6 +51,7 @@ def map_leaves(change: Callable[[Any], Any], value: Any) -> Any:
 
 
 def cast(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    """Return a copy of a tensor in any dtype, quantized ones included."""
     if tensor.is_quantized:
         tensor = tensor.dequantize()
     if dtype_name(dtype).startswith("q"):

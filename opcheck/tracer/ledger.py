@@ -49,11 +49,12 @@ class Tally:
 
     @property
     def wants_case(self) -> bool:
+        """Return whether this line still needs a case to replay."""
         return self.count < LOOK_FOR_CASES and len(self.cases) < MAX_CASES
 
 
 class Ledger:
-    """Records go out as they change, so a program that is killed keeps what was found. Of one id, the last holds."""
+    """Writes each record as it changes, so a killed program keeps what was found. The last record of an id counts."""
 
     def __init__(self, emit: Emit) -> None:
         self._write_record = emit
@@ -100,6 +101,7 @@ class Ledger:
             self.emit({kind: fact})
 
     def has_said_any(self, kind: str) -> bool:
+        """Return whether a fact of this kind has been recorded."""
         return any(said == kind for said, _ in list(self._said))
 
     def flush(self) -> None:

@@ -10,7 +10,7 @@ _ABSENT = object()
 
 
 class Patches(contextlib.ExitStack):
-    """Every change is undone when the stack closes."""
+    """A stack of changes to attributes. Every change is undone when the stack closes."""
 
     def set(self, owner: Any, name: str, value: Any) -> None:
         old = vars(owner).get(name, _ABSENT)

@@ -52,6 +52,7 @@ def _folders(*paths: str) -> tuple[str, ...]:
 
 
 def birthplace(user: Place, library: Place | None) -> Birthplace:
+    """Return where a dtype comes from. A line inside torch is left out, since the user cannot change it."""
     return *user, "{}:{}".format(*library) if library and not library[0].startswith("torch/") else ""
 
 
@@ -62,6 +63,7 @@ def source_of(file: str) -> str:
 
 @functools.lru_cache(maxsize=64)
 def syntax_of(file: str) -> ast.AST:
+    """Return a file's syntax tree. It is empty if the file cannot be parsed."""
     try:
         return ast.parse(source_of(file))
     except (SyntaxError, ValueError):
@@ -127,6 +129,7 @@ class Places:
         return next((owner for owner, _ in self.callers()), _HIDDEN)
 
     def caller_is_user(self) -> bool:
+        """Return whether the user's own code made the call that is running."""
         return self.caller() is _USER
 
     def calling_place(self) -> Place:

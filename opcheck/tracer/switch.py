@@ -28,7 +28,10 @@ from opcheck.tracer.tags import Tags
 def recorded(
     job: Job, real: str | None, ledger: Ledger, places: Places, tick: Callable[[bool], None] = lambda _: None
 ) -> Iterator[None]:
-    """Record a block. `real` is the type of the card that is really here, and `tick(on_device)` follows each call."""
+    """Return a context in which a block is recorded.
+
+    `real` is the type of the card that is really here, and `tick(on_device)` is called after each call.
+    """
     ledger.say("torch", str(torch.__version__))
     with Patches() as patches:
         patches.callback(ledger.flush)
@@ -46,7 +49,7 @@ def recorded(
 
 @contextlib.contextmanager
 def recorded_block(job: Job, emit: Emit) -> Iterator[None]:
-    """Record a block of a process that was not started for tracing. The processes that it starts are only named."""
+    """Return a context that records a block of the caller's own process. Its child processes are only named."""
     ledger, places = Ledger(emit), Places(job.root)
 
     def noting(real: Any, *args: Any, **kwargs: Any) -> Any:

@@ -27,9 +27,11 @@ class Tags:
         self._sweep_at = 64
 
     def of(self, tensor: torch.Tensor) -> Tag:
+        """Return the tag of a tensor's memory."""
         return self.by_address.get(storages.storage_address(tensor), UNTAGGED)
 
     def of_storage(self, storage: Any) -> Tag:
+        """Return the tag of a storage."""
         return self.by_address.get(storages.address_of(storages.untyped(storage)), UNTAGGED)
 
     def at_pointer(self, pointer: int) -> Tag:

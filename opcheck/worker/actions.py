@@ -35,6 +35,7 @@ class Actions:
         self._op, self._compare, self._every_sample = "", True, False
 
     def catalogue(self) -> dict[str, Any]:
+        """Return the operators that this torch's OpInfo has."""
         return {"entries": opinfo.entries()}
 
     def load(
@@ -47,7 +48,7 @@ class Actions:
         every_sample: bool,
         path: list[str],
     ) -> dict[str, Any]:
-        """Make one operator the subject of `probe`. Imports happen here, outside any cell's timeout."""
+        """Make one operator the subject of `probe`, and return an empty reply. Imports happen here, with no timeout."""
         sys.path += [folder for folder in path if folder not in sys.path]
         self._op, self._compare, self._every_sample = op, compare, every_sample
         self._built = {}
@@ -57,6 +58,7 @@ class Actions:
         return {}
 
     def probe(self, dtype: str, backward: bool) -> dict[str, Any]:
+        """Return one cell, and whether this worker must be replaced after it."""
         if dtype == _UNSAFE_TO_MOVE and not self._backend.is_host:
             raise NoCases("not probed: moving this dtype to a device and back can corrupt the process's memory")
         if self._warnings:
@@ -75,16 +77,17 @@ class Actions:
         return {"cell": cell, "retire": judge.poisoned or self._warnings.must_retire, "spent": self._warnings.spent}
 
     def describe(self, dtype: str, backward: bool, index: int) -> dict[str, Any]:
-        """The case that another worker died in, without running it."""
+        """Return the case that another worker died in, as words and as code. It is not run."""
         return failing_call(self._op, self._samples(dtype, backward)[index], self._backend.device, backward)
 
     def routes(self, dtype: str, backward: bool) -> dict[str, Any]:
+        """Return the kernels that each case of a cell reaches."""
         from opcheck.worker.survey import routes
 
         return {"routes": routes(self._samples(dtype, backward), dtype, backward)}
 
     def holds(self, dtype: str) -> dict[str, Any]:
-        """Whether a tensor of this dtype goes to the device and comes back unchanged in kind."""
+        """Return whether a tensor keeps this dtype on its way to the device and back."""
         if dtype == _UNSAFE_TO_MOVE and not self._backend.is_host:
             return {"holds": None}
         try:
@@ -110,7 +113,7 @@ class Actions:
         return samples
 
     def _chosen(self, source: SampleSource, name: str, backward: bool) -> list[Sample]:
-        """Building samples costs more than running them, so a long list is built once for dtypes that can share it."""
+        """Return the samples to run. Building them is slow, so similar dtypes share one long list."""
         if name in _BUILT_FROM:
             samples, looked_at = self._choose(source, _BUILT_FROM[name], backward)
             if looked_at > _MANY_SAMPLES:
@@ -124,7 +127,7 @@ class Actions:
         return self._built[name, backward]
 
     def _seed(self, dtype: str) -> None:
-        """By the cell alone, so that every device, shard and run gets the same cases."""
+        """Seed the generators from the cell alone, so that every device, shard and run gets the same cases."""
         seed = zlib.crc32(f"{self._op} {dtype}".encode())
         torch.default_generator.manual_seed(seed)
         random.seed(seed)

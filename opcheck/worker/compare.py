@@ -68,6 +68,7 @@ class Difference(NamedTuple):
 
 
 def tolerance_of(dtype: torch.dtype) -> float:
+    """Return the relative error that a result in this dtype may have."""
     if not is_inexact(dtype):
         return 0.0
     return 0.3 if dtype_name(dtype).startswith("float8") else _TOLERANCES.get(dtype_name(dtype), 0.001)
@@ -200,7 +201,7 @@ class Comparison:
         return _WORST_CASE_MARGIN / (size if _VANISHING <= size < 1 else 1)
 
     def wrong(self) -> Difference | None:
-        """The worst case, if the cell is wrong."""
+        """Return the worst case, if the cell is wrong."""
         found = self._differences
         beyond = [d for d in found if d.error > self._slack(d) * d.tolerance + _WORST_CASE_MARGIN * d.explained]
         if beyond and is_inexact(self._dtype):
@@ -216,7 +217,7 @@ class Comparison:
 
 
 def _is_cancellation(difference: Difference, usual_size: float, eps: float) -> bool:
-    """A result near zero that comes from cancellation is only as exact as the operator's usual results."""
+    """Return whether a result is near zero by cancellation, and as exact as the operator's usual results."""
     size = _size(difference.reference)
     is_noise = 0 < size < _NOISE * usual_size  # even the reference holds nothing but rounding
     return difference.error * (size or 1) <= usual_size * (
@@ -259,7 +260,7 @@ def _mismatch(outputs: list[torch.Tensor], expected: list[torch.Tensor]) -> str:
 
 
 def _error(output: torch.Tensor, reference: torch.Tensor) -> float | None:
-    """The largest difference over the largest reference value. None if the values say nothing."""
+    """Return the largest difference over the largest reference value, or None if the values say nothing."""
     if output.numel() == 0:
         return None
     if not is_inexact(output.dtype):

@@ -15,6 +15,7 @@ MAX_SPELLED_OUT = 25  # elements; a larger tensor is drawn from the same range
 
 
 def call_text(op: str, sample: Sample, device: str) -> str:
+    """Return a case in a few words, such as `torch.mm(int32[2, 3], int32[3, 2])`."""
     text = _arguments(sample, device, lambda tensor, _: f"{dtype_name(tensor.dtype)}{list(tensor.shape)}")
     return (
         f"{sample.code if sample.code.startswith('torch') else op}({text if len(text) < 300 else text[:297] + '...'})"
@@ -22,6 +23,7 @@ def call_text(op: str, sample: Sample, device: str) -> str:
 
 
 def reproduction(sample: Sample, device: str, backward: bool) -> str:
+    """Return a short Python program that runs the case."""
     kind = device.partition(":")[0]
     lines = ["import torch" + (", torch_npu" if kind == "npu" else ""), *sample.setup]
     names: dict[int, str] = {}

@@ -51,7 +51,7 @@ class Judge:
         self.poisoned = False
 
     def verdict(self, samples: list[Sample]) -> dict[str, Any] | None:
-        """None if no case has a gradient to judge."""
+        """Run the cases, and return the cell. Return None if no case has a gradient to judge."""
         for index, sample in enumerate(samples):
             if sample.replayed and not self._backend.is_host and not self._is_valid(sample):
                 continue
@@ -130,7 +130,7 @@ class Judge:
             (self._refused if self._is_refusal(sample, meaning) else self._invalid).append((sample, message))
 
     def _is_refusal(self, sample: Sample, meaning: Meaning) -> bool:
-        """A control tells a refusal from a bad case better than any pattern does."""
+        """Return whether an error is a refusal, and not a bad case. A similar case that passes shows that."""
         if sample.replayed:  # on a card, the CPU has taken it already
             return not self._backend.is_host
         if meaning in (Meaning.DTYPE, Meaning.MISSING):
@@ -200,6 +200,7 @@ def _without_channels_last(sample: Sample) -> Sample | None:
 
 
 def failing_call(op: str, sample: Sample, device: str, backward: bool) -> dict[str, str]:
+    """Return a case as words and as code, under the keys that a cell has for them."""
     return {"call": call_text(op, sample, device), "repro": reproduction(sample, device, backward)}
 
 

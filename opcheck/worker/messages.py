@@ -83,6 +83,7 @@ MAX_LENGTH = 600
 
 
 def meaning_of(message: str) -> Meaning:
+    """Return what an error or a warning means."""
     return next((meaning for meaning, pattern in _COMPILED if pattern.search(message)), Meaning.UNCLEAR)
 
 
@@ -93,22 +94,23 @@ def most_dimensions(message: str) -> int | None:
 
 
 def poisons(message: str) -> bool:
-    """Also true of a dtype refusal that came through the NPU's queue."""
+    """Return whether the device is unusable after this error. Any error from the NPU's queue counts."""
     return re.search(_POISON, message) is not None
 
 
 def tidy(message: str) -> str:
-    """One line without times, process ids and folders, so that two runs agree."""
+    """Return a message as one line without times, process ids and folders, so that two runs agree."""
     text = " ".join(_VOLATILE.sub("", _BOILERPLATE.sub("", message)).split())
     return text if len(text) <= MAX_LENGTH else text[: MAX_LENGTH - 3] + "..."
 
 
 def error_text(error: BaseException) -> str:
+    """Return an error's message, or its type if it has none."""
     return str(error).strip() or type(error).__name__
 
 
 def root_cause(error: BaseException) -> str:
-    """torch wraps a plug-in's failure to load, and the real cause is chained under it."""
+    """Return an error's real cause as text. torch wraps a plug-in's failure to load in another error."""
     while error.__cause__ is not None and "Failed to load the backend extension" in str(error):
         error = error.__cause__
     return tidy(f"{type(error).__name__}: {error}")

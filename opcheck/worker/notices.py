@@ -29,7 +29,7 @@ class WarningLog:
 
     @property
     def spent(self) -> bool:
-        """Another operator could reach the same kernel from inside one of its own, in silence."""
+        """Return whether a warning has been used up. Another operator could then reach that kernel in silence."""
         return bool(self._spent_stages)
 
     def begin(self, stage: str) -> None:
@@ -38,12 +38,12 @@ class WarningLog:
 
     @property
     def in_doubt(self) -> bool:
-        """This cell showed no fallback, but might have in a worker that had never warned."""
+        """Return whether this cell showed no fallback, but might have in a worker that had never warned."""
         return self._was_spent and Meaning.FALLBACK not in self.found
 
     @contextlib.contextmanager
     def judged(self) -> Iterator[None]:
-        """Around the part of a case that the verdict is about."""
+        """Return a context in which warnings count towards the cell."""
         self._read()
         with kernel_mode(self._note_kernel) if self._fallen_back else contextlib.nullcontext():
             try:

@@ -16,7 +16,7 @@ class NoGradient(Exception):
 
 
 class ForwardFailed(Exception):
-    """Its cause is the forward error, which is not the backward pass's fault."""
+    """The forward pass of a backward case failed. The forward error is its `__cause__`."""
 
 
 class Result(NamedTuple):
@@ -32,6 +32,7 @@ def run(
     synchronize: Callable[[], None] = lambda: None,
     judged: Callable[[], ContextManager[None]] = contextlib.nullcontext,
 ) -> Result:
+    """Return a case's outputs, or with `backward` its gradients, on the host."""
     before = torch.default_generator.get_state()
     if not backward:
         with judged():
@@ -76,7 +77,7 @@ def _gradients(
 
 
 def _weights(output: torch.Tensor) -> torch.Tensor:
-    """Uneven, so that errors cannot cancel, and exact in every float dtype, so that the reference gets the same."""
+    """Return the upstream gradient. It is uneven, so errors cannot cancel, and exact in every float dtype."""
     if output.layout != torch.strided:
         return output.detach()
     values = (torch.arange(output.numel()) * 3 % 7 + 1).reshape(output.shape) / 4

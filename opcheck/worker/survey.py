@@ -43,14 +43,17 @@ def survey_names() -> dict[str, Any]:
 
 
 def survey_declared(device: str) -> dict[str, Any]:
+    """Return the dtypes that OpInfo declares for a device."""
     return {"ops": declarations.declared_dtypes(device)}
 
 
 def survey_mps_kernels() -> dict[str, Any]:
+    """Return the overloads that have an MPS kernel."""
     return {"kernels": declarations.mps_kernels()}
 
 
 def survey_tests(tests: list[str]) -> dict[str, Any]:
+    """Return what each of these tests of PyTorch covers."""
     return {"subjects": declarations.test_subjects(tests)}
 
 

@@ -20,5 +20,6 @@ class Subject(NamedTuple):
 
 
 def run_checks(subject: Subject) -> Iterator[Remark]:
+    """Yield what every check in this folder says."""
     for module in pkgutil.iter_modules(__path__):
         yield from importlib.import_module(f"{__name__}.{module.name}").check(subject)

@@ -15,6 +15,7 @@ _TRANSFER_SOURCE = "https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/co
 
 
 def check(subject: Subject) -> Iterator[Remark]:
+    """Yield a finding for each API that the target lacks, and the checklist for those that are translated."""
     trace, resolver = subject.trace, subject.resolver
     device = resolver.target.device
     is_translated = trace.porting == "assumed" or trace.profile != device
@@ -37,7 +38,7 @@ def check(subject: Subject) -> Iterator[Remark]:
 
 
 def _finding(subject: Subject, use: Use, ruling: Ruling, is_translated: bool) -> Iterator[Finding]:
-    """A guard makes a failure a warning. So does a library, where the program is translated: it may cope."""
+    """Yield the finding for one use. A guarded use only warns, and so does a library's in a translated program."""
     status, detail = ruling.status, ruling.detail
     if use.library and status not in BLOCKING:
         return

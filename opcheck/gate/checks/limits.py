@@ -10,6 +10,7 @@ from opcheck.knowledge.limits import limits_on
 
 
 def check(subject: Subject) -> Iterator[Remark]:
+    """Yield a finding for each call that breaks a limit, and each limit that cannot be checked."""
     target, release = subject.resolver.target, subject.resolver.index.release
     for call in subject.calls:
         broken, unchecked = limits_on(subject.resolver, call)

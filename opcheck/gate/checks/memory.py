@@ -17,6 +17,7 @@ _FIXES = {
 
 
 def check(subject: Subject) -> Iterator[Remark]:
+    """Yield a finding if the peak is larger than the card."""
     peak, room = subject.trace.peak, subject.memory
     if room is None or peak is None:
         return

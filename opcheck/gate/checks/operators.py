@@ -14,6 +14,7 @@ from opcheck.knowledge.rulings import Ruling
 
 
 def check(subject: Subject) -> Iterator[Remark]:
+    """Yield whether each call has an answer, and a finding for each that is not simply supported."""
     resolver = subject.resolver
     for call in subject.calls:
         answers = answers_for(resolver, call)
@@ -25,7 +26,7 @@ def check(subject: Subject) -> Iterator[Remark]:
 
 
 def _with_slow_kernel(resolver: Resolver, answer: CallAnswer) -> CallAnswer:
-    """A call that runs on the chip's slow cores works, but its author should know."""
+    """Return the answer, turned into a warning if the call runs on the chip's slow cores."""
     slow = resolver.index.find(Kind.SLOW_KERNEL, *answer.question)
     if not slow or not (answer.ruling.status is Status.SUPPORTED or answer.ruling.status is Status.UNKNOWN):
         return answer

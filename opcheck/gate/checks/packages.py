@@ -10,6 +10,7 @@ from opcheck.knowledge.claims import Kind
 
 
 def check(subject: Subject) -> Iterator[Remark]:
+    """Yield a finding for each import of a package that does not work on the target."""
     trace, resolver = subject.trace, subject.resolver
     for use in (use for use in trace.uses if use.kind == "package" and use.name != "torch_npu"):
         ruling = uses.ruling_on(resolver, Kind.PACKAGE, use.name)

@@ -18,6 +18,7 @@ _OPTIONAL = re.compile(r"optional|extra|group|dev|test|doc", re.IGNORECASE)
 
 
 def is_one(path: Path) -> bool:
+    """Return whether a file lists requirements, by its name."""
     return path.name == "pyproject.toml" or _LISTS.fullmatch(f"{path.resolve().parent.name}/{path.name}") is not None
 
 

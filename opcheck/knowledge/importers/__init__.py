@@ -25,21 +25,24 @@ class Given:
     verbose: bool = False
 
     def only_path(self, what: str) -> Path:
+        """Return the one folder that was given. `what` describes it for the error."""
         if len(self.paths) != 1 or not self.paths[0].is_dir():
             raise OpcheckError(f"name one folder: {what}")
         return self.paths[0]
 
     @property
     def revision(self) -> str:
+        """Return the commit for links."""
         return self.revisions[0] if self.revisions else "master"
 
 
 def source_names() -> list[str]:
+    """Return the names of the sources that have an importer."""
     return [module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__) if not module.ispkg]
 
 
 def import_source(name: str, given: Given) -> Source:
-    """Run one importer, and report what it read and what it could not."""
+    """Return one source's claims, and note what was read and what could not be."""
     if name not in source_names():
         raise unknown_name("source", name, source_names())
     source: Source = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").read(given)

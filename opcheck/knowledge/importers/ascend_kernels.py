@@ -21,6 +21,7 @@ _METADATA_FOLDER = re.compile(r"torch_npu-(.+)\.dist-info")
 
 
 def read(given: Given) -> Source:
+    """Return a claim for each operator that has a kernel, with the releases that have it."""
     if not given.paths:
         raise OpcheckError("name a torch_npu wheel for each release")
     wheels = dict(map(_read_wheel, given.paths))

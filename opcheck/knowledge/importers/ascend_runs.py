@@ -82,6 +82,7 @@ class _TestSubject(Struct, frozen=True):
 
 
 def read(given: Given) -> Source:
+    """Return claims about what ran, what failed and what was refused."""
     with given.surveyor() as ask:
         tests = [test for family in _FAMILIES for test in family.tests]
         subjects = msgspec.convert(ask("survey_tests", tests=tests)["subjects"], list[_TestSubject])

@@ -40,6 +40,7 @@ class _Wording(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def read(given: Given) -> Source:
+    """Return the ticks, lists of dtypes and limits of every release as claims."""
     root = given.only_path(f"a checkout of Ascend/pytorch, or {_TABLES} in it")
     folders = release_folders(root)
     with given.surveyor() as ask:
@@ -142,6 +143,7 @@ def _merged(claim: Claim, lines: dict[str, dict[str, int]], header: Header) -> I
 
 @functools.cache
 def wordings() -> list[_Wording]:
+    """Return our English for the vendor's sentences."""
     path = Path(__file__).with_name("ascend_tables_wording.yaml")
     return msgspec.convert(yaml.safe_load(path.read_bytes()), list[_Wording])
 

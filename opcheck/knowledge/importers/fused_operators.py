@@ -29,6 +29,7 @@ _FIRST_COLUMN = re.compile(r"^\s*\|\s*`(\w+)`\s*\|", re.MULTILINE)
 
 
 def read(given: Given) -> Source:
+    """Return claims about each operator's dtypes and its gradient."""
     root = given.only_path("a checkout of Ascend/op-plugin")
     pages = {found[1]: path for path in sorted((root / _PAGES).glob("*.md")) if (found := _OPERATOR.search(path.name))}
     if not pages:

@@ -41,6 +41,7 @@ _MAX_BYTES = 8 * MIB
 
 
 def read(given: Given) -> Source:
+    """Return claims about the dtypes and reduce operations of each collective."""
     folder = given.only_path("a checkout of Ascend/pytorch") / _FOLDER
     group, types = (read_bytes(folder / name, _MAX_BYTES).decode(errors="replace") for name in (_GROUP, _TYPES))
     mapped = {dtype: name for spelled, name in _MAPPED_TYPE.findall(types) if (dtype := cpp.dtype_of(spelled))}

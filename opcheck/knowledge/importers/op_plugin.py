@@ -34,6 +34,7 @@ _OPPOSITE: dict[str, Any] = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": 
 
 
 def read(given: Given) -> Source:
+    """Return the schemas, argument checks, host kernels and slow kernels as claims."""
     root = given.only_path("a checkout of Ascend/op-plugin")
     try:
         text = read_bytes(root / _FUNCTIONS, _MAX_BYTES).decode("utf-8-sig")

@@ -30,6 +30,7 @@ class _DeclaredDtypes(Struct, frozen=True):
 
 
 def read(given: Given) -> Source:
+    """Return claims about the dtypes that OpInfo declares, and the failures that it expects."""
     claims: list[Claim] = []
     counts = {}
     for device in DEVICES:

@@ -20,6 +20,7 @@ _NATIVE_FUNCTIONS = "aten/src/ATen/native/native_functions.yaml"
 
 
 def read(given: Given) -> Source:
+    """Return claims about the kernels that each operator reaches, and the dtypes that torch refuses."""
     cpu, cuda = required_measured_target("cpu"), measured_target("cuda")
     with given.surveyor() as ask:
         declared = ask("survey_declared", device="cuda")["ops"]
@@ -67,7 +68,7 @@ def _routes(ask: Ask, op: str, cpu: Target) -> Iterator[Claim]:
 
 
 def _dispatch(dispatch: dict[str, Any]) -> Iterator[Claim]:
-    """A form that another can serve is written `add.Tensor|add.out`."""
+    """Yield which overloads need a kernel. One that another form can serve is written `add.Tensor|add.out`."""
     needing = ["|".join(forms) for forms in dispatch["needing"].values()]
     for kind, names in ((Kind.NEEDS_KERNEL, needing), (Kind.COMPOSITE, dispatch["composites"])):
         by_base: dict[str, list[str]] = {}

@@ -6,7 +6,7 @@ from opcheck.knowledge.rulings import Knowledge, Question, Ruling
 
 
 def takes(known: Knowledge, asked: Question) -> Ruling | None:
-    """The backend's own list of dtypes decides. A list in its code blocks, but one in its manual may be too short."""
+    """Return what the backend's own list of dtypes says. A list in its code blocks; one in its manual does not."""
     op, dtype, phase = asked
     lists = known.index.find(Kind.TAKES, op, dtype)
     if not lists:
@@ -20,11 +20,12 @@ def takes(known: Knowledge, asked: Question) -> Ruling | None:
         return Ruling(status, "the backend does not list it", lists[0].words_about(dtype), (*lists,), doubted=True)
     if phase == "backward" and not known.index.find(Kind.KERNEL, op, dtype, phase):
         detail = "no source gives it a gradient"
-        return Ruling(Status.UNKNOWN, "no source speaks", detail, (*lists,), doubted=True)
+        return Ruling(Status.UNKNOWN, "no source covers it", detail, (*lists,), doubted=True)
     return Ruling(Status.SUPPORTED, "the backend lists it", used=(*lists,))
 
 
 def only_on_an_npu(_: Knowledge, asked: Question) -> Ruling | None:
+    """Return `unsupported` for an `npu_*` operator on another device."""
     if not asked.op.startswith("npu::"):
         return None
     return Ruling(Status.UNSUPPORTED, "it belongs to torch_npu", "it is an operator of torch_npu, and needs an NPU")

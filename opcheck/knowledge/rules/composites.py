@@ -15,13 +15,13 @@ from opcheck.knowledge.rulings import NO_EVIDENCE, Knowledge, Question, Rule, Ru
 
 # In other dtypes, a fused `_foreach_` kernel often failed on hardware although its plain form ran.
 _FUSED_DTYPES = ("int32", "int64", "float16", "bfloat16", "float32")
-DECOMPOSES = "it is as good as the operators that it is made of"
+DECOMPOSES = "it has the answer of the operators that it is made of"
 
 
 def on_the_host(known: Knowledge, kernel: str, dtype: str) -> Ruling | None:
     """Return a fallback if the backend lacks this kernel, or computes it on the host."""
     if kernel in known.routes.missing and known.index.chip != "mps":  # MPS raises an error instead
-        detail = f"no NPU kernel for aten::{kernel}, so it runs on the CPU"
+        detail = f"the NPU has no kernel for aten::{kernel}, so it runs on the CPU"
         return Ruling(Status.FALLBACK, "a kernel is missing", detail, known.routes.lack_of(kernel))
     for claim in known.index.of_kernel(Kind.HOST_KERNEL, kernel, dtype):
         return Ruling(Status.FALLBACK, "its kernel computes on the host", claim.words, (claim,))
@@ -71,7 +71,7 @@ def route_ruling(route: Route, judge: dict[Step, Ruling]) -> Ruling | None:
 
 
 def stands_in(known: Knowledge, asked: Question) -> Ruling | None:
-    """An in-place or `_foreach_` form, or another spelling, is as good as the operator whose kernels it uses."""
+    """Return, for an in-place or `_foreach_` form, the ruling on the operator whose kernels it uses."""
     other = stands_in_for(asked.op)
     if not other or (asked.op in SEPARATE_ALIASES and asked.op in known.routes.registered):
         return None
@@ -85,7 +85,7 @@ def stands_in(known: Knowledge, asked: Question) -> Ruling | None:
     is_fused = asked.op.startswith("_foreach_") and asked.op in known.index.of_kind(Kind.KERNEL)
     if is_fused and ruling.status is Status.SUPPORTED and asked.dtype not in _FUSED_DTYPES:
         return None
-    return replace(ruling, rule=f"it uses the kernels of {other}, for which: {ruling.rule}", stored=None)
+    return replace(ruling, rule=f"it uses the kernels of {other}, and there {ruling.rule}", stored=None)
 
 
 def _steps_on_the_device(known: Knowledge, asked: Question) -> tuple[Route | None, dict[Step, Ruling]]:
@@ -95,7 +95,7 @@ def _steps_on_the_device(known: Knowledge, asked: Question) -> tuple[Route | Non
 
 
 def always_calls_a_refused_kernel(known: Knowledge, asked: Question) -> Ruling | None:
-    """Whatever a list says of a composite, it cannot run without a kernel that every case reaches."""
+    """Return a refusal if every case reaches a refused kernel, whatever a list says."""
     route, judged = _steps_on_the_device(known, asked)
     refused = (
         [judged[step] for step in route.always if step in judged and judged[step].status in BLOCKING] if route else []
@@ -104,6 +104,7 @@ def always_calls_a_refused_kernel(known: Knowledge, asked: Question) -> Ruling |
 
 
 def decomposes(known: Knowledge, asked: Question) -> Ruling | None:
+    """Return the ruling on the worst kernel that a composite operator is made of."""
     route, judged = _steps_on_the_device(known, asked)
     if not route or NO_EVIDENCE in judged.values():
         return None

@@ -14,7 +14,7 @@ _MOVES = ("tensor", "from_numpy", "numpy", "copy_")  # OpInfo lacks them; each i
 
 
 def unimplemented(known: Knowledge, asked: Question) -> Ruling | None:
-    """An expected failure means that at least one case fails. All do only if a kernel is missing too."""
+    """Return a ruling where PyTorch expects a failure. All cases fail only if a kernel is missing too."""
     for claim in known.index.find(Kind.UNIMPLEMENTED, *asked):
         return Ruling(Status.UNSUPPORTED, "PyTorch does not implement it", claim.words, (claim,))
     failing = (*known.index.find(Kind.EXPECTED_FAILURE, *asked),)
@@ -34,6 +34,7 @@ def unimplemented(known: Knowledge, asked: Question) -> Ruling | None:
 
 
 def declared(known: Knowledge, asked: Question) -> Ruling | None:
+    """Return what OpInfo's list of dtypes says."""
     op, dtype, _ = asked
     index = known.index
     if op in SEPARATE_ALIASES or not (lists := (*index.find(Kind.DECLARED, *asked),)):
@@ -45,7 +46,10 @@ def declared(known: Knowledge, asked: Question) -> Ruling | None:
         return Ruling(Status.SUPPORTED, "OpInfo declares it", used=lists)
     if not unchecked and dtype in _DECIDED:
         return Ruling(
-            Status.UNSUPPORTED, "OpInfo does not declare it", "not among the dtypes that OpInfo declares", lists
+            Status.UNSUPPORTED,
+            "OpInfo does not declare it",
+            "this dtype is not among those that OpInfo declares",
+            lists,
         )
     if unchecked and dtype in _DECIDED:
         return Ruling(Status.UNKNOWN, "an unchecked list", unchecked[0].words, lists + unchecked)
@@ -53,7 +57,7 @@ def declared(known: Knowledge, asked: Question) -> Ruling | None:
 
 
 def moves(known: Knowledge, asked: Question) -> Ruling | None:
-    """A cast or a move works in the dtypes that `to` does."""
+    """Return, for a cast or a move, the ruling on `to` in its dtypes."""
     op, dtype, _ = asked
     if op not in (*CASTS, *_MOVES) or known.index.find(Kind.CPU_REFUSES, op, dtype):
         return None
@@ -61,4 +65,4 @@ def moves(known: Knowledge, asked: Question) -> Ruling | None:
     rulings = [known.ruling(Question("to", name)) for name in dtypes]
     if any(ruling.status is not Status.SUPPORTED for ruling in rulings):
         return None
-    return replace(rulings[0], rule=f"it is a `to`, for which: {rulings[0].rule}", stored=None)
+    return replace(rulings[0], rule=f"it works as `to` does, and there {rulings[0].rule}", stored=None)

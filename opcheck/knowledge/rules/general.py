@@ -14,7 +14,7 @@ _STORAGE = re.compile(r"(new_)?empty\w*|resize_(as_)?|tensor|item|from_numpy|num
 
 
 def corrected(known: Knowledge, asked: Question) -> Ruling | None:
-    """A correction outranks every other claim. One about every operator outranks one about a single operator."""
+    """Return what a correction says. One about every operator outranks one about a single operator."""
     for claim in known.index.find_with_general(Kind.CORRECTION, *asked):
         assert claim.status
         return Ruling(claim.status, "a correction", claim.words, (claim,), doubted=claim.status is Status.UNKNOWN)
@@ -22,7 +22,7 @@ def corrected(known: Knowledge, asked: Question) -> Ruling | None:
 
 
 def torch_refuses_in_place(known: Knowledge, asked: Question) -> Ruling | None:
-    """If the CPU runs only the plain form, the result's dtype does not fit the input, and no device can store it."""
+    """Return a refusal if the CPU runs only the plain form: the result does not fit the input's dtype."""
     op, dtype, _ = asked
     plain = bundled_catalogue().out_of_place.get(op)
     refusal = known.index.find(Kind.CPU_REFUSES, op, dtype)
@@ -32,7 +32,7 @@ def torch_refuses_in_place(known: Knowledge, asked: Question) -> Ruling | None:
 
 
 def torch_refuses(known: Knowledge, asked: Question) -> Ruling | None:
-    """What torch refuses on the CPU and on CUDA alike is unsupported, unless a source says that it works here."""
+    """Return a refusal if torch refuses it on the CPU and on CUDA, unless a source says that it works here."""
     op, dtype, _ = asked
     refusals = [*known.index.find(Kind.CPU_REFUSES, op, dtype), *known.index.find(Kind.CUDA_REFUSES, op, dtype)]
     if len(refusals) < 2 or known.index.find(Kind.RAN, op, dtype):
@@ -52,7 +52,7 @@ def torch_refuses(known: Knowledge, asked: Question) -> Ruling | None:
 
 
 def computes_nothing(known: Knowledge, asked: Question) -> Ruling | None:
-    """A view, an allocation or a move needs no kernel, so it works in any dtype that the device can hold."""
+    """Return support for a view, an allocation or a move, in any dtype that the device can hold."""
     op, dtype, _ = asked
     route = known.routes.route(op, dtype)
     if op in CASTS or not (_STORAGE.fullmatch(op) or (route and not route.steps)):
@@ -67,13 +67,13 @@ def computes_nothing(known: Knowledge, asked: Question) -> Ruling | None:
     detail = (
         "no source says whether the device can hold this dtype" if runs else "the CPU does not run it in this dtype"
     )
-    return Ruling(Status.UNKNOWN, "no source speaks", detail)
+    return Ruling(Status.UNKNOWN, "no source covers it", detail)
 
 
 def has_a_kernel(known: Knowledge, asked: Question) -> Ruling | None:
-    """That a kernel exists says nothing of the dtypes that it takes."""
+    """Return `unknown` where a kernel exists, since that says nothing of the dtypes that it takes."""
     claims = (*known.index.find(Kind.KERNEL, *asked), *known.index.find(Kind.SCHEMA, *asked))
     if not claims or asked.dtype not in COMMON:
         return None
     detail = "the backend has a kernel for it, but no source says which dtypes that takes"
-    return Ruling(Status.UNKNOWN, "a kernel alone", detail, claims, by_kernels=True)
+    return Ruling(Status.UNKNOWN, "only its kernel is known", detail, claims, by_kernels=True)

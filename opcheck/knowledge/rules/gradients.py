@@ -13,16 +13,17 @@ from opcheck.knowledge.rulings import NO_EVIDENCE, Knowledge, Question, Ruling, 
 
 
 def as_its_forward_pass(known: Knowledge, asked: Question) -> Ruling:
+    """Return the ruling on the forward pass, as one on the gradient."""
     forward = known.ruling(asked._replace(phase="forward"))
     if forward == NO_EVIDENCE:
         return forward
-    rule = f"a gradient is taken to be as its forward pass, for which: {forward.rule}"
+    rule = f"a gradient is given the answer of its forward pass, and there {forward.rule}"
     detail = "" if forward.status is Status.SUPPORTED else forward.detail
     return replace(forward, rule=rule, detail=detail, by_kernels=False, stored=None)
 
 
 def follows_its_forward_pass(known: Knowledge, asked: Question) -> Ruling | None:
-    """A gradient needs its forward pass. Where no source tells the two apart, it has the same answer."""
+    """Return the forward pass's answer, where no source tells the two passes apart."""
     if asked.phase != "backward":
         return None
     forward = as_its_forward_pass(known, asked)
@@ -41,7 +42,7 @@ def kernel_rulings(known: Knowledge, op: str, steps: Iterable[Step]) -> dict[Ste
 
 
 def on_an_npu(known: Knowledge, asked: Question) -> Ruling | None:
-    """A gradient is as good as its forward pass and the kernels that it reaches, unless hardware has tried it."""
+    """Return what hardware did with a gradient, or else the worst of its forward pass and its kernels."""
     if asked.phase != "backward":
         return None
     forward = as_its_forward_pass(known, asked)
@@ -67,4 +68,4 @@ def _tried_on_hardware(known: Knowledge, asked: Question) -> Ruling | None:
         return hardware.ran(known, asked)
     # These tests also compare values, in the same dtype and on the device, so the test itself may be what failed.
     detail = hardware.where_it_ran(known.index, result, "a test of its gradient failed")
-    return Ruling(Status.UNKNOWN, "one failure, which nothing confirms", detail, (result,), doubted=True)
+    return Ruling(Status.UNKNOWN, "one test failed, and nothing confirms that", detail, (result,), doubted=True)

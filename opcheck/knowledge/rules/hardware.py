@@ -29,10 +29,12 @@ def _has_a_control(index: ClaimIndex, asked: Question) -> bool:
 
 
 def where_it_ran(index: ClaimIndex, claim: Claim, outcome: str) -> str:
+    """Return the words for a test's outcome, and say so if it was on another chip."""
     return f"{outcome} in the vendor's tests on an Atlas A3" + _BORROWED * (index.chip not in claim.chips)
 
 
 def ran(known: Knowledge, asked: Question) -> Ruling | None:
+    """Return support if the cell passed the vendor's tests."""
     result = known.index.run_result(*asked)
     if not result or result.kind is not Kind.RAN:
         return None
@@ -40,7 +42,7 @@ def ran(known: Knowledge, asked: Question) -> Ruling | None:
 
 
 def refused_by_its_kernel(known: Knowledge, asked: Question) -> Ruling | None:
-    """A kernel that every case reaches raises an error for this dtype."""
+    """Return a refusal if a kernel that every case reaches raises an error for this dtype."""
     route = known.routes.route(*asked)
     for step in route.always if route else [Step(asked.op, asked.dtype)]:
         for check in known.index.of_kernel(Kind.CHECK, step.kernel, step.dtype):
@@ -50,7 +52,7 @@ def refused_by_its_kernel(known: Knowledge, asked: Question) -> Ruling | None:
 
 
 def failed(known: Knowledge, asked: Question) -> Ruling | None:
-    """A failure overturns a listed dtype only where its reason names the dtype, and the operator otherwise works."""
+    """Return what a failed test shows. It overturns a listed dtype only if its reason names the dtype."""
     index = known.index
     result = telling_result(index, asked)
     if not result or result.kind is Kind.RAN:
@@ -73,7 +75,7 @@ def failed(known: Knowledge, asked: Question) -> Ruling | None:
         return Ruling(Status.UNKNOWN, "sources disagree", detail, (*allowing, result), doubted=True)
     if not names_the_dtype and not lists_of(index, asked.op) and asked.dtype in MAINSTREAM:
         detail = where_it_ran(index, result, "it failed, with no reason that names the dtype,")
-        return Ruling(Status.UNKNOWN, "one failure, which nothing confirms", detail, (result,), doubted=True)
+        return Ruling(Status.UNKNOWN, "one test failed, and nothing confirms that", detail, (result,), doubted=True)
     return Ruling(Status.UNSUPPORTED, _REFUSED, where_it_ran(index, result, "it was refused"), (result,))
 
 
@@ -96,7 +98,7 @@ def _fails_in_float32(index: ClaimIndex, asked: Question) -> bool:
 
 
 def refused_on_a_later_release(known: Knowledge, asked: Question) -> Ruling | None:
-    """What a later CANN refuses, an earlier one is taken to refuse too. A pass does not carry back like that."""
+    """Return a later release's refusal, which is taken to hold for earlier ones. A pass is not."""
     if not any(claim.kind in RUN_KINDS for claim in known.index.for_other_releases(asked.op)):
         return None
     later = known.tested.ruling(asked)
@@ -110,11 +112,12 @@ def refused_on_a_later_release(known: Knowledge, asked: Question) -> Ruling | No
 
 
 def ran_inside_another(known: Knowledge, asked: Question) -> Ruling | None:
-    """An operator's own kernel ran, if an operator that reaches it passed its test."""
+    """Return support if the operator's kernel ran inside another operator that passed its test."""
     witness = _witness(known, asked)
     return as_witnessed(known.index, witness) if witness else None
 
 
 def as_witnessed(index: ClaimIndex, witness: tuple[Claim, ...]) -> Ruling:
+    """Return the ruling for a kernel that these claims show to have run."""
     rule = where_it_ran(index, witness[0], f"it ran inside {witness[0].subject}")
     return Ruling(Status.SUPPORTED, rule, used=witness, by_kernels=True)

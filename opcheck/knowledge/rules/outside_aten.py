@@ -20,7 +20,7 @@ def ruling_on(known: Knowledge, call: Call, asked: Question) -> Ruling | None:
 
 
 def _on_layout(known: Knowledge, call: Call) -> Ruling | None:
-    """Claims about dense tensors say nothing of these. A jagged tensor is made of dense calls, which are traced."""
+    """Return the ruling on a sparse or nested call. Claims about dense tensors say nothing of these."""
     if call.layout == "jagged" and not any("nested" in kernel or "jagged" in kernel for kernel, _ in call.kernels):
         return None
     kernels = [without_overload(kernel) for kernel, _ in call.kernels if not STORAGE_KERNEL.fullmatch(kernel)]
@@ -28,14 +28,14 @@ def _on_layout(known: Knowledge, call: Call) -> Ruling | None:
     sort = f"{call.layout.replace('_', ' ')} tensors"
     for claim in known.index.of_kind(Kind.API).get(f"torch.{call.layout}", ()) if computing else ():
         if claim.status and any(kernel.rstrip("_") not in claim.argument.split() for kernel in computing):
-            return Ruling(claim.status, f"a rule for {sort}", claim.words, (claim,), doubted=True)
-    return Ruling(Status.UNKNOWN, NO_EVIDENCE.rule, f"no source speaks of this operator for {sort}")
+            return Ruling(claim.status, f"a source covers {sort}", claim.words, (claim,), doubted=True)
+    return Ruling(Status.UNKNOWN, NO_EVIDENCE.rule, f"no source covers this operator for {sort}")
 
 
 def _on_extension(known: Knowledge, call: Call) -> Ruling:
-    """An operator that a library adds runs on an NPU only through the host, unless it has a kernel for the NPU."""
+    """Return the ruling on a library's operator. With no kernel for the device, it can only fall back."""
     argument = "with a CPU kernel" if "CPU" in call.backends else "with no CPU kernel"
     for claim in () if "PrivateUse1" in call.backends else known.index.of_kind(Kind.API).get("torch.library", ()):
         if claim.status and claim.argument == argument:
             return Ruling(claim.status, "it has no kernel for this device", claim.words, (claim,))
-    return Ruling(Status.UNKNOWN, NO_EVIDENCE.rule, "it is a library's own operator, and no source speaks of it")
+    return Ruling(Status.UNKNOWN, NO_EVIDENCE.rule, "it is a library's own operator, and no source covers it")

@@ -18,10 +18,12 @@ _MATRIX_PRODUCT = re.compile(r"(add|badd|addb)?b?m[mv]|matmul|(nn\.functional\.)
 
 
 def is_matrix_product(op: str) -> bool:
+    """Return whether an operator is a matrix product or a convolution."""
     return _MATRIX_PRODUCT.fullmatch(family_of(op)) is not None
 
 
 def lists_of(index: ClaimIndex, op: str) -> list[Claim]:
+    """Return the vendor's lists of dtypes that speak for an operator."""
     return [claim for claim in index.in_family(op) if claim.kind is Kind.LISTED]
 
 
@@ -41,7 +43,7 @@ def entries_allowing(known: Knowledge, op: str, dtype: str) -> list[Claim]:
 
 
 def listed(known: Knowledge, asked: Question) -> Ruling | None:
-    """An operator's function, method, in-place form and module share their lists. A cast needs both its dtypes."""
+    """Return support if the vendor lists the dtype for any form of the operator. A cast needs both its dtypes."""
     op, dtype, _ = asked
     dtypes = (dtype, op.removeprefix("to.")) if op in CASTS else (dtype,)
     allowing = [entries_allowing(known, op, name) for name in dtypes]
@@ -54,36 +56,56 @@ def listed(known: Knowledge, asked: Question) -> Ruling | None:
     if not all(allowing):
         return None
     if known.index.find(Kind.CPU_REFUSES, op, dtype) and not any(claim.subject == op for claim in used):
-        detail = "listed for the operator, but the CPU refuses this form of it"
+        detail = "the vendor lists the dtype for the operator, but the CPU refuses this form of it"
         return Ruling(Status.UNKNOWN, "sources disagree", detail, used)
     return Ruling(Status.SUPPORTED, "the vendor lists it", used=used)
 
 
 def unlisted(known: Knowledge, asked: Question) -> Ruling | None:
-    """That a list lacks the dtype blocks only where the runs on hardware show that to be reliable."""
+    """Return the ruling on a dtype that a list lacks. It blocks only where hardware has shown that to be reliable."""
     op, dtype, _ = asked
     if not (lists := (*lists_of(known.index, op),)):
         return None
     if op in CASTS and entries_allowing(known, op, dtype):
         dtype = op.removeprefix("to.")
     if dtype not in COMMON:
-        detail = f"{UNLISTED}, and this dtype has almost no kernels"
-        return Ruling(Status.UNSUPPORTED, "unlisted, in a dtype with almost no kernels", detail, lists)
+        detail = f"the dtype is {UNLISTED}, and it has almost no kernels"
+        return Ruling(
+            Status.UNSUPPORTED, "the vendor does not list the dtype, and it has almost no kernels", detail, lists
+        )
     product = is_matrix_product(op) and (dtype not in MAINSTREAM or DTYPES[dtype].kind != "floating")
     odds = known.odds(dtype, product)
     sort = "matrix products and convolutions" if product else f"{dtype} cells"
     record = f"of the unlisted {sort} that were tested on an Atlas A3, {odds.ran} ran and {odds.refused} were refused"
     if sum(odds) >= ENOUGH_CELLS and odds.refused >= RELIABLE_SHARE * sum(odds):
-        return Ruling(Status.UNSUPPORTED, "unlisted, where that is reliable", f"{UNLISTED}; {record}", lists)
-    detail = f"{UNLISTED}, which is not reliable: {record}"
-    return Ruling(Status.UNKNOWN, "unlisted, where that is not reliable", detail, lists, doubted=True, by_kernels=True)
+        return Ruling(
+            Status.UNSUPPORTED,
+            "the vendor does not list the dtype, and such dtypes are nearly always refused",
+            f"the dtype is {UNLISTED}; {record}",
+            lists,
+        )
+    detail = f"the dtype is {UNLISTED}, but that is not reliable: {record}"
+    return Ruling(
+        Status.UNKNOWN,
+        "the vendor does not list the dtype, and such dtypes often work",
+        detail,
+        lists,
+        doubted=True,
+        by_kernels=True,
+    )
 
 
 def inconclusive(known: Knowledge, asked: Question) -> Ruling | None:
-    """A tick with no list says nothing of other dtypes, and a cross often means only "not verified"."""
+    """Return `unknown` for a tick with no list, and for a cross, which often means only "not verified"."""
     op, dtype, _ = asked
     if ticks := _of_kind(known.index, Kind.TICKED, op, dtype):
-        return Ruling(Status.UNKNOWN, "no list of dtypes", "ticked, with no list of dtypes", (*ticks,), by_kernels=True)
+        return Ruling(
+            Status.UNKNOWN,
+            "the vendor gives no list of dtypes",
+            "the vendor's table has a tick, but no list of dtypes",
+            (*ticks,),
+            by_kernels=True,
+        )
     if crosses := _of_kind(known.index, Kind.CROSSED, op, dtype):
         detail = "the vendor's table has a cross, which often means only that it was not verified"
         return Ruling(Status.UNKNOWN, "a cross alone", detail, (*crosses,), by_kernels=True)

@@ -11,6 +11,7 @@ _COLUMNS = (
 
 
 def render(report: Report, view: View) -> str:
+    """Return the report as CSV."""
     dtypes = report.dtypes
     return to_csv(
         _COLUMNS,

@@ -30,6 +30,7 @@ class _Pool:
 
 
 def render(report: Report, view: View) -> str:
+    """Return the page."""
     pool, dtypes = _Pool(), report.dtypes
     ops = sorted(report.ops, key=lambda op: (op.startswith("_"), op.lower()))  # private operators come last
     targets = [

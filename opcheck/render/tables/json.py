@@ -5,4 +5,5 @@ from opcheck.render.formats import View
 
 
 def render(report: Report, view: View) -> str:
+    """Return the report's file."""
     return report.to_json()

@@ -18,6 +18,7 @@ _NAMESPACES = ("nn.functional", "linalg", "fft", "special", "masked", "signal", 
 
 
 def render(report: Report, view: View) -> str:
+    """Return the grid, the targets and the reasons as Markdown."""
     grids = [_one_operator(report)] if len(report.ops) == 1 else _many_operators(report)
     targets = "\n".join(
         f"- **{escape(target.name)}** ({target.how_known}): {escape(words.environment(target))}."

@@ -19,6 +19,7 @@ TARGET_WIDTH = 22
 
 
 def render(report: Report, view: View) -> Group:
+    """Return the grid, its legend, the reasons and the summaries."""
     width, verbose = view
     if not report.ops:
         parts: list[RenderableType] = [Text("No cell matches."), BLANK]
@@ -31,6 +32,7 @@ def render(report: Report, view: View) -> Group:
 
 
 def summaries(report: Report, width: int) -> Group:
+    """Return each target's environment and its counts."""
     parts = []
     for target in report.targets:
         parts.append(paragraph(f"{target.name} ({target.how_known}): {words.environment(target)}", width))
@@ -90,7 +92,7 @@ class _GridLayout:
             self._margin = min(self._margin, max(24, width - sum(in_symbols.values())))
 
     def blocks(self) -> Iterator[Text]:
-        """As many dtypes side by side as fit, then the rest."""
+        """Yield the grid in blocks, each with as many dtypes as fit side by side."""
         for target in self._report.targets:
             name, *facts = words.heading(target)
             yield paragraph(f"{name}: {', '.join(facts)}", self._width, style="bold")

@@ -12,6 +12,7 @@ _COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
 
 
 def render(verdict: Verdict, view: View) -> str:
+    """Return the annotations, and then as plain lines what GitHub has no room for."""
     lines, rest = [], []
     for level, command in _COMMANDS.items():
         findings = [f for f in wording.shown(verdict, view.shows_all) if f.level == level]

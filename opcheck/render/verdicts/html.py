@@ -26,6 +26,7 @@ class _Entry(NamedTuple):
 
 
 def render(verdict: Verdict, view: View) -> str:
+    """Return the page. Unknown calls are always on it, folded away."""
     return page(
         "verdict/page.html",
         verdict=verdict,

@@ -9,6 +9,7 @@ from opcheck.render.words import identity
 
 
 def render(verdict: Verdict, view: View) -> str:
+    """Return the verdict as JSON."""
     content = {
         "format": FORMAT,
         "checked": verdict.checked,

@@ -12,6 +12,7 @@ from opcheck.render.formats import View
 
 
 def render(verdict: Verdict, view: View) -> str:
+    """Return a test suite for each target."""
     report = JUnitXml("opcheck")
     for target in verdict.targets:
         suite = TestSuite(printable(f"{target.name} ({target.how_known})"))

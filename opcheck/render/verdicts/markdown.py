@@ -12,6 +12,7 @@ MAX_CHARACTERS = 60_000  # GitHub takes 65,536 in a comment
 
 
 def render(verdict: Verdict, view: View) -> str:
+    """Return the verdict as Markdown that fits in a comment on GitHub."""
     head = [f"### opcheck gate\n\n**{wording.last_line(verdict)}**"]
     head += [f"**Error:** {escape(error)}" for error in verdict.errors]
     facts = [f"**{escape(t.name)}** ({t.how_known}): {escape(words.environment(t))}" for t in verdict.targets]

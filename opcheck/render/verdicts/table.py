@@ -17,6 +17,7 @@ _STYLES = {"error": "bold red", "warning": "yellow", "note": "bold", "waived": "
 
 
 def render(verdict: Verdict, view: View) -> Group:
+    """Return the findings by cause, the checklist, the notes and the outcome."""
     width, list_unknown = view
     parts: list[Text] = []
     for cause in wording.causes(wording.shown(verdict, list_unknown)):
@@ -54,7 +55,7 @@ def _totals(verdict: Verdict, width: int) -> Iterator[Text]:
             yield Text("  ".join(cells), no_wrap=True, overflow="ignore")
     elif verdict.totals and verdict.totals[0].peak_bytes:
         size = wording.peak(verdict.totals[0].peak_bytes)
-        yield paragraph(f"estimated peak of the tensors on one card: {size}", width, style="dim")
+        yield paragraph(f"the tensors on one card peak at an estimated {size}", width, style="dim")
 
 
 def _cause(cause: wording.Cause, width: int) -> Iterator[Text]:

@@ -44,7 +44,7 @@ def install(machine: Machine) -> None:
 
 
 def _made_and_then_moved(real: Any, *args: Any, device: Any = None, **options: Any) -> Any:
-    """This factory goes straight to C++, where no mode sees its device."""
+    """Return a nested tensor that is made on the host and moved. No mode sees this factory's device."""
     if device is None:
         return real(*args, **options)
     wants_gradient = options.pop("requires_grad", False)

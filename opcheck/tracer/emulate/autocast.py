@@ -35,10 +35,12 @@ def _switch(machine: Machine) -> str:
 
 
 def is_on(machine: Machine) -> bool:
+    """Return whether autocast is on for the device that the program sees."""
     return torch.is_autocast_enabled(machine.shown) if _BY_DEVICE else torch.is_autocast_enabled()
 
 
 def lower_dtype(machine: Machine) -> torch.dtype:
+    """Return the narrow dtype that autocast casts to."""
     return torch.get_autocast_dtype(machine.shown) if _BY_DEVICE else torch.get_autocast_gpu_dtype()
 
 

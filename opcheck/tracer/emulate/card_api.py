@@ -43,6 +43,7 @@ def do_nothing(*_: Any, **__: Any) -> None:
 
 
 def returning(value: Any) -> Callable[..., Any]:
+    """Return a function that takes any arguments and always gives this value."""
     return lambda *_, **__: value
 
 
@@ -55,6 +56,7 @@ class Stream(Inert):
         self._at = time.perf_counter()
 
     def record(self, *_: Any, **__: Any) -> "Stream":
+        """Note the time, and return the stream, which also serves as an event."""
         self._at = time.perf_counter()
         return self
 
@@ -63,6 +65,7 @@ class Stream(Inert):
     query, is_capturing = returning(True), returning(False)
 
     def elapsed_time(self, end: "Stream") -> float:
+        """Return the milliseconds between two events on the CPU."""
         return max(1000 * (end._at - self._at), 1e-3)
 
 

@@ -110,20 +110,25 @@ class HeaderReader(Inert):
         self._start, self._metadata = _HEADER_SIZE.size + size, self._entries.pop("__metadata__", None)
 
     def keys(self) -> list[str]:
+        """Return the names of the file's tensors."""
         return sorted(self._entries)
 
     offset_keys = keys
 
     def metadata(self) -> Any:
+        """Return the file's metadata."""
         return self._metadata
 
     def get_slice(self, name: str) -> "_Slice":
+        """Return an object that gives parts of one tensor."""
         return _Slice(self, name, self._entries[name])
 
     def get_tensors(self) -> dict[str, torch.Tensor]:
+        """Return every tensor by its name."""
         return {name: self.get_tensor(name) for name in self._entries}
 
     def get_tensor(self, name: str) -> torch.Tensor:
+        """Return one tensor. A large float tensor has only its shape."""
         entry = self._entries[name]
         dtype, (start, end) = getattr(torch, _DTYPES[entry["dtype"]]), entry["data_offsets"]
         data = bytearray()

@@ -79,7 +79,7 @@ def _translate_meshes(machine: Machine) -> None:
 
 
 def _wrap_where_it_lives(real: Any, wrapper: Any, module: Any, *args: Any, **kwargs: Any) -> None:
-    """DistributedDataParallel hands the weights to C++, so it must see where they really are."""
+    """Let DistributedDataParallel see where the weights really are, since it hands them to C++."""
     cards = argument(args, kwargs, 0, "device_ids")
     args, kwargs = with_argument(args, kwargs, 0, "device_ids", None)
     args, kwargs = with_argument(args, kwargs, 1, "output_device", None)
@@ -90,6 +90,6 @@ def _wrap_where_it_lives(real: Any, wrapper: Any, module: Any, *args: Any, **kwa
 
 
 def _barrier(group: Any = None, async_op: bool = False, *_: Any, **__: Any) -> Any:
-    """torch's own barrier would make a tensor on the emulated card from C++."""
+    """Wait for all ranks, and return as `barrier` does. torch's own would make a tensor on the absent card."""
     with modes.without_function_modes(), modes.without_kernel_modes():
         return torch.distributed.all_reduce(torch.zeros(1, device="cpu"), group=group, async_op=async_op)

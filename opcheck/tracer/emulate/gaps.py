@@ -45,11 +45,12 @@ def run_on_the_cpu(kernel: Any, name: str, args: Any, kwargs: Any) -> tuple[Any,
 
 
 def is_the_cpu_s_refusal(error: BaseException) -> bool:
+    """Return whether an error says that the CPU lacks a kernel."""
     return bool(_REFUSAL.search(str(error)) or _NO_CPU_KERNEL.search(str(error)))
 
 
 def is_slow_in_half(name: str, args: Any) -> bool:
-    """Most CPUs multiply half-precision matrices tens of times slower than float32. One row is not worth a cast."""
+    """Return whether this is a half-precision product of more than one row. Most CPUs are very slow at those."""
     if name not in _PRODUCTS or args[0].dtype not in (torch.float16, torch.bfloat16):
         return False
     if any(tensor.dtype != args[0].dtype for tensor in tensors_in(args[:3])):  # a mistake, which must still fail
@@ -58,7 +59,7 @@ def is_slow_in_half(name: str, args: Any) -> bool:
 
 
 def product_in_float32(kernel: Any, name: str, args: Any, kwargs: Any) -> Any:
-    """As a card does it, too: it sums in float32, and rounds once."""
+    """Return a product that is summed in float32 and rounded once, as a card computes it."""
     if name != _ATTENTION:
         return in_float32(kernel, name, args, kwargs, args[0].dtype)
     output, normaliser = kernel(*_widened(args, args[0].dtype), **_widened(kwargs, args[0].dtype))
@@ -66,7 +67,7 @@ def product_in_float32(kernel: Any, name: str, args: Any, kwargs: Any) -> Any:
 
 
 def product_with_out_dtype(name: str, args: Any, kwargs: Any) -> torch.Tensor:
-    """`torch.mm(a, b, out_dtype=...)` and its kin, which have no CPU kernel."""
+    """Return `torch.mm(a, b, out_dtype=...)` or a similar product. The CPU has no kernel for these."""
     options = {key: value for key, value in kwargs.items() if key != "out"}
     result: torch.Tensor = getattr(torch, name.partition(".")[0])(*(x.float() for x in args[:-1]), **options)
     return kwargs["out"].resize_(result.shape).copy_(result) if "out" in kwargs else result.to(args[-1])
@@ -78,12 +79,13 @@ def _widened(arguments: Any, dtype: torch.dtype) -> Any:
 
 
 def lacking_dtype(name: str, error: Exception, inputs: list[torch.Tensor]) -> torch.dtype | None:
-    """The dtype that only the CPU lacks. For any other error, the program would have failed on a card too."""
+    """Return the dtype that only the CPU lacks, or None if a card would give this error too."""
     dtypes = (tensor.dtype for tensor in inputs if tensor.dtype in _HALVES or name == "histc")
     return next(dtypes, None) if _REFUSAL.search(str(error)) else None
 
 
 def in_float32(function: Any, name: str, args: Any, kwargs: Any, dtype: torch.dtype) -> Any:
+    """Return a call's result, computed in float32 in place of a dtype that the CPU lacks."""
     wide = _HALVES.get(dtype, torch.float32)
 
     def narrow(value: Any) -> Any:

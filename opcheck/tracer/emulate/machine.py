@@ -67,7 +67,7 @@ class Machine:
         self.ledger.say("porting", porting)
 
     def program_names(self, device: str) -> None:
-        """The user's own code uses this type of device. If it is the target's, nothing translates the others."""
+        """Note that the user's code names this device. If it is the target's, CUDA is no longer translated."""
         if not self.job.profile and self.shown != device and self.shown == "cuda":
             self.show(device)
         if self.shown == device != "cuda" and self.porting == "assumed":
@@ -80,7 +80,7 @@ class Machine:
         return owner is Owner.USER and frame is not None and _mentions(frame.f_code.co_filename, words)
 
     def is_available(self, device: str) -> bool:
-        """Answer `is_available()` for a type of device, as the caller would be answered on the target."""
+        """Return what `is_available()` would tell the caller on the target, for a type of device."""
         if device == self.shown:
             return True
         if device != "cuda" or self.porting == "native":
@@ -105,7 +105,7 @@ class Machine:
             raise self.profiles[device].refusal.with_traceback(None)
 
     def name(self, text: str) -> None:
-        """The program has named a device in words, such as `npu:0`."""
+        """Note that the program has named a device in words, such as `npu:0`."""
         if (device := text.partition(":")[0]) in self.profiles and device != "cuda":
             self.profiles[device].name_device()
             if self.porting == "assumed" and self.is_written_for(device):
@@ -156,6 +156,7 @@ class Machine:
         return self.real in (None, "mps")
 
     def emulates(self, device: torch.device) -> bool:
+        """Return whether this device is an emulated card."""
         return self.is_emulated and type_of(device) in self.profiles
 
     def where(self, tensor: torch.Tensor) -> torch.device:

@@ -24,7 +24,7 @@ class AutocastLists:
 
 @dataclass(frozen=True)
 class Profile:
-    """Each folder beside this file holds one, as `PROFILE`."""
+    """What a program sees of one type of device. Each folder beside this file holds one, as `PROFILE`."""
 
     device: str
     card_names: Mapping[str, str]  # by the chip's family; the first is the default
@@ -39,6 +39,7 @@ class Profile:
     name_device: Callable[[], None] = lambda: None  # makes `torch.device` accept its name
 
     def card(self, index: int) -> torch.device:
+        """Return the device with this index."""
         return torch.device(self.device, index)
 
 

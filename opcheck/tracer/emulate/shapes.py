@@ -36,7 +36,7 @@ def like_meta(tensor: torch.Tensor) -> torch.Tensor:
 
 @functools.cache
 def _made_up_values(dtype: torch.dtype) -> torch.Tensor:
-    """They are drawn once, and apart from the program's own random numbers."""
+    """Return a pool of values. They are drawn once, and leave the program's random numbers alone."""
     values = torch.rand(LARGE, generator=modes.host_generator(), dtype=torch.float32, device="cpu")
     return (values * 0.1 + 0.01 if is_inexact(dtype) else values * 0).to(dtype)
 
@@ -104,4 +104,5 @@ def _run_on_meta(kernel: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, d
 
 
 def is_large(tensor: torch.Tensor) -> bool:
+    """Return whether a tensor is large enough to have only a shape under `--no-weights`."""
     return tensor.numel() >= LARGE and is_inexact(tensor.dtype) and tensor.is_cpu and internals.is_plain(tensor)

@@ -29,7 +29,7 @@ def install(machine: Machine) -> None:
 
 
 def _follow_files(machine: Machine) -> None:
-    """A file names the device of each storage in it. Pickling a tensor writes such a file too."""
+    """Keep a tensor's card when it is saved or pickled. The file names the device of each storage."""
 
     def location_tag(real: Any, storage: Any) -> Any:
         device = machine.tags.of_storage(storage).device
@@ -48,7 +48,7 @@ def _follow_files(machine: Machine) -> None:
 
 
 def _follow_script_files(machine: Machine) -> None:
-    """TorchScript saves and loads in C++, so the device goes into an extra file of the archive."""
+    """Keep the card of a saved TorchScript module, in an extra file of its archive."""
 
     def save(real: Any, module: Any, *args: Any, _extra_files: dict[str, Any] | None = None) -> Any:
         places = {machine.where(tensor) for tensor in scripts.tensors_of_script(module)} - {HOST}
@@ -69,7 +69,7 @@ def _follow_script_files(machine: Machine) -> None:
 
 
 def _follow_moves(machine: Machine) -> None:
-    """A `map_location` function moves the storage itself."""
+    """Let a storage be moved to a card by itself, as a `map_location` function does."""
 
     def moved(storage: Any, device: torch.device) -> Any:
         if device == (machine.tags.of_storage(storage).device or HOST):
@@ -93,7 +93,7 @@ def _follow_moves(machine: Machine) -> None:
 
 
 def _follow_processes(machine: Machine) -> None:
-    """multiprocessing sends a storage as shared memory, so the tag is sent beside it."""
+    """Keep a tensor's card when multiprocessing sends it, by sending the card beside its memory."""
     reducers: Any = multiprocessing.reduction.ForkingPickler._extra_reducers  # type: ignore[attr-defined]
     real = reducers[torch.UntypedStorage]
 
@@ -113,7 +113,7 @@ def _rebuilt(rebuild: Any, arguments: tuple[Any, ...], card: int) -> Any:
 
 
 def _found_again(machine: Machine, tensor: torch.Tensor) -> torch.Tensor:
-    """DLPack gives a new storage over the same memory."""
+    """Return a tensor from DLPack with its tag. DLPack makes a new storage over the same memory."""
     if (tag := machine.tags.at_pointer(tensor.data_ptr())).device:
         machine.tags.put(tensor, tag)
         machine.tags.memory.change(storages.storage_address(tensor), size=0)
@@ -121,7 +121,7 @@ def _found_again(machine: Machine, tensor: torch.Tensor) -> torch.Tensor:
 
 
 def _follow_memory(machine: Machine) -> None:
-    """Sharding frees a parameter by resizing its storage."""
+    """Count new parameters and resized storages. Sharding frees a parameter by resizing it."""
     memory = machine.tags.memory
 
     def resize(real: Any, storage: Any, size: int) -> Any:

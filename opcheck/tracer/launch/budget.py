@@ -35,7 +35,7 @@ class Budget:
             self._tick_on_the_host(count)
 
     def _tick_on_the_host(self, count: int) -> None:
-        """A program that only ever uses the host must stop too. One whose code hints at a device is waited for."""
+        """Count a call on the host, unless the program's code suggests that it will use a device later."""
         self._host_started = self._host_started or time.monotonic()
         seconds = self._job.max_seconds
         if count == self._job.max_calls or (seconds and time.monotonic() - self._host_started > seconds):

@@ -32,7 +32,7 @@ def main(path: str) -> None:
 
 
 def _keeping_lines(source: str) -> str:
-    """IPython drops a cell's first blank lines, which would shift the numbers of the others."""
+    """Return a cell whose first blank lines IPython will keep, so that line numbers stay right."""
     blank = source[: len(source) - len(source.lstrip())].count("\n")
     return "#\n" * blank + source.split("\n", blank)[-1]
 

@@ -39,6 +39,7 @@ class Watch:
             self.computing.append((name, dtype))
 
     def named(self) -> list[tuple[str, str]]:
+        """Return each computing kernel with the name of its dtype."""
         return [(name, _name(dtype)) for name, dtype in self.computing]
 
 
@@ -125,7 +126,7 @@ class Bookkeeper:
         return tally
 
     def _keep_arguments(self, tally: Tally, call: Observed, cast_to: torch.dtype | None, by_kernel: bool) -> bool:
-        """Keep a call's arguments as a case to replay, or else as a form if they are of a new sort."""
+        """Keep a call's arguments as a case or as a form. Return whether the tally changed."""
         seen = signature((*call.args, *call.kwargs.items()), _depends_on_sizes(call.row))
         is_new, wants_case = seen not in tally.signatures, tally.wants_case and bool(call.api.call)
         if not (is_new or wants_case):
@@ -188,7 +189,7 @@ class Bookkeeper:
 
     @staticmethod
     def _autocast_dtype(call: Observed, dtype: torch.dtype) -> torch.dtype | None:
-        """Under a real autocast, the function is given one dtype and its kernel another."""
+        """Return the dtype that a real card's autocast gave the kernel, if that is another one."""
         if not dtype.is_floating_point or not modes.any_autocast():
             return None
         kernels = call.watch.computing
@@ -197,7 +198,7 @@ class Bookkeeper:
 
     @staticmethod
     def _computed_in(call: Observed, inputs: list[torch.Tensor], outputs: list[torch.Tensor]) -> set[torch.dtype]:
-        """What promotion or a `dtype=` makes it compute in, unlike an index or a complex result of `polar`."""
+        """Return the dtypes that a call computes in through promotion or `dtype=`. An index is not one."""
         if call.api.op == "to" or (call.api.name.startswith("new_") or call.api.name.endswith("_like")):
             return set()
         given = (*call.args, *call.kwargs.values())

@@ -26,7 +26,7 @@ _SCALED_SUMS = ("AVG", "PREMUL_SUM")
 
 
 def run(machine: Machine, books: Bookkeeper, kernel: Any, name: str, args: Any, kwargs: Any, watch: Watch) -> Any:
-    """Run a collective, and record it with its reduce operation."""
+    """Run a collective, record it with its reduce operation, and return its result."""
     base = name.removeprefix("c10d::").strip("_").removesuffix("_coalesced")
     names = [parameter.name for parameter in internals.schema_of(kernel).arguments]
     tensors = tensors_in(args)

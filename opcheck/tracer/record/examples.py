@@ -35,7 +35,10 @@ def example(
     on_host: Callable[[torch.Tensor], bool],
     autocast: torch.dtype | None = None,
 ) -> dict[str, Any] | None:
-    """None if an argument has no declared form. With `autocast`, float inputs take the dtype that the kernel got."""
+    """Return a call as a declared case, or None if an argument has no declared form.
+
+    With `autocast`, float inputs take the dtype that the kernel got.
+    """
     name = call.rpartition(".")[2] if ".ops." not in call else call.split(".")[3]
     low, high = (0.1, 0.9) if _POSITIVE.fullmatch(name) or _ALSO_POSITIVE.fullmatch(name) else (-1.0, 1.0)
 

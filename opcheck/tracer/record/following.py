@@ -21,7 +21,7 @@ def install(machine: Machine, recorder: Recorder) -> None:
 
 
 def _follow_threads(machine: Machine, recorder: Recorder) -> None:
-    """Each thread has modes of its own."""
+    """Turn recording on in each new thread, since each thread has modes of its own."""
 
     def start(real: Any, thread: Any) -> None:
         run, place = thread.run, machine.places.here()[0]
@@ -38,7 +38,7 @@ def _follow_threads(machine: Machine, recorder: Recorder) -> None:
 
 
 def _follow_backward(machine: Machine, recorder: Recorder) -> None:
-    """`backward` is itself a torch function, so the mode is off inside it, where hooks and checkpoints need it."""
+    """Turn the function mode on again inside `backward`, so that hooks and checkpoints are recorded."""
     places, memory = machine.places, machine.tags.memory
 
     def around(run: Callable[[], Any]) -> Any:
@@ -75,7 +75,7 @@ def _follow_optimizers(machine: Machine) -> None:
 
 
 def _keep_fused_paths(machine: Machine) -> None:
-    """Attention layers leave their fused path under any function mode, and that path is what falls back on an NPU."""
+    """Keep attention layers on their fused path. Any function mode would turn it off, and hide its fallback."""
     plain = (*storages.ORDINARY, type(None))
     machine.patches.wrap(
         torch.overrides,

@@ -41,6 +41,7 @@ class KernelRecorder:
         self._machine, self._books, self._running, self._function_mode = machine, books, running, function_mode
 
     def mode(self) -> Any:
+        """Return the context in which kernels are recorded."""
         return internals.kernel_mode(self._on_kernel, unwraps=True)
 
     def _on_kernel(self, kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -119,7 +120,7 @@ class KernelRecorder:
             return internals.call_for_backend(kernel, key, args, kwargs)
 
     def _on_its_own(self, kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any], watch: Watch) -> Any:
-        """Run and record a kernel of a gradient, of TorchScript, of an extension or of an unknown function."""
+        """Run and record a kernel that no known function is running, and return its result."""
         name, is_view, _, is_extension = _facts(kernel)
         backends = internals.backends_of(kernel) if is_extension else ()
         lacks_cpu = bool(backends) and "CPU" not in backends and self._machine.lives_on_host

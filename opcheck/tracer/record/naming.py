@@ -29,6 +29,7 @@ class Api(NamedTuple):
 
 @functools.lru_cache(maxsize=8192)
 def api_of(function: Any) -> Api:
+    """Return the names of a torch function."""
     name = getattr(function, "__name__", "")
     if name == "__get__":
         name = getattr(function.__self__, "__name__", "")
@@ -47,6 +48,7 @@ def api_of(function: Any) -> Api:
 
 @functools.cache
 def api_of_kernel(kernel: Any) -> Api:
+    """Return the names of a kernel that was called by itself."""
     name = internals.kernel_name(kernel)
     base, _, overload = name.partition(".")
     call = f"torch.ops.aten.{base}.{overload or 'default'}"
@@ -70,7 +72,7 @@ def _public_name(function: Any, name: str) -> str:
 
 
 def row_of(api: Api, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
-    """The variant that these arguments choose."""
+    """Return the variant of the operator that these arguments choose."""
     if api.name in ("__getitem__", "__setitem__") and not _indexes_with_tensor(args[1]):
         return "slice" if api.name == "__getitem__" else "copy_"
     variants = _variants(api.op)
@@ -108,7 +110,7 @@ def _indexes_with_tensor(index: object) -> bool:
 
 
 def main_dtype(op: str, inputs: list[torch.Tensor], outputs: list[torch.Tensor]) -> torch.dtype | None:
-    """The main input's dtype, or a factory's output's."""
+    """Return the main input's dtype, or a factory's output's."""
     if outputs and (not inputs or _output_decides(op)):
         return outputs[0].dtype
     return inputs[0].dtype if inputs else None

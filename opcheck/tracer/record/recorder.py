@@ -35,12 +35,12 @@ class Recorder:
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
-        """Record what this thread does."""
+        """Return a context in which this thread's calls are recorded."""
         with self._kernels.mode(), self.function_mode():
             yield
 
     def _on_function(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], key: Any) -> Any:
-        """Record a call in full. With a `key`, its repeats may take the shortcut."""
+        """Record a call in full, and return its result. With a `key`, its repeats may take the shortcut."""
         api = api_of(function)
         # By name alone, `torch.autograd.grad` would pass for a tensor's `grad`.
         if api.name in conversions.QUERIES and len(args) == 1 and not kwargs and isinstance(args[0], torch.Tensor):
@@ -56,7 +56,7 @@ class Recorder:
         return self._call(function, api, args, kwargs, key)
 
     def _device(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> torch.device:
-        """Naming a device does not use it, so `torch.device("cuda")` stays what it is on any target."""
+        """Return the device as it was named. Naming a device does not use it, so nothing is translated."""
         machine, name = self._machine, args[0] if args else kwargs.get("type", kwargs.get("device"))
         if type(name) is int:
             return machine.card(name)
@@ -65,7 +65,7 @@ class Recorder:
         return torch.device(*args, **kwargs)
 
     def _parse_to(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """`Module.to` asks this first."""
+        """Return the device and dtype that `Module.to` was asked for."""
         for value in (value for value in (*args, *kwargs.values()) if isinstance(value, str)):
             self._machine.name(value)
         if args and type(args[0]) is int:
@@ -113,7 +113,7 @@ class Recorder:
     def _compute(
         self, function: Any, api: Api, args: Any, kwargs: dict[str, Any], inputs: list[torch.Tensor], watch: Watch
     ) -> Any:
-        """Run a call as the device would, and fill in its watch."""
+        """Run a call as the device would, fill in its watch, and return its result."""
         run = functools.partial(function, *args, **kwargs)
         if not self._machine.emulates(watch.device):
             return self._watched(run, watch)

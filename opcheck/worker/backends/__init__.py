@@ -12,4 +12,5 @@ _BY_TYPE: dict[str, type[Backend]] = {"cpu": CpuBackend, "cuda": CudaBackend, "n
 
 
 def backend_for(device: str) -> Backend:
+    """Return the backend for a device such as `npu:1`."""
     return _BY_TYPE.get(device.partition(":")[0], PluginBackend)(device)

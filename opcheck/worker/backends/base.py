@@ -34,11 +34,12 @@ class Backend:
                 os.environ[name] = value
 
     def why_absent(self) -> str | None:
-        """A reason that another device's worker can see at no cost, which saves starting one for this."""
+        """Return why the device is absent, if any worker can see that at no cost."""
         return None
 
     @property
     def module(self) -> Any:
+        """Return torch's module for this device, such as `torch.cuda`, or None."""
         import torch
 
         return getattr(torch, self.kind, None)
@@ -60,17 +61,21 @@ class Backend:
             self.module.synchronize()
 
     def facts(self) -> dict[str, str]:
-        """What describes this target, beyond torch's version."""
+        """Return the chip and the versions that describe this target, apart from torch's version."""
         return {}
 
     def describe(self) -> dict[str, str]:
+        """Return the target's environment, for the report."""
         import torch
 
         settings = {name: os.environ[name] for name in self.recorded if name in os.environ}
         return {"torch": str(torch.__version__), **self.facts(), "python": platform.python_version(), **settings}
 
     def why_unhealthy(self) -> str | None:
-        """The known-value control. Its values change each time, so stale memory cannot pass for a result."""
+        """Return why a known sum fails on the device, or None if it is right.
+
+        Its values change each time, so stale memory cannot pass for a result.
+        """
         import torch
 
         start = float(next(self._controls) % 500)

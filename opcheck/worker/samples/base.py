@@ -47,7 +47,7 @@ class Sample:
         return bool(sizes) and (min(sizes) == 0 or max(sizes) == 1)
 
     def arguments(self, device: str, copy: bool = False) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """Built on the host and moved: building on the device would test `uniform_`, not the operator."""
+        """Return the arguments on a device. They are moved there, since building them there would test `uniform_`."""
         copy = copy or self.mutates or device != "cpu"
         move = Copier(lambda tensor: tensor.clone() if device == "cpu" else tensor.to(device))
 
@@ -59,10 +59,11 @@ class Sample:
         return map_leaves(place, self.args), map_leaves(place, self.kwargs)
 
     def converted(self, change: Callable[[Any], Any]) -> Sample:
+        """Return the same case with `change` applied to each argument."""
         return replace(self, args=map_leaves(change, self.args), kwargs=map_leaves(change, self.kwargs))
 
     def cast(self, dtypes: Mapping[torch.dtype, torch.dtype], first_only: bool = False) -> Sample:
-        """The same case with other dtypes, in its tensors and its dtype arguments."""
+        """Return the same case with other dtypes, in its tensors and its dtype arguments."""
         copier = Copier(lambda tensor: cast(tensor, dtypes[tensor.dtype]))
 
         def change(value: Any) -> Any:
@@ -79,4 +80,4 @@ class NoCases(Exception):
 
 class SampleSource(Protocol):
     def samples(self, dtype: torch.dtype, gradients: bool) -> Iterator[Sample]:
-        """Cases that hold the dtype. With `gradients`, the differentiable inputs require them."""
+        """Yield the cases that hold the dtype. With `gradients`, their differentiable inputs require them."""

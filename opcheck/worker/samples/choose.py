@@ -16,7 +16,7 @@ MAX_BUILT = 2_000_000  # elements
 
 
 def choose(samples: Iterator[Sample]) -> tuple[list[Sample], int]:
-    """Each case that shows a kind of argument that no earlier one showed, and how many were looked at."""
+    """Return each case that has a new kind of argument, and how many cases were looked at."""
     chosen: list[Sample] = []
     seen: set[Hashable] = set()
     real = built = looked_at = 0
@@ -40,7 +40,7 @@ def choose(samples: Iterator[Sample]) -> tuple[list[Sample], int]:
 
 
 def _kind(value: Any) -> Any:
-    """What a kernel is likely to branch on."""
+    """Return the facts about an argument that a kernel is likely to branch on."""
     if isinstance(value, torch.Tensor):
         return value.dim(), min(value.numel(), 2), value.dtype, value.layout
     if value is None or isinstance(value, (bool, str, torch.dtype, torch.memory_format)):

@@ -26,7 +26,7 @@ _MACOS = 15.0
 
 
 def declared_dtypes(device: str) -> dict[str, dict[str, Any]]:
-    """It must be the first thing in its process to load OpInfo."""
+    """Return each operator's declared dtypes. Nothing in this process may have loaded OpInfo before."""
     _pretend_to_have_a_card()
     mps = _Mps() if device == "mps" else None
     return {name: _declared(op, device, mps) for name, op in database().items()}
@@ -106,7 +106,7 @@ def _declared(op: Any, device: str, mps: _Mps | None) -> dict[str, Any]:
 
 
 def _excused(op: Any, test: str, device: str, dtype: torch.dtype | None) -> bool:
-    """Whether PyTorch's own CI skips this test, or expects it to fail."""
+    """Return whether PyTorch's own CI skips this test, or expects it to fail."""
     return any(
         decorator is unittest.expectedFailure or _SKIPPING.search(getattr(decorator, "__qualname__", ""))
         for info in op.decorators or ()

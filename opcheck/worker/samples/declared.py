@@ -21,6 +21,7 @@ class DeclaredSource:
         self._replayed = replayed
 
     def samples(self, dtype: torch.dtype, gradients: bool) -> Iterator[Sample]:
+        """Yield the declared cases that hold the dtype, with their tensors built."""
         builder = _Builder(dtype, gradients)
         for case, function in self._cases:
             builder.holds_dtype = self._replayed
@@ -56,6 +57,7 @@ def _longest_module(name: str) -> tuple[types.ModuleType, list[str]]:
 
 
 def resolve(name: str) -> Callable[..., Any]:
+    """Return the callable with this dotted name, importing its module if needed."""
     try:
         found: Any
         found, parts = _longest_module("torch." + name if name.startswith("Tensor.") else name)
@@ -77,6 +79,7 @@ def resolve(name: str) -> Callable[..., Any]:
 
 
 def torch_dtype(name: str) -> torch.dtype:
+    """Return torch's dtype for any spelling of its name."""
     dtype = getattr(torch, parse_dtypes([name])[0], None)
     if not isinstance(dtype, torch.dtype):
         raise NoCases(f"torch {torch.__version__} has no {name}")
@@ -132,7 +135,7 @@ class _Builder:
 
 
 def _values(shape: list[int], dtype: torch.dtype, low: float | None, high: float | None) -> torch.Tensor:
-    """Uniform in [low, high], cut to what the dtype holds."""
+    """Return uniform values from `low` to `high`, cut to what the dtype holds."""
     facts = DTYPES[dtype_name(dtype)]
     if low is None:
         low = -9 if high is None or high > -9 else high - 9

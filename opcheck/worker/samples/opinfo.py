@@ -24,6 +24,7 @@ _NATIVELY_SAMPLED = re.compile(r"bool|uint8|int\d+|b?float(16|32|64)|complex\d+"
 
 
 def internal(module: str) -> Any:
+    """Return a module of `torch.testing._internal`."""
     try:
         return importlib.import_module(f"torch.testing._internal.{module}")
     except ModuleNotFoundError as error:
@@ -34,6 +35,7 @@ def internal(module: str) -> Any:
 
 @functools.lru_cache(maxsize=None)
 def database() -> dict[str, Any]:
+    """Return OpInfo's operators by their full names."""
     gc.disable()  # the import makes millions of objects that all stay
     try:
         module = internal("common_methods_invocations")
@@ -46,7 +48,7 @@ def database() -> dict[str, Any]:
 
 
 def entries() -> dict[str, dict[str, Any]]:
-    """The catalogue's view of OpInfo."""
+    """Return what the catalogue needs to know of each operator in OpInfo."""
     facts = {
         name: {
             "base": op.name if op.name != name else None,
@@ -70,7 +72,7 @@ def _find(name: str) -> tuple[str, bool]:
 
 
 def _as_move(value: Any, dtype: torch.dtype) -> Any:
-    """OpInfo's `to` always casts to float64, which an NPU narrows. Casts have rows of their own."""
+    """Return an argument of `to` that only moves. OpInfo's own casts to float64, and casts have their own rows."""
     if isinstance(value, torch.Tensor):
         return value.detach().to(dtype)
     return dtype if isinstance(value, torch.dtype) else DEVICE if isinstance(value, (str, torch.device)) else value
@@ -102,6 +104,7 @@ class OpInfoSource:
         return ""
 
     def samples(self, dtype: torch.dtype, gradients: bool) -> Iterator[Sample]:
+        """Yield OpInfo's samples in a dtype. Where it cannot make them, those of another dtype are cast."""
         if gradients and not self._op.supports_autograd:
             return
         made = 0

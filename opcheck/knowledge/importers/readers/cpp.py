@@ -70,6 +70,7 @@ class Requirement(NamedTuple):
     value: Scalar | tuple[Scalar, ...]
 
     def holds_for(self, dtype: str) -> bool:
+        """Return whether a dtype meets this requirement."""
         allowed = self.value if isinstance(self.value, tuple) else (self.value,)
         return (dtype in allowed) != (self.test == "!=")
 
@@ -85,6 +86,7 @@ def without_comments(code: str) -> str:
 
 
 def functions(code: str) -> Iterator[Function]:
+    """Yield each function that the code defines."""
     code = without_comments(code)
     constants = {name: int(value) for name, value in _CONSTANT.findall(code)}
     function: Function | None = None

@@ -35,6 +35,7 @@ def api(pytorch: Path) -> dict[str, list[str]]:
 
 
 def autocast(pytorch: Path) -> dict[str, list[str]]:
+    """Return the operators that the NPU's autocast casts, by what it casts them to."""
     rules = _AUTOCAST_RULE.findall(cpp.without_comments(_text(pytorch / "torch_npu/csrc/aten/AutoCastOps.cpp")))
     lists = {"lower": set(), "float32": set(), "widest": set()}  # type: dict[str, set[str]]
     for name, policy in rules:

@@ -60,6 +60,7 @@ class TableEntry:
 
     @property
     def place(self) -> str:
+        """Return the file, the line and the API, for a message."""
         return f"{self.file}:{self.line}: {self.api}"
 
 
@@ -70,6 +71,7 @@ class Pages:
 
 
 def read_pages(folder: Path) -> Pages:
+    """Return the entries of all the pages in a folder, and the lines that could not be read."""
     pages = Pages()
     parser = MarkdownIt("commonmark").enable("table")
     for path in sorted(folder.glob("*.md")):
@@ -95,7 +97,7 @@ def read_pages(folder: Path) -> Pages:
 
 
 def _lines(tokens: list[Token]) -> Iterator[tuple[int, str, Token]]:
-    """Headings, paragraphs and the body rows of tables, each with its line number."""
+    """Yield the headings, the paragraphs and the body rows of tables, each with its line number."""
     cells: list[str] = []
     for before, token in itertools.pairwise(tokens):
         if token.type == "tr_open" and token.map:

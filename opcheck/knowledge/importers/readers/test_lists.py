@@ -42,6 +42,7 @@ class TestLists:
 
     @property
     def reason_count(self) -> int:
+        """Return how many reasons were read."""
         return sum(map(len, self.reasons.values()))
 
 

@@ -86,7 +86,7 @@ def _real_for_torch_cuda(real: Any, emulated: Any, *args: Any, **kwargs: Any) ->
 
 
 def _answer_questions(machine: Machine) -> None:
-    """Say whether CUDA is there. Most of torch is told the truth, or it would open the card."""
+    """Tell the program whether CUDA is there. torch itself gets the true answer, or it would open a card."""
 
     def asked(answer: Callable[[bool], Any]) -> Callable[..., Any]:
         return lambda real, *args: real(*args) if machine.torch_is_calling() else answer(machine.is_available("cuda"))

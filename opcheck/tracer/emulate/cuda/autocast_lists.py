@@ -16,4 +16,5 @@ _WIDEST = "addcdiv addcmul atan2 bilinear cross dot grid_sampler index_put scatt
 
 
 def autocast_lists() -> AutocastLists:
+    """Return the operators that CUDA's autocast casts."""
     return AutocastLists(*(frozenset(names.split()) for names in (_LOWER, _FLOAT32, _WIDEST)))

@@ -52,6 +52,7 @@ class Members:
         return frozenset(published("api")["names"])
 
     def is_module(self, dotted: str) -> bool:
+        """Return whether a dotted name is a module of torch_npu."""
         return dotted in self._modules
 
     @functools.cached_property

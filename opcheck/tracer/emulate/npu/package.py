@@ -58,7 +58,7 @@ def _forget_modules() -> dict[str, types.ModuleType]:
 
 
 class _Distribution(importlib.metadata.Distribution):
-    """Libraries ask for the version of torch_npu before they use it."""
+    """The metadata of the emulated torch_npu. Libraries read its version before they use it."""
 
     def read_text(self, filename: str) -> str | None:
         return {"METADATA": f"Name: torch_npu\nVersion: {VERSION}\n", "top_level.txt": "torch_npu\n"}.get(filename)

@@ -15,4 +15,5 @@ def published(name: str) -> Any:
 
 
 def autocast_lists() -> AutocastLists:
+    """Return the operators that the NPU's autocast casts."""
     return AutocastLists(**{policy: frozenset(names) for policy, names in published("autocast").items()})

@@ -12,7 +12,7 @@ _HERE = os.path.dirname(os.path.abspath(__file__))
 
 
 def _start_tracing(settings: str) -> None:
-    """Only the opcheck package is made importable. Putting its parent on the path would lend our torch too."""
+    """Load opcheck and start tracing. Its parent folder stays off the path, since that may hold another torch."""
     package = os.path.dirname(os.path.dirname(os.path.dirname(_HERE)))
     try:
         spec = importlib.util.spec_from_file_location("opcheck", os.path.join(package, "__init__.py"))
