@@ -69,6 +69,10 @@ def _cause(cause: wording.Cause, width: int) -> Iterator[Text]:
         yield paragraph(wording.where_it_comes_from(first), width, indent=2, style="bold")
     operators = cause.by_operator()
     indent = 2 if len(operators) == 1 else 4
+    advice = {name: [*wording.advice(findings[0]), findings[0].source] for name, findings in operators.items()}
+    first_advice, *others = advice.values()
+    shared = [line for line in first_advice if len(others) > 1 and all(line in lines for lines in others)]
+    yield from _advice(shared, width, indent=2)  # for many operators, what holds for all of them is said once
     for name, findings in operators.items():
         if len(operators) > 1:
             yield paragraph(name, width, indent=2)
@@ -79,6 +83,9 @@ def _cause(cause: wording.Cause, width: int) -> Iterator[Text]:
                 yield paragraph(f"through {finding.library}", width, indent + 3, style="dim")
         if len(findings) > MAX_PLACES:
             yield paragraph(f"and {len(findings) - MAX_PLACES:,} more; --format json lists every line", width, indent)
-        yield from (paragraph(line, width, indent) for line in wording.advice(findings[0]))
-        if findings[0].source:
-            yield paragraph(findings[0].source, width, indent, style="dim")
+        yield from _advice([line for line in advice[name] if line not in shared], width, indent)
+
+
+def _advice(lines: list[str], width: int, indent: int) -> Iterator[Text]:
+    for line in filter(None, lines):
+        yield paragraph(line, width, indent, style="dim" if words.safe_link(line) else "")
