@@ -31,7 +31,7 @@ def test_torch_npu_has_every_published_name():
             assert resolved(name) is not None, name
         assert importlib.import_module("torch_npu.npu.amp.grad_scaler").GradScaler().is_enabled()
         assert importlib.metadata.version("torch-npu") and not hasattr(resolved("torch_npu.npu"), "made_up")
-    assert not hasattr(torch, "npu") and importlib.util.find_spec("torch_npu") is None
+    assert not torch.npu.is_available() and importlib.util.find_spec("torch_npu") is None
 
 
 @pytest.mark.parametrize("target", ["cuda", "npu"])

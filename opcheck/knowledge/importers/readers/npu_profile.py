@@ -27,11 +27,19 @@ def _text(path: Path) -> str:
 
 def api(pytorch: Path) -> dict[str, list[str]]:
     """Return torch_npu's public names, and those that transfer_to_npu copies into torch.cuda."""
-    module = ast.parse(_text(pytorch / "torch_npu/npu/__init__.py"))
-    exported = next(ast.literal_eval(node.value) for node in module.body if isinstance(node, ast.Assign))
-    listed = json.loads(_text(pytorch / _PUBLIC_API))
-    names = {name for name in listed if name.startswith("torch_npu.")} | {f"torch_npu.npu.{name}" for name in exported}
-    return {"names": sorted(names), "transferred": sorted(set(exported))}
+    names = {name for name in json.loads(_text(pytorch / _PUBLIC_API)) if name.startswith("torch_npu.")}
+    for file in pytorch.glob("torch_npu/**/__init__.py"):  # the vendor's list lacks a few names that these export
+        package = ".".join(file.parent.relative_to(pytorch).parts)
+        if "._" not in package:
+            names.update(f"{package}.{name}" for name in _exported(file))
+    return {"names": sorted(names), "transferred": sorted(_exported(pytorch / "torch_npu/npu/__init__.py"))}
+
+
+def _exported(file: Path) -> set[str]:
+    """Return the names in a module's `__all__`."""
+    assignments = (node for node in ast.parse(_text(file)).body if isinstance(node, ast.Assign))
+    lists = (node.value for node in assignments if ast.unparse(node.targets[0]) == "__all__")
+    return {name for listed in lists for name in ast.literal_eval(listed)}
 
 
 def autocast(pytorch: Path) -> dict[str, list[str]]:
