@@ -11,6 +11,7 @@ from opcheck.tracer.emulate.shapes import by_shape
 _REFUSAL = re.compile(r"not implemented for '|Unsupported dtype|Low precision dtypes")
 _NO_CPU_KERNEL = re.compile(r"Could not run '[^']*' with arguments from the '\w*CPU' backend")
 _HALVES = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
+_REAL_AND_COMPLEX_HALF = {torch.float32: torch.float16, torch.complex64: torch.complex32}  # an FFT goes between them
 _ATTENTION = "_scaled_dot_product_flash_attention_for_cpu"
 _PRODUCTS = (
     "mm",
@@ -86,10 +87,10 @@ def lacking_dtype(name: str, error: Exception, inputs: list[torch.Tensor]) -> to
 
 def in_float32(function: Any, name: str, args: Any, kwargs: Any, dtype: torch.dtype) -> Any:
     """Return a call's result, computed in float32 in place of a dtype that the CPU lacks."""
-    wide = _HALVES.get(dtype, torch.float32)
+    narrower = _REAL_AND_COMPLEX_HALF if dtype in _REAL_AND_COMPLEX_HALF.values() else {torch.float32: dtype}
 
     def narrow(value: Any) -> Any:
-        return value.to(dtype) if isinstance(value, torch.Tensor) and value.dtype == wide else value
+        return value.to(narrower[value.dtype]) if isinstance(value, torch.Tensor) and value.dtype in narrower else value
 
     wide_args = _widened(args, dtype)
     result = function(*wide_args, **_widened(kwargs, dtype))
