@@ -93,12 +93,19 @@ def test_a_checkpoint_is_read_from_its_header():
     code = """from safetensors.torch import load_file
 tensors = load_file("w.safetensors", device="cuda")
 assert tensors["ids"].tolist() == [7, 9] and tensors["w"].sum(0).shape == (2**16,)
+from safetensors import safe_open
+from safetensors.torch import save_file
+save_file(tensors, "copy.safetensors", {"format": "pt"})
+with safe_open("copy.safetensors", "pt") as file:
+    part = file.get_slice("w")
+    assert (file.keys(), file.metadata(), part.get_dtype()) == (["ids", "w"], {"format": "pt"}, "BF16")
+    assert part.get_shape() == [2**16] * 2 and part[:2].shape == (2, 2**16)
 """
     verdict = opcheck_json("gate", write("m.py", code), "--target", "npu", "--no-weights")
     assert verdict["targets"][0]["peak_bytes"] == pytest.approx(8 * GIB, rel=0.01)
+    assert Path("copy.safetensors").stat().st_size < 1000
 
 
-@pytest.mark.slow
 @needs_transformers
 def test_a_model_is_gated_from_its_config():
     sizes = {"hidden_size": 4096, "intermediate_size": 14336, "num_hidden_layers": 2, "num_attention_heads": 32}

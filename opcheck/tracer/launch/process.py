@@ -46,7 +46,8 @@ def start(settings: str) -> None:
             ledger.say("missed", "torch was first imported in a thread, so the other threads were not traced")
         _forever.enter_context(recorded(job, real, ledger, places, Budget(job, ledger, places, folder).tick))
 
-    _when_torch_is_imported(trace, {*job.packages, "torch_npu"}, places)
+    patched = ["safetensors"] if job.no_weights else []  # it cannot be patched while its own import is running
+    _when_torch_is_imported(trace, {*job.packages, "torch_npu", *patched}, places)
 
 
 def _when_torch_is_imported(action: Callable[[], None], also: set[str], places: Places) -> None:
