@@ -1,5 +1,6 @@
 """The manual's examples and counts are the product's own."""
 
+import difflib
 import re
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from opcheck.core.names import bundled_catalogue
 from opcheck.knowledge.rulings import Question
 from opcheck.knowledge.targets import bundled_names, find_bundled, resolver_for
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("reports/*.md"))]
+PAGES = [*sorted(ROOT.glob("README*.md")), *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("reports/*.md"))]
 
 
 def blocks(page, language):
@@ -66,13 +67,6 @@ def test_the_error_rates_are_current_and_within_their_bounds():
         assert alarms <= 5 and passes <= 0.5 and unknown <= 4
 
 
-def test_the_explain_example():
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    command, shown = re.search(r"^\$ opcheck (explain .*?)\n(.*?)^```", readme, re.MULTILINE | re.DOTALL).groups()
-    printed = opcheck(*command.split()).stdout
-    assert all(part in printed for part in shown.split("...\n"))
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
@@ -81,3 +75,29 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("english", [ROOT / "README.md", ROOT / "docs" / "porting.md"], ids=lambda page: page.name)
+def test_the_chinese_page_has_the_same_commands_output_and_figures(english):
+    chinese = english.with_suffix(".zh-CN.md")
+    texts = [page.read_text(encoding="utf-8") for page in (english, chinese)]
+    first, second = (re.findall(r"^```.*?^```", text, re.MULTILINE | re.DOTALL) for text in texts)
+    assert first == second and len(first) > 5
+    first, second = (sorted(re.findall(r"\d+[.,]\d+", text)) for text in texts)
+    assert first == second
+    assert f"({chinese.name})" in texts[0][:100] and f"({english.name})" in texts[1][:100]
+
+
+def test_the_porting_guide_shows_every_change_to_its_project():
+    before, after = (
+        "".join(path.read_text() for path in sorted(ROOT.glob(f"examples/port/{stage}/*.py"))).splitlines()
+        for stage in ("before", "after")
+    )
+    changes = [line for line in difflib.unified_diff(before, after, n=0, lineterm="") if line[0] in "+-"][2:]
+    assert blocks("porting.md", "diff")[0].splitlines() == changes
+
+
+def test_the_notice_credits_every_derived_file():
+    notice, package = (ROOT / "NOTICE").read_text(), ROOT / "opcheck"
+    derived = [*package.glob("knowledge/data/*"), *package.glob("tracer/emulate/*/*.json")]
+    assert len(derived) > 10 and [path for path in derived if path.relative_to(package).as_posix() not in notice] == []

@@ -11,7 +11,7 @@ from helpers import COMMAND, SAMPLES, call, opcheck, opcheck_json, trace, write
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("run", "say what to probe"),
+        ("run", "nothing was named to probe"),
         ("run --op arrange", "did you mean 'arange'"),
         ("run --op abs --dtype flaot", "did you mean 'float'"),
         ("run --op abs --device cdua", "did you mean 'cuda'"),

@@ -86,7 +86,9 @@ def test_devices():
         ("Ascend910_9382", "atlas-a3"),
         ("Ascend950DT", "ascend-950"),
         ("Ascend310P3", "ascend-310p"),
-        ("Ascend310B1", None),
+        ("Ascend310B1", "ascend-310b"),
+        ("Atlas 200I A2", "ascend-310b"),
+        ("Ascend999", None),
     ],
 )
 def test_a_chip_picks_its_family(chip, family):

@@ -104,3 +104,18 @@ def test_damaged_files_never_crash_the_scan():
         for name in ("a.py", "requirements.txt", "pyproject.toml"):
             write(name, "\n".join(lines))
         assert all(0 < use.user.line <= len(lines) for use in scan_folder(Path()).uses)
+
+
+def test_the_rarer_ways_to_need_cuda():
+    code = """import importlib, torch
+from torch.utils.cpp_extension import CUDAExtension
+extension = CUDAExtension("mine", ["a.cu"])
+importlib.import_module("xformers")
+major = torch.version.cuda.split(".")
+@torch.compile
+def f(): ...
+device = "cuda"
+"""
+    write("m.py", code)
+    found = {(use.user.line, use.name.rpartition(".")[2]) for use in scan_folder(Path()).uses}
+    assert {(3, "CUDAExtension"), (4, "xformers"), (5, "cuda"), (6, "compile"), (8, "cuda")} <= found

@@ -39,7 +39,7 @@ KNOWN = """
     atlas-a2        c10d::allreduce_             bfloat16       supported    kernels of distributed.all_reduce
     atlas-a2        _foreach_div_                float32        supported    kernels of div_.no_rounding_mode
     atlas-a2        _foreach_exp                 float64        unsupported  refuse
-    atlas-a2        _foreach_div_                float64        unknown      a kernel alone
+    atlas-a2        _foreach_div_                float64        unknown      only its kernel
     atlas-a2        linalg.ldl_factor            float64        fallback     kernel is missing
     atlas-a2        linalg.matrix_power          float16        fallback     kernel is missing
     atlas-a2        numpy                        bfloat16       unsupported  torch refuses
@@ -61,21 +61,21 @@ KNOWN = """
     atlas-a2        to.uint16                    float32        unsupported  almost no kernels
     atlas-a2        npu_rms_norm                 bfloat16       supported    the backend lists it
     atlas-a2        npu_rms_norm                 float64        unknown      the backend does not list it
-    atlas-a3        npu_swiglu                   float16        unknown      a kernel alone
+    atlas-a3        npu_swiglu                   float16        unknown      only its kernel
     cuda            npu_rms_norm                 bfloat16       unsupported  it belongs to torch_npu
     atlas-a2        all_reduce                   bool           supported    the backend lists it
     atlas-a2        all_reduce                   float64        unsupported  the backend does not list it
     atlas-a2        distributed.broadcast        float64        supported    the backend lists it
     ascend-950      all_reduce                   float64        unknown      sources disagree
-    atlas-a2@2.7.1  abs                          complex64      unknown      not reliable
+    atlas-a2@2.7.1  abs                          complex64      unknown      often work
     atlas-a2@2.7.1  arange                       int64          supported    vendor lists
     atlas-a2@2.7.1  tanh                         float64        unsupported  later release
-    ascend-950      sin                          float64        unknown      not reliable
+    ascend-950      sin                          float64        unknown      often work
     ascend-950      matmul                       float16        supported    vendor lists
-    ascend-950      matmul                       int64          unsupported  where that is reliable
+    ascend-950      matmul                       int64          unsupported  nearly always refused
     ascend-950      repeat_interleave            float32        supported    vendor lists
     ascend-950      linalg.vecdot                float32        supported    made of
-    ascend-910      add                          float32        unknown      a kernel alone
+    ascend-910      add                          float32        unknown      only its kernel
     ascend-910      polar                        float32        fallback     on the host
     ascend-910      histc                        int64          unsupported  source refuses
     ascend-310p     view                         bfloat16       unsupported  correction
@@ -116,7 +116,7 @@ def test_what_torch_refuses_in_place_is_never_supported(name):
 def test_an_unlisted_dtype_gives_its_odds():
     detail = ruling("ascend-950", "sin", "float64").detail
     ran, refused = (int(word) for word in detail.split() if word.isdecimal())
-    assert detail.startswith("not in the vendor's list") and 0.5 < ran / refused < 2
+    assert detail.startswith("the dtype is not in the vendor's list") and 0.5 < ran / refused < 2
 
 
 def test_a_fallback_never_hides_an_unknown():
@@ -207,7 +207,7 @@ def test_a_measurement_erases_nothing_of_the_cells_that_it_lacks():
         ("--op sin,tanh", "supported*"),
         ("--op sin,tanh --format markdown", "supported (documented)"),
         ("--op sin --format csv", "sin,float64,npu,npu,documented"),
-        ("--op sin --format html", "* documented, not measured"),
+        ("--op sin --format html", "is documented, although its target is measured"),
     ],
 )
 def test_a_documented_cell_never_reads_as_measured(flags, shown):

@@ -1,9 +1,10 @@
 """The NPU path, on a stand-in device with planted faults."""
 
+import shutil
 from pathlib import Path
 
 import pytest
-from helpers import call, opcheck, opcheck_json, statuses, trace, write
+from helpers import TESTS, call, opcheck, opcheck_json, statuses, trace, write
 
 from opcheck.core.cases import Case
 
@@ -141,3 +142,15 @@ def test_the_legacy_kernels_downcasts_on_a_310b(stand_in, monkeypatch):
     downcasts = {cell for cell, status in statuses(report).items() if status == "downcast"}
     assert downcasts == {("cumsum", "float64"), ("bincount", "int64")}
     assert (report["targets"][0]["origin"], report["targets"][0]["environment"]["family"]) == ("probed", "ascend-310b")
+
+
+def test_a_plug_in_needs_no_backend_of_its_own(stand_in, monkeypatch):
+    plug_in = Path("site", "torch_mlu")
+    shutil.copytree(TESTS / "stand_in" / "torch_npu", plug_in)
+    for path in plug_in.glob("*.py"):
+        path.write_text(path.read_text().replace('"npu', '"mlu'))
+    monkeypatch.setenv("PYTHONPATH", str(plug_in.parent.resolve()))
+    stand_in("add:int32:refuse")
+    report = opcheck_json("run", "--op", "add", "--dtype", "int32,float32", "--device", "mlu,meta")
+    assert statuses(report) == {("add", "int32"): "unsupported", ("add", "float32"): "supported"}
+    assert report["targets"][0]["environment"]["torch_mlu"] and "computes nothing" in report["targets"][1]["absent"]

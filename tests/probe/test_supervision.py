@@ -138,3 +138,11 @@ def test_resume_probes_again_what_has_been_edited():
     write("helper.py", "def work(x): return x")
     assert "helper.py has been edited" in opcheck(*command, "--resume", "--timeout", 2).stderr
     assert statuses(json.loads(Path("r.json").read_text()))["first", "int8"] == "supported"
+
+
+def test_a_module_that_kills_its_worker_as_it_loads_gives_unknown():
+    write("bad.py", "import os\nos.abort()")
+    write("m.yaml", "declare: {bad.f: [args: [{tensor: [3]}]]}")
+    report = opcheck_json("run", "--matrix", "m.yaml", "--dtype", "int32", "--device", "cpu")
+    assert "while loading the operator" in report["targets"][0]["ops"]["bad.f"]["int32"]["detail"]
+    assert set(statuses(report).values()) == {"unknown"}

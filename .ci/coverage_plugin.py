@@ -1,6 +1,7 @@
-"""A plug-in for coverage.py. Workers end by SIGKILL, so this has each one save its measurements first."""
+"""A plug-in for coverage.py. It has workers save before they are killed, and keeps the measuring quick."""
 
 import contextlib
+import importlib.machinery
 import os
 import signal
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import coverage
 
+_real_load = importlib.machinery.SourceFileLoader.exec_module
 _PATIENCE = 2  # seconds; a worker that hangs cannot save
 
 
@@ -17,7 +19,20 @@ def coverage_init(registry, options):
         signal.signal(signal.SIGUSR2, lambda *_: os._exit(0))  # coverage saves in its own `os._exit`
     elif not hasattr(os.killpg, "saves_first"):
         os.killpg = _saving_first(os.killpg)
+    importlib.machinery.SourceFileLoader.exec_module = _load
     registry.add_noop(coverage.CoveragePlugin())
+
+
+def _load(loader, module):
+    """Import a library with measuring turned off. Measured, `import torch` takes twice as long in every child."""
+    tracer = sys.gettrace() if "site-packages" in loader.path else None
+    if not tracer:
+        return _real_load(loader, module)
+    sys.settrace(None)
+    try:
+        return _real_load(loader, module)
+    finally:
+        sys.settrace(tracer)
 
 
 def _saving_first(kill):

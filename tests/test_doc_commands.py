@@ -1,0 +1,65 @@
+"""The manual's commands, run as they are written."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, write
+
+PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")) if "zh-CN" not in path.name)]
+# These install opcheck, need the vendor's sources or a cluster, or sweep for many minutes. Other tests cover them.
+NOT_RUN_HERE = re.compile(r"pip install|opcheck import|reports/generate|--ray|opcheck contribute|--op '\*,\*_'")
+TAKES_LONG = re.compile(r"torchrun|--model")
+PYTHON_FOLDER = Path(sys.executable).parent
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
+    )
+
+
+def run(command):
+    environment = {**os.environ, "PATH": f"{PYTHON_FOLDER}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(command, shell=True, env=environment, capture_output=True, text=True)
+    assert done.returncode in (0, 1) and "Traceback" not in done.stderr, f"{command}\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+def shown_runs():
+    for block in (block for page in PAGES for block in blocks(page, "console")):
+        command, _, shown = block.removeprefix("$ ").partition("\n")
+        marks = [pytest.mark.slow] * bool(TAKES_LONG.search(command))
+        yield pytest.param(command, shown, marks=marks, id=command)
+
+
+@pytest.mark.parametrize(("command", "shown"), list(shown_runs()))
+def test_the_manual_shows_real_output(command, shown, no_card):
+    import torch
+
+    if not torch.__version__.startswith("2.13"):
+        pytest.skip("the manual shows the output with torch 2.13")
+    shutil.copytree(ROOT / "examples", "examples")
+    printed = "".join(f"{line.rstrip()}\n" for line in run(command).splitlines())
+    assert re.fullmatch("(?s:.*)".join(map(re.escape, shown.split("...\n"))), printed), printed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")])
+def test_the_commands_of_a_page_run_in_order(page, stand_in, monkeypatch):
+    if page not in ("docs/porting.md", "docs/sweeps.md"):  # only these have steps for a machine with an NPU
+        monkeypatch.delenv("PYTHONPATH")
+    for folder in ("examples", "reports"):
+        shutil.copytree(ROOT / folder, folder)
+    write("grid.yaml", blocks("docs/matrices.md", "yaml")[0])
+    write("SUPPORT.md", *blocks("docs/sweeps.md", "markdown"))
+    Path("venvs").mkdir()
+    for name in ("old", "new"):
+        Path("venvs", name).symlink_to(PYTHON_FOLDER.parent)
+    for command in "".join(blocks(page, "sh")).splitlines():
+        if not NOT_RUN_HERE.search(command):
+            run(command)

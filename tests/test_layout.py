@@ -1,0 +1,53 @@
+"""What docs/architecture.md promises to whoever extends opcheck."""
+
+import ast
+import json
+import shutil
+from collections import Counter
+from pathlib import Path
+
+from helpers import ROOT, call, opcheck, trace, write
+
+NEW_FILES = {
+    "render/tables/names.py": "def render(report, view):\n    return ' '.join(report.ops)",
+    "render/verdicts/count.py": "def render(verdict, view):\n    return f'{len(verdict.findings)} findings'",
+    "gate/checks/no_sine.py": """from opcheck.core.status import Status
+from opcheck.gate.findings import finding_at
+def check(subject):
+    for call in subject.calls:
+        yield finding_at(call.user, subject.resolver.target, op=call.op, status=Status.WRONG, detail="no sine")
+""",
+    "knowledge/importers/own.py": """from opcheck.core.status import Status
+from opcheck.knowledge.claims import Claim, Kind
+from opcheck.knowledge.sources import Header, Source
+def read(given):
+    claim = Claim("sin", Kind.CORRECTION, status=Status.FALLBACK, says="our own test", url="https://example.org")
+    return Source(Header(name="own", chips=("atlas-a2",)), (claim,))
+""",
+    "tracer/emulate/xpu/__init__.py": """import dataclasses
+from opcheck.tracer.emulate import mps
+PROFILE = dataclasses.replace(mps.PROFILE, device="xpu", install=lambda _: None, own_words="xpu", dispatch_key="XPU")
+""",
+}
+
+
+def test_a_format_a_check_a_source_and_a_profile_are_one_new_file_each():
+    shutil.copytree(ROOT / "opcheck", "opcheck")  # `python -m` finds this copy first
+    for name, code in NEW_FILES.items():
+        write(f"opcheck/{name}", code)
+    assert opcheck("render", "npu", "--op", "sin,cos", "--format", "names").stdout == "cos sin"
+    trace(call("sin")).save("t.json")
+    opcheck("gate", "t.json", "--target", "npu", "--output", "a.count", code=1)
+    assert Path("a.count").read_text() == "1 findings"
+    opcheck("import", "claims", "own", "--output", "opcheck/knowledge/data")
+    assert "our own test" in opcheck("explain", "sin", "--dtype", "float32").stdout
+    xpu = {"name": "xpu", "device": "xpu", "evidence": "measured", "origin": "probed", "environment": {}, "ops": {}}
+    write("xpu.json", json.dumps({"format": 1, "targets": [xpu]}))
+    script = write("m.py", "import torch\nassert torch.ones(2).cuda().device.type == 'xpu'\n")
+    opcheck("trace", script, "--target", "xpu.json", "--output", "t.json")
+
+
+def test_no_two_classes_share_a_name():
+    modules = [ast.parse(path.read_bytes()) for path in ROOT.glob("opcheck/**/*.py")]
+    names = Counter(node.name.lstrip("_") for one in modules for node in one.body if isinstance(node, ast.ClassDef))
+    assert len(names) > 100 and [name for name, count in names.items() if count > 1] == []
