@@ -81,7 +81,7 @@ def test_a_trace_can_name_only_operators(name):
 
 def test_an_unlisted_dtype_is_shown_at_its_line_and_does_not_block():
     trace(call("add"), call("sin", "float64", line=7), call("novel", line=8)).save("t.json")
-    printed = opcheck("gate", "t.json", "--target", "ascend-950").stdout
+    printed = " ".join(opcheck("gate", "t.json", "--target", "ascend-950").stdout.split())
     assert "warning: sin in float64: unknown" in printed and "model.py:7" in printed and "were refused" in printed
     assert "model.py:8" not in printed and "1 warning; 3 calls checked, 2 unknown" in printed
 
