@@ -8,7 +8,7 @@ import torch
 from opcheck.torch_tools.tensors import map_leaves, tensors_in
 from opcheck.tracer.emulate.shapes import by_shape
 
-_REFUSAL = re.compile(r"not implemented for '|Unsupported dtype|Low precision dtypes")
+_REFUSAL = re.compile(r"not implemented for '|Unsupported dtype|Low precision dtypes|FFT doesn't support tensors")
 _NO_CPU_KERNEL = re.compile(r"Could not run '[^']*' with arguments from the '\w*CPU' backend")
 _HALVES = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
 _REAL_AND_COMPLEX_HALF = {torch.float32: torch.float16, torch.complex64: torch.complex32}  # an FFT goes between them
