@@ -17,6 +17,12 @@ without_kernel_modes = _C._DisableTorchDispatch
 _FAKE_MODE = getattr(getattr(_C, "_TorchDispatchModeKey", None), "FAKE", None)
 
 
+def reusable_without_kernel_modes() -> Any:
+    """Return a context like `without_kernel_modes()` that one thread can enter many times, which is quicker."""
+    keys = _C.DispatchKeySet(_C.DispatchKey.Python) | _C.DispatchKeySet(_C.DispatchKey.PythonTLSSnapshot)
+    return _C._ExcludeDispatchKeyGuard(keys)
+
+
 @contextlib.contextmanager
 def plain_attention_allowed() -> Iterator[None]:
     """Return a context in which attention can run on the CPU, whatever kernels the program allows."""

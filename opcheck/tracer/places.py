@@ -36,7 +36,7 @@ class Owner(Enum):
 _USER, _LIBRARY, _TORCH, _HIDDEN = Owner
 
 
-class _Above(tuple[str, int]):
+class LineAbove(tuple[str, int]):
     """The user's line above a library's frame. It cannot change while that frame runs, so the frame remembers it.
 
     Walking a deep stack for every call would cost more than the call. `f_trace` is the one slot that a frame has for
@@ -91,18 +91,17 @@ class Places:
             code = frame.f_code
             owner, file = files.get(code.co_filename) or self.classify(code.co_filename)
             if owner is _USER:
-                user = _Above((file, frame.f_lineno or 0))
+                user = LineAbove((file, frame.f_lineno or 0))
                 break
-            if not library:
-                if owner is _LIBRARY:
-                    library = file, frame.f_lineno or 0
-                elif owner is _TORCH and not in_torch:
-                    in_torch = file, frame.f_lineno or 0
-            if library and not code.co_flags & _RESUMABLE:
-                if type(frame.f_trace) is _Above:
+            if owner is _LIBRARY:
+                library = library or (file, frame.f_lineno or 0)
+                if type(frame.f_trace) is LineAbove:
                     user = frame.f_trace
                     break
-                passed.append(frame)
+                if not code.co_flags & _RESUMABLE:
+                    passed.append(frame)
+            elif owner is _TORCH and not (library or in_torch):
+                in_torch = file, frame.f_lineno or 0
             frame = frame.f_back
         if frame:
             for one in () if sys.gettrace() else passed:

@@ -48,17 +48,18 @@ class Tags:
             self.put_storage(storage, tag)
 
     def put_storage(self, storage: Any, tag: Tag) -> None:
-        self.put_again(storages.untyped(storage), self._shared.setdefault(tag, tag))
+        storage = storages.untyped(storage)
+        self.put_again(storage, storages.address_of(storage), self._shared.setdefault(tag, tag))
 
-    def put_again(self, storage: Any, tag: Tag) -> None:
+    def put_again(self, storage: Any, address: int, tag: Tag) -> None:
         """Give an untyped storage a tag that `of` has returned."""
-        address = storages.address_of(storage)
-        if address not in self.by_address:
+        by_address, device = self.by_address, tag.device
+        if address not in by_address:
             storages.pin_address(storage)
-        self.by_address[address] = tag
-        if tag.device is not None:
-            self.memory.hold(address, storage.nbytes(), tag.device.index)
-        if len(self.by_address) > self._sweep_at:
+        by_address[address] = tag
+        if device is not None:
+            self.memory.hold(address, storage.nbytes(), device.index)
+        if len(by_address) > self._sweep_at:
             self.forget(only_freed=True)
             # Soon again: each pinned address keeps a few bytes between large blocks, which fragments the heap.
             self._sweep_at = 256 + len(self.by_address) * 2

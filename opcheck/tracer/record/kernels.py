@@ -26,7 +26,9 @@ _COMPOSITES = ("CompositeExplicitAutograd", "CompositeImplicitAutograd")
 
 
 class Running(threading.local):
-    watch: Watch | None = None  # that of the call that is running on this thread
+    def __init__(self) -> None:
+        self.watch: Watch | None = None  # that of the call that is running on this thread
+        self.unwatched = modes.reusable_without_kernel_modes()
 
 
 class _Facts(NamedTuple):

@@ -2,7 +2,7 @@
 
 A call repeats another if the same line makes it, with arguments of the same dtypes, ranks, places and flags. Calls
 that autograd records never take the shortcut, since their gradients must be found later. A view cannot fail where its
-tensor exists, so it repeats if the line that calls it directly and its dtype are the same.
+tensor exists, so it repeats if its line and its dtype are the same.
 """
 
 import sys
@@ -10,6 +10,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
+from torch.nn import Parameter
 
 from opcheck.torch_tools import internals, modes, storages
 from opcheck.torch_tools.tensors import tensors_in
@@ -17,6 +19,7 @@ from opcheck.tracer.emulate import autocast
 from opcheck.tracer.emulate.conversions import QUERIES
 from opcheck.tracer.emulate.machine import HOST, Machine
 from opcheck.tracer.ledger import Tally
+from opcheck.tracer.places import LineAbove
 from opcheck.tracer.record.books import Bookkeeper, Watch
 from opcheck.tracer.record.examples import depends_on_sizes
 from opcheck.tracer.record.kernels import Running
@@ -70,35 +73,30 @@ class Repeats:
 
 
 def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Callable[..., Any]) -> Callable[..., Any]:
-    """Return what runs in place of every torch function. It is one flat function, since each Python call shows."""
+    """Return what runs in place of every torch function. It is kept flat, since each Python call shows."""
     repeats, here, put_again = machine.ledger.repeats, machine.places.here, machine.tags.put_again
     tag_at, storage_of, any_autocast = machine.tags.by_address.get, storages.dense_storage, modes.any_autocast
     has_budget, is_on = bool(machine.job.max_calls or machine.job.max_seconds), not machine.job.no_weights
-    ordinary, without_kernel_modes, has_gradients = (
-        storages.ORDINARY,
-        modes.without_kernel_modes,
-        torch.is_grad_enabled,
-    )
-    count_kernel_modes = modes.count_kernel_modes
+    count_kernel_modes, has_gradients, frame_at = modes.count_kernel_modes, torch.is_grad_enabled, sys._getframe
     sorts: dict[Any, int] = {}
 
-    def describe(values: Any, parts: list[Any], addresses: list[int]) -> bool:
-        """Add what matters of each argument to `parts`. Return False if one rules the shortcut out."""
+    def describe(values: Any, key: list[Any], addresses: list[int], in_autograd: bool) -> bool:
+        """Add what matters of each argument to `key`. Return False if one rules the shortcut out."""
         for value in values:
             kind = type(value)
-            if kind in ordinary:
-                if (value.requires_grad and has_gradients()) or value.is_nested:
+            if kind is Tensor or kind is Parameter:
+                if in_autograd and value.requires_grad:
                     return False
                 addresses.append(address := storage_of(value)._cdata)
                 tag = tag_at(address)
-                parts += value.dtype, value.ndim, id(tag) if tag else value.is_cpu
+                key += value.dtype, value.ndim, value.is_nested, id(tag) if tag else value.is_cpu
             elif kind in _BY_TYPE:
-                parts.append(kind)
+                key.append(kind)
             elif kind in _BY_VALUE:
-                parts.append(value)
+                key.append(value)
             elif kind in _SEQUENCES and len(value) <= _MAX_ITEMS:
-                parts.append(len(value))
-                if not describe(value, parts, addresses):
+                key.append(len(value))
+                if not describe(value, key, addresses, in_autograd):
                     return False
             else:
                 return False
@@ -116,42 +114,44 @@ def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Cal
             return function(*args, **kwargs)
         if count_kernel_modes() != 1:  # the shortcut would hide the call from the program's own modes
             return in_full(function, args, kwargs, None)
-        caller, view_key = sys._getframe(1), None
-        if sort == _VIEW and args and type(tensor := args[0]) in ordinary and not tensor.requires_grad:
-            view_key = (function, id(caller.f_code), caller.f_lasti, tensor.dtype, type(args[-1]))
+        caller, view_key = frame_at(1), None
+        above = caller.f_trace
+        site = (id(caller.f_code), caller.f_lasti, above) if type(above) is LineAbove else here(caller)
+        if sort == _VIEW and args and type(tensor := args[0]) is Tensor and not (kwargs or tensor.requires_grad):
+            view_key = (function, site, tensor.dtype, type(args[-1]))
             if (tally := repeats.get(view_key)) is not None:
                 tally.count += 1
-                with without_kernel_modes():
-                    return function(*args, **kwargs)
+                with running.unwatched:
+                    return function(*args)
         addresses: list[int] = []
-        parts = [function, machine.current_card, *kwargs]
+        parts = [function, site, machine.current_card, *kwargs]
         try:
-            may_repeat = is_on and describe((*args, *kwargs.values()) if kwargs else args, parts, addresses)
+            given = (*args, *kwargs.values()) if kwargs else args
+            may_repeat = is_on and describe(given, parts, addresses, has_gradients())
         except RuntimeError:  # a tensor is sparse, or is inside `vmap`
             may_repeat = False
         if not may_repeat or any_autocast() or (machine.shown == "mps" and autocast.is_on(machine)):
             return in_full(function, args, kwargs, None)
         if not addresses and modes.default_device_for(function):
             return in_full(function, args, kwargs, None)
-        key = (here(caller), *parts)
-        repeat = repeats.get(key)
+        repeat = repeats.get(key := tuple(parts))
         if repeat is None:
             return in_full(function, args, kwargs, key)
         tally, tags, home, needs_no_run = repeat
         if needs_no_run:
             return args[0]
         try:
-            with without_kernel_modes():
+            with running.unwatched:
                 result = function(*args, **({**kwargs, "device": home} if home else kwargs))
         except Exception:  # it runs again in full, so that the failure is recorded
             return in_full(function, args, kwargs, None)
-        for index, output in enumerate((result,) if type(result) is torch.Tensor else tensors_in(result)):
+        for index, output in enumerate((result,) if type(result) is Tensor else tensors_in(result)):
             storage = storage_of(output)
-            if storage._cdata not in addresses:
+            if (address := storage._cdata) not in addresses:
                 if not tags:  # it computed nothing before, and it makes a copy now
                     return in_full(function, args, kwargs, None)
                 if (tag := tags[index if index < len(tags) else -1]) is not UNTAGGED:
-                    put_again(storage, tag)
+                    put_again(storage, address, tag)
         if tally:
             tally.count += 1
             if has_budget:

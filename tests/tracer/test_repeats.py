@@ -1,0 +1,110 @@
+"""The shortcut for calls that repeat must give the same trace and the same values as recording each call in full."""
+
+import random
+import threading
+
+import pytest
+import torch
+from helpers import traced, write
+
+import opcheck
+from opcheck.tracer.record import recorder, repeats
+
+STEPS = (
+    "x = x + y",
+    "x = x * 0.5",
+    "x = x.contiguous().view(-1).view(4, 4)",
+    "x = x.transpose(0, 1)",
+    "x = x.contiguous()",
+    "x = x.reshape(16).reshape(4, 4)",
+    "x = torch.cat(x.split(2))",
+    "x = torch.cat(x.split(1, dim=1), dim=1)",
+    "x = x.to(y.device)",
+    "x = x.double().float()",
+    "x = x.cpu().cuda()",
+    "x = x + torch.ones(4, device='cuda')",
+    "x = torch.nn.functional.layer_norm(x, (4,))",
+    "x = layer(x)",
+    "x = x.sort().values",
+    "x = x.add_(1) if step % 2 else x.clone()",
+    "x = x.to(torch.float16 if step % 3 else torch.float32).abs().float()",
+    "x = x[torch.arange(4, device=x.device)]",
+)
+
+
+def program(seed):
+    lines = random.Random(seed).choices(STEPS, k=14)
+    return "\n".join(
+        [
+            "import torch",
+            "torch.manual_seed(0)",
+            "x, y = torch.rand(2, 4, 4).cuda()",
+            "layer = torch.nn.TransformerEncoderLayer(4, 1, 4, dropout=0).cuda().requires_grad_(False)",
+            "for step in range(20):",
+            *(f"    {line}" for line in lines),
+            "assert x.is_cuda",
+            "print(x.tolist())",
+        ]
+    )
+
+
+def facts(trace):
+    return sorted(
+        (call.op, call.dtype, call.user.line, str(call.library), call.count, call.kernels) for call in trace.calls
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_shortcut_changes_nothing(seed, monkeypatch, capsys):
+    in_full, calls = recorder.Recorder._on_function, []
+    monkeypatch.setattr(recorder.Recorder, "_on_function", lambda *args: calls.append(1) or in_full(*args))
+    quick, quick_values, quick_calls = traced(program(seed), "npu"), capsys.readouterr().out, len(calls)
+    monkeypatch.setattr(repeats.Repeats, "learn", lambda *_, **__: None)
+    slow = traced(program(seed), "npu")
+    assert facts(quick) == facts(slow)
+    assert quick_values == capsys.readouterr().out
+    assert quick_calls < 0.75 * (len(calls) - quick_calls)
+
+
+def test_a_library_s_repeats_are_counted_at_each_line_of_the_user_s():
+    library = write("site-packages/halves.py", "def halves(x):\n    x = x + 1\n    return x.split(2), x.t(), x * 2\n")
+    code = f"""import runpy, torch
+halves, x = runpy.run_path({str(library.resolve())!r})["halves"], torch.ones(4, 4, device="cuda")
+for _ in range(30): halves(x)
+for _ in range(20): halves(x)
+"""
+    counts = {(call.op, call.user.line): call.count for call in traced(code).calls if call.library}
+    assert counts == {(op, line): n for op in ("add", "split", "t", "mul") for line, n in ((3, 30), (4, 20))}
+
+
+def test_a_repeat_that_fails_is_recorded_and_later_kernels_are_still_seen():
+    code = """import torch
+x = torch.ones(4, device="cuda")
+for size in [4] * 12 + [3]:
+    try:
+        x + torch.ones(size, device="cuda")
+    except RuntimeError:
+        pass
+x.sin()
+"""
+    trace = traced(code)
+    assert [call.kernels for call in trace.calls if call.op == "sin"] == [(("sin", "float32"),)]
+    assert "RuntimeError" in str(trace.notes)
+
+
+def test_threads_take_the_shortcut_side_by_side():
+    def work():
+        x = torch.ones(64, 64, device="cuda")
+        for _ in range(200):
+            x = x @ x / 64
+        x.sin()
+
+    with opcheck.tracing() as recording:
+        threads = [threading.Thread(target=work) for _ in range(3)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    assert [(call.count, call.kernels) for call in recording.trace.calls if call.op == "sin"] == [
+        (3, (("sin", "float32"),))
+    ]
