@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from opcheck.core.report import Target
 from opcheck.core.status import Status
-from opcheck.core.trace import Line
+from opcheck.core.trace import Line, Use
+from opcheck.knowledge.rulings import Ruling
 
 FindingKind = Literal["operator", "limit", "api", "package", "memory"]
 
@@ -58,6 +59,13 @@ def finding_at(place: Line, target: Target, **fields: Any) -> Finding:
     empty = {"works_in": (), "library": None, "arose": None, "waived": None, "blocking": False}
     where = {"file": place.file, "line": place.line, "cell": place.cell, "target": target.name, "origin": target.origin}
     return Finding(**{**usual, **empty, **where, **fields})
+
+
+def finding_on_use(use: Use, target: Target, ruling: Ruling, **fields: Any) -> Finding:
+    """Return a finding about an API or a package, with the link and the fix of the claim that decided."""
+    claim = ruling.used[0]
+    decided = {"source": claim.url, "fix": claim.fix, "rule": ruling.rule, "doubted": ruling.doubted}
+    return finding_at(use.user, target, op=use.name, library=use.library, **decided, **fields)
 
 
 class ChecklistItem(Struct, frozen=True, kw_only=True):

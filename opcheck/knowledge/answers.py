@@ -117,13 +117,21 @@ def answer(resolver: Resolver, question: Question) -> Answer:
         rule=ruling.rule,
         limits=tuple(dict.fromkeys(words)),
         fix=fix_for(resolver, question, ruling),
-        claims=tuple(sorted(dict.fromkeys(citations), key=lambda citation: not citation.used)),
+        claims=tuple(sorted(_without_repeats(citations), key=lambda citation: not citation.used)),
         phase=question.phase,
         evidence=resolver.evidence(ruling),
         origin=resolver.target.origin,
         detail=ruling.detail,
         unchecked=tuple(dict.fromkeys(text for text in words if text not in {c.words for c in limits if c.when})),
     )
+
+
+def _without_repeats(citations: list[Citation]) -> list[Citation]:
+    """Return the first of each set of citations that differ only in their link, as those of two overloads do."""
+    first: dict[tuple[str, str], Citation] = {}
+    for citation in citations:
+        first.setdefault((citation.source, citation.says), citation)
+    return list(first.values())
 
 
 def _claims_about(resolver: Resolver, question: Question) -> list[Claim]:

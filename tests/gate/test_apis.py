@@ -112,7 +112,7 @@ def test_a_library_s_probing_and_the_user_s_own_module_are_no_findings(monkeypat
     assert gated(code + "del sys.modules['apex']").findings == ()
 
 
-@pytest.mark.parametrize(("target", "says"), [("npu", "transfer_to_npu"), ("mps", "once those lines name mps")])
+@pytest.mark.parametrize(("target", "says"), [("npu", "transfer_to_npu"), ("mps", "after the checklist is done")])
 def test_a_translated_program_never_simply_passes(target, says):
     verdict = gated("import torch\nx = torch.ones(2)\nx.cuda().sin()\ntorch.cuda.synchronize()", target)
     assert verdict.findings == () and says in verdict.assumptions[0]

@@ -217,3 +217,8 @@ def test_a_documented_cell_never_reads_as_measured(flags, shown):
 def test_a_diff_keeps_a_measurement_to_its_own_cells():
     report(target({"abs": {"float32": "supported"}}, name="npu", device="npu")).save("old.json")
     assert opcheck_json("diff", "old.json", measured_a2())["counts"]["no longer covered"] == 1
+
+
+def test_a_claim_that_two_overloads_share_is_shown_once():
+    (answer,) = opcheck_json("explain", "bucketize", "--dtype", "bf16", "--target", "910B")["answers"]
+    assert [claim["says"] for claim in answer["claims"]].count("its kernel needs the rank of `boundaries` to be 1") == 1

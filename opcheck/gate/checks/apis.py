@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from opcheck.core.status import BLOCKING, Status
 from opcheck.core.trace import Line, Use
 from opcheck.gate.checks import Subject
-from opcheck.gate.findings import ChecklistItem, Finding, Note, Remark, finding_at
+from opcheck.gate.findings import ChecklistItem, Finding, Note, Remark, finding_on_use
 from opcheck.knowledge import uses
 from opcheck.knowledge.claims import Kind
 from opcheck.knowledge.rulings import Ruling
@@ -50,19 +50,7 @@ def _finding(subject: Subject, use: Use, ruling: Ruling, is_translated: bool) ->
         detail = f"{detail}: {use.argument.partition(': ')[2]}"
     elif "=" in use.argument:
         detail = f"with {use.argument}: {detail}"
-    yield finding_at(
-        use.user,
-        subject.resolver.target,
-        kind="api",
-        op=use.name,
-        status=status,
-        detail=detail,
-        source=ruling.used[0].url,
-        library=use.library,
-        fix=ruling.used[0].fix,
-        rule=ruling.rule,
-        doubted=ruling.doubted,
-    )
+    yield finding_on_use(use, subject.resolver.target, ruling, kind="api", status=status, detail=detail)
 
 
 def _checklist(subject: Subject, translated: list[Use]) -> Iterator[Remark]:
@@ -85,7 +73,7 @@ def _checklist(subject: Subject, translated: list[Use]) -> Iterator[Remark]:
         return
     transfers = device == "npu" and "cuda" in written_for
     others = " and ".join(sorted(written_for))
-    how = "after transfer_to_npu" if transfers else f"once those lines name {device}"
+    how = "after transfer_to_npu" if transfers else "after the checklist is done"
     yield Note(f"the program uses {others}, so it does not run on {name} as it is; the verdict is for it {how}", True)
     if transfers:
         says = f"Add {_TRANSFER} at the top of the program."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from opcheck.core.status import BLOCKING, Status
 from opcheck.gate.checks import Subject
-from opcheck.gate.findings import Note, Remark, finding_at
+from opcheck.gate.findings import Note, Remark, finding_on_use
 from opcheck.knowledge import uses
 from opcheck.knowledge.claims import Kind
 
@@ -22,16 +22,4 @@ def check(subject: Subject) -> Iterator[Remark]:
         if use.guarded:
             status = Status.PARTIAL if status in BLOCKING else status
             detail = f"{detail}; the program can do without it, and then takes another path, which may be slow"
-        yield finding_at(
-            use.user,
-            resolver.target,
-            kind="package",
-            op=use.name,
-            status=status,
-            detail=detail,
-            source=ruling.used[0].url,
-            library=use.library,
-            fix=ruling.used[0].fix,
-            rule=ruling.rule,
-            doubted=ruling.doubted,
-        )
+        yield finding_on_use(use, resolver.target, ruling, kind="package", status=status, detail=detail)

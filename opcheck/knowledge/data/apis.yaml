@@ -159,7 +159,7 @@
   argument: backend=inductor
   status: supported
   says: its default backend generates kernels for Triton-Ascend
-  fix: For torch.compile, install Triton-Ascend and torch_npu 7.3 or later. opcheck does not check compiled kernels.
+  fix: For torch.compile, install Triton-Ascend, and use a torch_npu for CANN 8.5 or later. opcheck does not check compiled kernels.
   url: https://github.com/Ascend/pytorch/blob/9e73e708/docs/zh/user_guide/torch_compile/compilation_backend/inductor.md
 - chips: *ascend
   apis: [torch.compile]
