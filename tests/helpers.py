@@ -1,6 +1,7 @@
 """Small builders that tests share."""
 
 import json
+import re
 import subprocess
 import sys
 import time
@@ -44,6 +45,12 @@ def write(name, text):
     Path(name).parent.mkdir(parents=True, exist_ok=True)
     Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
     return Path(name)
+
+
+def blocks(page, language):
+    """The fenced blocks of one language in a page of the manual."""
+    text = (ROOT / page).read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
 def target(ops, name="cpu", **fields):

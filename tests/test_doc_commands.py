@@ -8,19 +8,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, write
+from helpers import ROOT, blocks, write
 
 PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")) if "zh-CN" not in path.name)]
 # These install opcheck, need the vendor's sources or a cluster, or sweep for many minutes. Other tests cover them.
 NOT_RUN_HERE = re.compile(r"pip install|opcheck import|reports/generate|--ray|opcheck contribute|--op '\*,\*_'")
 TAKES_LONG = re.compile(r"torchrun|--model")
 PYTHON_FOLDER = Path(sys.executable).parent
-
-
-def blocks(page, language):
-    return re.findall(
-        rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
-    )
 
 
 def run(command):

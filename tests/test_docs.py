@@ -8,7 +8,7 @@ from collections import Counter
 
 import hardware_agreement
 import pytest
-from helpers import ROOT, opcheck, opcheck_json, statuses, write
+from helpers import ROOT, blocks, opcheck, opcheck_json, statuses, write
 
 from opcheck.core.dtypes import COMMON
 from opcheck.core.names import bundled_catalogue
@@ -18,25 +18,20 @@ from opcheck.knowledge.targets import bundled_names, find_bundled, resolver_for
 PAGES = [*sorted(ROOT.glob("README*.md")), *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("reports/*.md"))]
 
 
-def blocks(page, language):
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
-
-
 def test_the_api_example():
-    subprocess.run([sys.executable, write("example.py", *blocks("api.md", "python"))], check=True)
+    subprocess.run([sys.executable, write("example.py", *blocks("docs/api.md", "python"))], check=True)
 
 
 def test_the_declared_operators():
     found = statuses(
-        opcheck_json("run", "--matrix", write("m.yaml", blocks("matrices.md", "yaml")[1]), "--device", "cpu")
+        opcheck_json("run", "--matrix", write("m.yaml", blocks("docs/matrices.md", "yaml")[1]), "--device", "cpu")
     )
     assert found["my.embedding", "float16"] == found["my.window", "float32"] == "supported"
 
 
 def test_the_waivers_and_the_settings():
-    write("opcheck-waivers.yaml", *blocks("gate.md", "yaml"))
-    write("pyproject.toml", *blocks("gate.md", "toml"))
+    write("opcheck-waivers.yaml", *blocks("docs/gate.md", "yaml"))
+    write("pyproject.toml", *blocks("docs/gate.md", "toml"))
     script = write("examples/rotary.py", (ROOT / "examples" / "rotary.py").read_bytes())
     findings = opcheck_json("gate", script)["findings"]
     assert [(found["op"], found["target"]) for found in findings if found["waived"]] == [
@@ -45,7 +40,7 @@ def test_the_waivers_and_the_settings():
 
 
 def test_the_report_example():
-    assert "unsupported" in opcheck("render", write("r.json", blocks("formats.md", "json")[0])).stdout
+    assert "unsupported" in opcheck("render", write("r.json", blocks("docs/formats.md", "json")[0])).stdout
 
 
 @pytest.mark.parametrize("name", [*bundled_names(), "atlas-a2@2.7.1"])
@@ -94,7 +89,7 @@ def test_the_porting_guide_shows_every_change_to_its_project():
         for stage in ("before", "after")
     )
     changes = [line for line in difflib.unified_diff(before, after, n=0, lineterm="") if line[0] in "+-"][2:]
-    assert blocks("porting.md", "diff")[0].splitlines() == changes
+    assert blocks("docs/porting.md", "diff")[0].splitlines() == changes
 
 
 def test_the_notice_credits_every_derived_file():

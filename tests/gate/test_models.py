@@ -14,7 +14,8 @@ def needs(package):
     return pytest.mark.skipif(not importlib.util.find_spec(package), reason=f"it needs {package}")
 
 
-def test_the_fixed_example_passes():
+def test_the_example_fails_and_its_fix_passes():
+    opcheck("gate", ROOT / "examples" / "rotary.py", "--target", "npu", code=1)
     assert opcheck_json("gate", ROOT / "examples" / "rotary_fixed.py", "--target", "npu")["findings"] == []
 
 
