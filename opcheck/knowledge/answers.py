@@ -128,9 +128,9 @@ def answer(resolver: Resolver, question: Question) -> Answer:
 
 def _without_repeats(citations: list[Citation]) -> list[Citation]:
     """Return the first of each set of citations that differ only in their link, as those of two overloads do."""
-    first: dict[tuple[str, str], Citation] = {}
+    first: dict[tuple[str, str, bool], Citation] = {}
     for citation in citations:
-        first.setdefault((citation.source, citation.says), citation)
+        first.setdefault((citation.source, citation.says, citation.used), citation)
     return list(first.values())
 
 

@@ -18,7 +18,7 @@ _FAKE_MODE = getattr(getattr(_C, "_TorchDispatchModeKey", None), "FAKE", None)
 
 
 def reusable_without_kernel_modes() -> Any:
-    """Return a context like `without_kernel_modes()` that one thread can enter many times, which is quicker."""
+    """Return a context like `without_kernel_modes()` that is quicker. One thread can reuse it, but not nest it."""
     keys = _C.DispatchKeySet(_C.DispatchKey.Python) | _C.DispatchKeySet(_C.DispatchKey.PythonTLSSnapshot)
     return _C._ExcludeDispatchKeyGuard(keys)
 

@@ -10,8 +10,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
-from torch.nn import Parameter
 
 from opcheck.torch_tools import internals, modes, storages
 from opcheck.torch_tools.tensors import tensors_in
@@ -78,25 +76,26 @@ def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Cal
     tag_at, storage_of, any_autocast = machine.tags.by_address.get, storages.dense_storage, modes.any_autocast
     has_budget, is_on = bool(machine.job.max_calls or machine.job.max_seconds), not machine.job.no_weights
     count_kernel_modes, has_gradients, frame_at = modes.count_kernel_modes, torch.is_grad_enabled, sys._getframe
+    ordinary = storages.ORDINARY
     sorts: dict[Any, int] = {}
 
-    def describe(values: Any, key: list[Any], addresses: list[int], in_autograd: bool) -> bool:
-        """Add what matters of each argument to `key`. Return False if one rules the shortcut out."""
+    def describe(values: Any, parts: list[Any], addresses: list[int], in_autograd: bool) -> bool:
+        """Add what matters of each argument to `parts`. Return False if one rules the shortcut out."""
         for value in values:
             kind = type(value)
-            if kind is Tensor or kind is Parameter:
+            if kind in ordinary:
                 if in_autograd and value.requires_grad:
                     return False
                 addresses.append(address := storage_of(value)._cdata)
                 tag = tag_at(address)
-                key += value.dtype, value.ndim, value.is_nested, id(tag) if tag else value.is_cpu
+                parts += value.dtype, value.ndim, value.is_nested, id(tag) if tag else value.is_cpu
             elif kind in _BY_TYPE:
-                key.append(kind)
+                parts.append(kind)
             elif kind in _BY_VALUE:
-                key.append(value)
+                parts.append(value)
             elif kind in _SEQUENCES and len(value) <= _MAX_ITEMS:
-                key.append(len(value))
-                if not describe(value, key, addresses, in_autograd):
+                parts.append(len(value))
+                if not describe(value, parts, addresses, in_autograd):
                     return False
             else:
                 return False
@@ -117,12 +116,12 @@ def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Cal
         caller, view_key = frame_at(1), None
         above = caller.f_trace
         site = (id(caller.f_code), caller.f_lasti, above) if type(above) is LineAbove else here(caller)
-        if sort == _VIEW and args and type(tensor := args[0]) is Tensor and not (kwargs or tensor.requires_grad):
+        if sort == _VIEW and args and type(tensor := args[0]) in ordinary and not tensor.requires_grad:
             view_key = (function, site, tensor.dtype, type(args[-1]))
             if (tally := repeats.get(view_key)) is not None:
                 tally.count += 1
                 with running.unwatched:
-                    return function(*args)
+                    return function(*args, **kwargs)
         addresses: list[int] = []
         parts = [function, site, machine.current_card, *kwargs]
         try:
@@ -145,7 +144,7 @@ def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Cal
                 result = function(*args, **({**kwargs, "device": home} if home else kwargs))
         except Exception:  # it runs again in full, so that the failure is recorded
             return in_full(function, args, kwargs, None)
-        for index, output in enumerate((result,) if type(result) is Tensor else tensors_in(result)):
+        for index, output in enumerate((result,) if type(result) is torch.Tensor else tensors_in(result)):
             storage = storage_of(output)
             if (address := storage._cdata) not in addresses:
                 if not tags:  # it computed nothing before, and it makes a copy now
