@@ -108,3 +108,30 @@ def test_threads_take_the_shortcut_side_by_side():
     assert [(call.count, call.kernels) for call in recording.trace.calls if call.op == "sin"] == [
         (3, (("sin", "float32"),))
     ]
+
+
+@pytest.mark.parametrize(
+    ("change", "line"),
+    [
+        ("torch.set_default_dtype(torch.float64 if late else torch.float32)", "torch.eye(4, device='cuda')"),
+        ("torch.set_default_dtype(torch.float64 if late else torch.float32)", "labels / 2"),
+        ("y = x.to_sparse() if late else x", "y.t()"),
+        ("y = torch.nested.as_nested_tensor([x, x]) if late else x", "y.transpose(-1, -2)"),
+        ("order = 2 if late else 1", "torch.linalg.matrix_norm(x, order)"),
+        ("order = -2.0 if late else float('inf')", "torch.linalg.cond(x, order)"),
+        ("power = -7 if late else 5", "torch.linalg.matrix_power(x, power)"),
+        ("share = 0.1 if late else 0.0", "torch.nn.functional.cross_entropy(x, labels, label_smoothing=share)"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+def test_a_line_that_changes_late_is_recorded_again(change, line, monkeypatch, request):
+    request.addfinalizer(lambda: torch.set_default_dtype(torch.float32))
+    code = f"""import torch
+x, labels = torch.eye(4, dtype=torch.float32).cuda(), torch.arange(4).cuda()
+for late in [False] * 20 + [True] * 10:
+    {change}
+    {line}
+"""
+    quick = traced(code, "npu")
+    monkeypatch.setattr(repeats.Repeats, "learn", lambda *_, **__: None)
+    assert facts(quick) == facts(traced(code, "npu"))

@@ -1,10 +1,11 @@
 """A shortcut for calls that repeat, such as the steps of generation. It counts them without watching their kernels.
 
-A call repeats another if the same line makes it, with arguments of the same dtypes, ranks, places and flags. Calls
-that autograd records never take the shortcut, since their gradients must be found later. A view cannot fail where its
-tensor exists, so it repeats if its line and its dtype are the same.
+A call repeats another if the same line makes it, with the same default dtype, and with arguments of the same dtypes,
+ranks, places and flags. Calls that autograd records never take the shortcut, since their gradients must be found later.
+A view cannot fail where its tensor exists, so it repeats if its line, its dtype and its layout are the same.
 """
 
+import math
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -25,7 +26,9 @@ from opcheck.tracer.record.naming import api_of
 from opcheck.tracer.tags import UNTAGGED, Tag
 
 _BY_VALUE = frozenset({bool, str, type(None), torch.dtype, torch.device, torch.memory_format, type(Ellipsis)})
-_BY_TYPE = frozenset({int, float, slice})
+_NUMBERS = frozenset({int, float})
+# These choose kernels, as the order of a norm or a dropout of zero does. Of any other number, only the sign matters.
+_CHOOSING_NUMBERS = frozenset({-math.inf, -2, -1, 0, 1, 2, math.inf})
 _SEQUENCES = frozenset({list, tuple, torch.Size})
 _VIEWS = frozenset("view transpose permute t unsqueeze squeeze split chunk expand unbind narrow".split())  # noqa: SIM905
 _READS, _VIEW, _OTHER = range(3)  # a function only reads sizes and the like, or it always makes a view, or neither
@@ -76,7 +79,7 @@ def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Cal
     tag_at, storage_of, any_autocast = machine.tags.by_address.get, storages.dense_storage, modes.any_autocast
     has_budget, is_on = bool(machine.job.max_calls or machine.job.max_seconds), not machine.job.no_weights
     count_kernel_modes, has_gradients, frame_at = modes.count_kernel_modes, torch.is_grad_enabled, sys._getframe
-    ordinary = storages.ORDINARY
+    ordinary, default_dtype = storages.ORDINARY, torch.get_default_dtype
     sorts: dict[Any, int] = {}
 
     def describe(values: Any, parts: list[Any], addresses: list[int], in_autograd: bool) -> bool:
@@ -89,7 +92,9 @@ def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Cal
                 addresses.append(address := storage_of(value)._cdata)
                 tag = tag_at(address)
                 parts += value.dtype, value.ndim, value.is_nested, id(tag) if tag else value.is_cpu
-            elif kind in _BY_TYPE:
+            elif kind in _NUMBERS:
+                parts += kind, value if value in _CHOOSING_NUMBERS else "+" if value > 0 else "-"
+            elif kind is slice:
                 parts.append(kind)
             elif kind in _BY_VALUE:
                 parts.append(value)
@@ -117,13 +122,13 @@ def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Cal
         above = caller.f_trace
         site = (id(caller.f_code), caller.f_lasti, above) if type(above) is LineAbove else here(caller)
         if sort == _VIEW and args and type(tensor := args[0]) in ordinary and not tensor.requires_grad:
-            view_key = (function, site, tensor.dtype, type(args[-1]))
+            view_key = (function, site, tensor.dtype, tensor.layout, tensor.is_nested, type(args[-1]))
             if (tally := repeats.get(view_key)) is not None:
                 tally.count += 1
                 with running.unwatched:
                     return function(*args, **kwargs)
         addresses: list[int] = []
-        parts = [function, site, machine.current_card, *kwargs]
+        parts = [function, site, machine.current_card, default_dtype(), *kwargs]
         try:
             given = (*args, *kwargs.values()) if kwargs else args
             may_repeat = is_on and describe(given, parts, addresses, has_gradients())
