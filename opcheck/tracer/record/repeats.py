@@ -31,7 +31,8 @@ _NUMBERS = frozenset({int, float})
 _CHOOSING_NUMBERS = frozenset({-math.inf, -2, -1, 0, 1, 2, math.inf})
 _SEQUENCES = frozenset({list, tuple, torch.Size})
 _VIEWS = frozenset("view transpose permute t unsqueeze squeeze split chunk expand unbind narrow".split())  # noqa: SIM905
-_READS, _VIEW, _OTHER = range(3)  # a function only reads sizes and the like, or it always makes a view, or neither
+# A function only reads sizes and the like, or it reads a tensor's device, or it always makes a view, or none of these.
+_READS, _DEVICE, _VIEW, _OTHER = range(4)
 _MAX_ITEMS = 16  # in a list of arguments
 _MAX_REPEATS = 200_000
 
@@ -73,13 +74,23 @@ class Repeats:
             self._ledger.repeats[key] = _Repeat(tally, tags, home, needs_no_run)
 
 
+def _sort_of(function: Any) -> int | None:
+    """Return which shortcut a function may take, or None if it may take none."""
+    api = api_of(function)
+    if api.name == "device" and api.is_metadata:
+        return _DEVICE
+    if api.name in QUERIES or function is torch.device:
+        return None
+    return _READS if api.is_metadata else _VIEW if api.name in _VIEWS else _OTHER
+
+
 def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Callable[..., Any]) -> Callable[..., Any]:
     """Return what runs in place of every torch function. It is kept flat, since each Python call shows."""
     repeats, here, put_again = machine.ledger.repeats, machine.places.here, machine.tags.put_again
     tag_at, storage_of, any_autocast = machine.tags.by_address.get, storages.dense_storage, modes.any_autocast
     has_budget, is_on = bool(machine.job.max_calls or machine.job.max_seconds), not machine.job.no_weights
     count_kernel_modes, has_gradients, frame_at = modes.count_kernel_modes, torch.is_grad_enabled, sys._getframe
-    ordinary, default_dtype = storages.ORDINARY, torch.get_default_dtype
+    ordinary, default_dtype, where = storages.ORDINARY, torch.get_default_dtype, machine.where
     sorts: dict[Any, int] = {}
 
     def describe(values: Any, parts: list[Any], addresses: list[int], in_autograd: bool) -> bool:
@@ -107,13 +118,17 @@ def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Cal
         return True
 
     def handle(_: Any, function: Any, __: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
         sort = sorts.get(function)
+        if sort == _READS and not kwargs:
+            return function(*args)
+        if sort == _DEVICE:
+            return where(*args)
+        kwargs = kwargs or {}
         if sort is None:
-            api = api_of(function)
-            if api.name in QUERIES or function is torch.device or len(sorts) > _MAX_REPEATS:
+            if (sort := _sort_of(function)) is not None and len(sorts) <= _MAX_REPEATS:
+                sorts[function] = sort
+            if sort in (None, _DEVICE):
                 return in_full(function, args, kwargs, None)
-            sort = sorts[function] = _READS if api.is_metadata else _VIEW if api.name in _VIEWS else _OTHER
         if sort == _READS or running.watch is not None:
             return function(*args, **kwargs)
         if count_kernel_modes() != 1:  # the shortcut would hide the call from the program's own modes
