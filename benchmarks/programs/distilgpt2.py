@@ -1,14 +1,23 @@
-"""`distilgpt2.py train|generate STEPS LOG`. It adds the seconds that its steps took to LOG."""
+"""`distilgpt2.py train|generate|narrow STEPS LOG`. It adds the seconds that its steps took to LOG.
+
+`narrow` generates with the same calls on tiny tensors, so that they compute almost nothing.
+"""
 
 import sys
 import time
 
 import torch
-from transformers import AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM
 
 torch.manual_seed(0)
 device = "cuda" if torch.cuda.is_available() else "cpu"
-model = AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2").to(device)
+name = "distilbert/distilgpt2"
+if sys.argv[1] == "narrow":
+    model = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(name, n_embd=12)).eval().to(device)
+else:
+    model = AutoModelForCausalLM.from_pretrained(name).to(device)
+for parameter in model.parameters():  # the plain run would compute from the mapped file, which can be slower
+    parameter.data = parameter.data.clone()
 optimizer = torch.optim.AdamW(model.parameters(), foreach=False)  # the same work on either device
 started = time.perf_counter()
 for _ in range(int(sys.argv[2])):
