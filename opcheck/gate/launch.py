@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -48,11 +49,12 @@ def _run(program: Program, job: Job) -> tuple[Trace, bool]:
         environment[STARTED_AT_VARIABLE] = f"{program.name}:0" if program.is_model else ""
         environment.pop("PYTEST_CURRENT_TEST", None)  # a test that runs the gate is not one of the job's
         processes.adopt_orphans()
+        older = processes.on_this_machine()
         try:
             main = subprocess.Popen(program.command, env=environment, stdout=_STANDARD_ERROR, start_new_session=True)
         except OSError as error:
             raise OpcheckError(f"cannot run {program.command[0]}: {error.strerror}") from None
-        ending = _watch(main, folder)
+        ending = _watch(main, folder, older)
         files = sorted((int(path.name), path) for path in folder.iterdir() if path.name.isdecimal())
         records = {process: list(_records(path)) for process, path in files}
     if not records and not ending.failure and not ending.untraced:
@@ -61,13 +63,20 @@ def _run(program: Program, job: Job) -> tuple[Trace, bool]:
     return assemble(records, job, program.name, ending), was_misled
 
 
-def _watch(main: "subprocess.Popen[bytes]", folder: Path) -> Ending:
-    """Wait for a job, and return how it ended. None of its processes is left behind."""
+def _watch(main: "subprocess.Popen[bytes]", folder: Path, older: set[int]) -> Ending:
+    """Wait for a job, and return how it ended. None of its processes is left behind.
+
+    Each look takes a core from the job, so it does not read the `older` processes, which were there before the job.
+    """
     untraced: dict[int, str] = {}
     failure = ""
     try:
-        while not (folder / STOP_FILE).exists() and _is_running(main):
-            for process in processes.descendants():
+        waiter = threading.Thread(target=main.wait, daemon=True)  # with a timeout, `wait` would wake many times
+        waiter.start()
+        while not (folder / STOP_FILE).exists() and _is_running(waiter):
+            present = processes.on_this_machine()
+            older &= present  # an id can be used again
+            for process in processes.descendants(present - older):
                 if process not in untraced and not _is_traced(process, folder) and processes.has_torch(process):
                     untraced[process] = short_command(processes.command_of(process))
         if main.returncode is not None:
@@ -84,12 +93,9 @@ def _watch(main: "subprocess.Popen[bytes]", folder: Path) -> Ending:
     return Ending(failure, main.pid, tuple(dict.fromkeys(commands)), frozenset(left_running))
 
 
-def _is_running(main: "subprocess.Popen[bytes]") -> bool:
-    try:
-        main.wait(_LOOK_EVERY)
-    except subprocess.TimeoutExpired:
-        return True
-    return False
+def _is_running(waiter: threading.Thread) -> bool:
+    waiter.join(_LOOK_EVERY)
+    return waiter.is_alive()
 
 
 def _is_traced(process: int, folder: Path) -> bool:

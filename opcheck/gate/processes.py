@@ -17,14 +17,19 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1)
 
 
-def descendants() -> list[int]:
-    """Return the processes beneath this one that are still running."""
+def on_this_machine() -> set[int]:
+    """Return the ids of all processes."""
+    return set(map(int, filter(str.isdecimal, os.listdir(_PROC)))) if sys.platform == "linux" else set()
+
+
+def descendants(among: set[int] | None = None) -> list[int]:
+    """Return the processes beneath this one that are still running. Only those in `among` are read, if it is given."""
     children: dict[int, list[int]] = {}
-    for name in os.listdir(_PROC) if sys.platform == "linux" else ():
+    for process in sorted(on_this_machine() if among is None else among):
         with contextlib.suppress(OSError, ValueError):
-            state, parent = (_PROC / name / "stat").read_bytes().rpartition(b")")[2].split()[:2]
+            state, parent = (_PROC / str(process) / "stat").read_bytes().rpartition(b")")[2].split()[:2]
             if state != b"Z":
-                children.setdefault(int(parent), []).append(int(name))
+                children.setdefault(int(parent), []).append(process)
     found = list(children.get(os.getpid(), ()))
     for process in found:
         found += children.get(process, ())

@@ -14,6 +14,8 @@ import pytest
 import torch
 from helpers import COMMAND, TESTS, opcheck, opcheck_json, wait_until, write
 
+from opcheck.gate import processes
+
 REFUSED = 'import torch\ntorch.ones(2, dtype=torch.float64, device="cuda").expm1()\n'
 STARTER = """import os, subprocess, sys
 assert sys.users_own_sitecustomize_ran and "torch" not in sys.modules
@@ -109,3 +111,12 @@ def test_no_process_and_no_folder_is_left(sent, tmp_path):
     assert gate.wait(60) == {signal.SIGHUP: 129, signal.SIGTERM: 143}.get(sent, 2)
     assert not any(psutil.pid_exists(int(process)) for process in Path("ids").read_text().split())
     assert list(temporary.iterdir()) == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="processes are read from /proc")
+def test_a_look_reads_only_the_processes_that_it_is_given():
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as old:
+        older = processes.on_this_machine()
+        with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as new:
+            assert {old.pid, new.pid} <= set(processes.descendants())
+            assert processes.descendants(processes.on_this_machine() - older) == [new.pid]
