@@ -11,7 +11,7 @@ import site
 import sys
 import sysconfig
 import threading
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from enum import Enum
 from types import FrameType
 
@@ -84,7 +84,25 @@ class Places:
 
     def here(self, frame: FrameType | None = None) -> tuple[Place, Place | None]:
         """Return the innermost line of the user's, and the library's line that it led to."""
-        frame = frame or sys._getframe(1)
+        user, library, in_torch = self._walk_up(frame or sys._getframe(1))
+        if user is None:
+            started = getattr(self._thread, "started_at", NOWHERE)
+            user = self.fallback if started == NOWHERE else started
+            if library and user == NOWHERE:
+                return self._place_of(library), in_torch and self._place_of(in_torch)
+        inner = library or in_torch
+        return user, inner and self._place_of(inner)
+
+    def site(self, frame: FrameType) -> Hashable:
+        """Return a key that differs wherever `here` does. It is quicker, since it looks up no line in a library."""
+        user, library, in_torch = self._walk_up(frame)
+        if user is None:
+            return self.here(frame)
+        inner = library or in_torch
+        return (id(inner.f_code), inner.f_lasti, user) if inner else user
+
+    def _walk_up(self, frame: FrameType | None) -> tuple[Place | None, FrameType | None, FrameType | None]:
+        """Return the innermost line of the user's, and the innermost frames of a library and of torch beneath it."""
         library = in_torch = None
         files, passed = self._files, []
         while frame:
@@ -94,22 +112,24 @@ class Places:
                 user = LineAbove((file, frame.f_lineno or 0))
                 break
             if owner is _LIBRARY:
-                library = library or (file, frame.f_lineno or 0)
+                library = library or frame
                 if type(frame.f_trace) is LineAbove:
                     user = frame.f_trace
                     break
                 if not code.co_flags & _RESUMABLE:
                     passed.append(frame)
             elif owner is _TORCH and not (library or in_torch):
-                in_torch = file, frame.f_lineno or 0
+                in_torch = frame
             frame = frame.f_back
-        if frame:
-            for one in () if sys.gettrace() else passed:
+        else:
+            return None, library, in_torch
+        if passed and not sys.gettrace():
+            for one in passed:
                 one.f_trace = user  # type: ignore[assignment]
-            return user, library or in_torch
-        started = getattr(self._thread, "started_at", NOWHERE)
-        started = self.fallback if started == NOWHERE else started
-        return (library, in_torch) if library and started == NOWHERE else (started, library or in_torch)
+        return user, library, in_torch
+
+    def _place_of(self, frame: FrameType) -> Place:
+        return self.classify(frame.f_code.co_filename)[1], frame.f_lineno or 0
 
     def thread_started_at(self, place: Place) -> None:
         self._thread.started_at = place
@@ -133,8 +153,7 @@ class Places:
 
     def calling_place(self) -> Place:
         """Return the line that made the call that is running, whoever owns it."""
-        places = ((self.classify(frame.f_code.co_filename)[1], frame.f_lineno or 0) for _, frame in self.callers())
-        return next(places, NOWHERE)
+        return next((self._place_of(frame) for _, frame in self.callers()), NOWHERE)
 
     def classify(self, name: str) -> tuple[Owner, str]:
         """Return whose a file is, and its name in a trace."""

@@ -20,6 +20,8 @@ STEPS = (
     "x = torch.cat(x.split(2))",
     "x = torch.cat(x.split(1, dim=1), dim=1)",
     "x = x.to(y.device)",
+    "x = x.to(copy=True, dtype=torch.float32, device=y.device)",
+    "x = x.to(dtype=torch.float16, device=y.device).to(dtype=torch.float32, device='cpu').to(device=y.device)",
     "x = x.double().float()",
     "x = x.cpu().cuda()",
     "x = x + torch.ones(4, device='cuda')",

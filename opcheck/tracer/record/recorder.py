@@ -173,6 +173,8 @@ class Recorder:
             self._repeats.learn(
                 key, tally, watch, [source], result, needs_no_run=result is source and bool(wanted.device)
             )
+        elif key and not watch.was_helped and name == "to" and kwargs.get("device") == start == destination:
+            self._repeats.learn(key, tally, watch, [source], result, machine.home(start))  # it copies on one device
         return result  # type: ignore[no-any-return]
 
     def _watched(self, run: Callable[[], Any], watch: Watch) -> Any:

@@ -86,7 +86,7 @@ def _sort_of(function: Any) -> int | None:
 
 def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Callable[..., Any]) -> Callable[..., Any]:
     """Return what runs in place of every torch function. It is kept flat, since each Python call shows."""
-    repeats, here, put_again = machine.ledger.repeats, machine.places.here, machine.tags.put_again
+    repeats, site_of, put_again = machine.ledger.repeats, machine.places.site, machine.tags.put_again
     tag_at, storage_of, any_autocast = machine.tags.by_address.get, storages.dense_storage, modes.any_autocast
     has_budget, is_on = bool(machine.job.max_calls or machine.job.max_seconds), not machine.job.no_weights
     count_kernel_modes, has_gradients, frame_at = modes.count_kernel_modes, torch.is_grad_enabled, sys._getframe
@@ -135,7 +135,7 @@ def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Cal
             return in_full(function, args, kwargs, None)
         caller, view_key = frame_at(1), None
         above = caller.f_trace
-        site = (id(caller.f_code), caller.f_lasti, above) if type(above) is LineAbove else here(caller)
+        site = (id(caller.f_code), caller.f_lasti, above) if type(above) is LineAbove else site_of(caller)
         if sort == _VIEW and args and type(tensor := args[0]) in ordinary and not tensor.requires_grad:
             view_key = (function, site, tensor.dtype, tensor.layout, tensor.is_nested, type(args[-1]))
             if (tally := repeats.get(view_key)) is not None:
@@ -164,13 +164,14 @@ def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Cal
                 result = function(*args, **({**kwargs, "device": home} if home else kwargs))
         except Exception:  # it runs again in full, so that the failure is recorded
             return in_full(function, args, kwargs, None)
-        for index, output in enumerate((result,) if type(result) is torch.Tensor else tensors_in(result)):
+        for output in (result,) if type(result) is torch.Tensor else tensors_in(result):
             storage = storage_of(output)
             if (address := storage._cdata) not in addresses:
                 if not tags:  # it computed nothing before, and it makes a copy now
                     return in_full(function, args, kwargs, None)
-                if (tag := tags[index if index < len(tags) else -1]) is not UNTAGGED:
+                if (tag := tags[0]) is not UNTAGGED:
                     put_again(storage, address, tag)
+            tags = tags[1:] or tags  # the last tag stands for any further results
         if tally:
             tally.count += 1
             if has_budget:
