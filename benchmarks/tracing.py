@@ -9,7 +9,7 @@ from measure import OPCHECK, PROGRAMS, PYTHON, compare
 script = PROGRAMS / "distilgpt2.py"
 with tempfile.TemporaryDirectory() as folder:
     trace = [OPCHECK, "trace", script, "--target", "npu", "--output", Path(folder, "trace.json"), "--"]
-    for job, rounds in (("train", 5), ("generate", 11), ("narrow", 5)):
+    for job, rounds in (("train", 5), ("generate", 21), ("narrow", 5)):
         plain, traced = Path(folder, f"{job}-plain"), Path(folder, f"{job}-traced")
         compare({f"{job}, plain": [PYTHON, script, job, 5, plain], f"{job}, traced": [*trace, job, 5, traced]}, rounds)
         before, after = (list(map(float, log.read_text().split())) for log in (plain, traced))
