@@ -82,9 +82,22 @@ class Places:
         self._thread = threading.local()
         self.fallback = NOWHERE
 
-    def here(self, frame: FrameType | None = None) -> tuple[Place, Place | None]:
+    def here(self) -> tuple[Place, Place | None]:
         """Return the innermost line of the user's, and the library's line that it led to."""
-        user, library, in_torch = self._walk_up(frame or sys._getframe(1))
+        return self._lines_of(*self._walk_up(sys._getframe(1)))
+
+    def call_site(self, frame: FrameType) -> Hashable:
+        """Return a key that differs wherever `here` does. It is quicker, since it looks up no line in a library."""
+        user, library, in_torch = self._walk_up(frame)
+        if user is None:
+            return self._lines_of(user, library, in_torch)
+        inner = library or in_torch
+        return (id(inner.f_code), inner.f_lasti, user) if inner else user
+
+    def _lines_of(
+        self, user: Place | None, library: FrameType | None, in_torch: FrameType | None
+    ) -> tuple[Place, Place | None]:
+        """Return the two lines that `here` gives for what a walk up the stack found."""
         if user is None:
             started = getattr(self._thread, "started_at", NOWHERE)
             user = self.fallback if started == NOWHERE else started
@@ -92,14 +105,6 @@ class Places:
                 return self._place_of(library), in_torch and self._place_of(in_torch)
         inner = library or in_torch
         return user, inner and self._place_of(inner)
-
-    def site(self, frame: FrameType) -> Hashable:
-        """Return a key that differs wherever `here` does. It is quicker, since it looks up no line in a library."""
-        user, library, in_torch = self._walk_up(frame)
-        if user is None:
-            return self.here(frame)
-        inner = library or in_torch
-        return (id(inner.f_code), inner.f_lasti, user) if inner else user
 
     def _walk_up(self, frame: FrameType | None) -> tuple[Place | None, FrameType | None, FrameType | None]:
         """Return the innermost line of the user's, and the innermost frames of a library and of torch beneath it."""

@@ -169,11 +169,12 @@ class Recorder:
             tally = self._books.record(Observed(_TO, row, call, named, [source], result, watch, destination, touched))
             if isinstance(source, torch.nn.Parameter) and not torch.is_grad_enabled() and name != "autocast":
                 machine.tags.memory.change(storages.storage_address(result), role=PARAMETERS)
-        if key and not watch.was_helped and (not wanted.device or (result is source and not wanted.options)):
+        may_repeat = key and not watch.was_helped
+        if may_repeat and (not wanted.device or (result is source and not wanted.options)):
             self._repeats.learn(
                 key, tally, watch, [source], result, needs_no_run=result is source and bool(wanted.device)
             )
-        elif key and not watch.was_helped and name == "to" and kwargs.get("device") == start == destination:
+        elif may_repeat and name == "to" and kwargs.get("device") == start == destination:
             self._repeats.learn(key, tally, watch, [source], result, machine.home(start))  # it copies on one device
         return result  # type: ignore[no-any-return]
 

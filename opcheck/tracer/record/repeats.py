@@ -86,7 +86,7 @@ def _sort_of(function: Any) -> int | None:
 
 def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Callable[..., Any]) -> Callable[..., Any]:
     """Return what runs in place of every torch function. It is kept flat, since each Python call shows."""
-    repeats, site_of, put_again = machine.ledger.repeats, machine.places.site, machine.tags.put_again
+    repeats, site_of, put_again = machine.ledger.repeats, machine.places.call_site, machine.tags.put_again
     tag_at, storage_of, any_autocast = machine.tags.by_address.get, storages.dense_storage, modes.any_autocast
     has_budget, is_on = bool(machine.job.max_calls or machine.job.max_seconds), not machine.job.no_weights
     count_kernel_modes, has_gradients, frame_at = modes.count_kernel_modes, torch.is_grad_enabled, sys._getframe
