@@ -49,6 +49,11 @@ def storage_address(tensor: torch.Tensor) -> int:
     return 0 if storage is None else int(storage._cdata)
 
 
+def share_memory(one: torch.Tensor, other: torch.Tensor) -> bool:
+    """Return whether two tensors have the same storage."""
+    return storage_address(one) == storage_address(other)
+
+
 def new_storages(outputs: list[torch.Tensor], inputs: list[torch.Tensor]) -> list[Any]:
     """Return weak references to the outputs' storages that no input shares."""
     old = set(map(storage_address, inputs))

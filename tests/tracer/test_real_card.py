@@ -79,3 +79,13 @@ def test_a_replayed_index_that_is_out_of_range_never_reaches_the_card(stand_in):
     report = opcheck_json("run", "--trace", "t.json", "--device", "npu", "--measured-only")
     assert statuses(report)["index_select", "float32"] == "unknown"
     assert "fails on the CPU" in report["targets"][0]["ops"]["index_select"]["float32"]["detail"]
+
+
+def test_a_repeated_move_goes_to_the_card_that_is_current(stand_in):
+    code = """import torch, torch_npu
+x = torch.ones(2, device="npu")
+for card in [0] * 12 + [1]:
+    torch.npu.current_device = lambda: card  # the stand-in has one card's memory, so a move shows only as a copy
+    assert (x.to("npu") is x) == (card == 0)
+"""
+    assert ("to", "float32") in traced_calls(code)

@@ -24,6 +24,7 @@ STEPS = (
     "x = x.to(dtype=torch.float16, device=y.device).to(dtype=torch.float32, device='cpu').to(device=y.device)",
     "x = x.double().float()",
     "x = x.cpu().cuda()",
+    "x = torch.as_tensor(torch.asarray(x, device='cpu'), device='cuda')",
     "x = x + torch.ones(4, device='cuda')",
     "x = torch.nn.functional.layer_norm(x, (4,))",
     "x = layer(x)",
@@ -117,6 +118,7 @@ def test_threads_take_the_shortcut_side_by_side():
     [
         ("torch.set_default_dtype(torch.float64 if late else torch.float32)", "torch.eye(4, device='cuda')"),
         ("torch.set_default_dtype(torch.float64 if late else torch.float32)", "labels / 2"),
+        ("dtype = torch.int32 if late else torch.float32", "x.view(dtype=dtype)"),
         ("y = x.to_sparse() if late else x", "y.t()"),
         ("y = torch.nested.as_nested_tensor([x, x]) if late else x", "y.transpose(-1, -2)"),
         ("order = 2 if late else 1", "torch.linalg.matrix_norm(x, order)"),
@@ -137,3 +139,59 @@ for late in [False] * 20 + [True] * 10:
     quick = traced(code, "npu")
     monkeypatch.setattr(repeats.Repeats, "learn", lambda *_, **__: None)
     assert facts(quick) == facts(traced(code, "npu"))
+
+
+@pytest.mark.parametrize(
+    ("line", "early", "late"),
+    [
+        ("torch.as_tensor(host, device='cuda')", "npu:0", "npu:1"),
+        ("torch.asarray(host, device='cuda')", "npu:0", "npu:1"),
+        ("torch.as_tensor(host.numpy(), device='cuda')", "npu:0", "npu:1"),
+        ("torch.as_tensor(x, device='cpu')", "cpu", "cpu"),
+        ("torch.asarray(x, device='cuda:1')", "npu:1", "npu:1"),
+        ("torch.as_tensor(x, device='cuda')", "npu:0", "npu:1"),
+        ("x.cuda()", "npu:0", "npu:1"),
+        ("x.to('cuda')", "npu:0", "npu:1"),
+        ("torch.zeros_like(x, device='cuda')", "npu:0", "npu:1"),
+        ("x + 1", "npu:0", "npu:0"),
+    ],
+)
+def test_a_repeated_call_s_result_is_on_the_right_device(line, early, late, capsys):
+    traced(
+        f"""import torch
+host, x = torch.ones(4), torch.ones(4, device="cuda")
+for card in [0] * 12 + [1] * 12:
+    torch.cuda.set_device(card)
+    print(({line}).device)
+""",
+        "npu",
+    )
+    assert capsys.readouterr().out.split() == [early] * 12 + [late] * 12
+
+
+def test_a_repeated_call_follows_the_default_device(capsys):
+    traced(
+        """import contextlib, torch
+host = torch.ones(4)
+for device in [None] * 12 + ["cuda"] * 12 + [None] * 12:
+    with torch.device(device) if device else contextlib.nullcontext():
+        print(torch.as_tensor(host, dtype=torch.float16).device)
+"""
+    )
+    assert capsys.readouterr().out.split() == ["cpu"] * 12 + ["cuda:0"] * 12 + ["cpu"] * 12
+
+
+def test_a_late_call_on_what_as_tensor_moved_is_recorded():
+    code = """import torch
+host = torch.ones(4, dtype=torch.float64)
+for step in range(12):
+    x = torch.as_tensor(host, device="cuda")
+    if step == 11:
+        torch.as_tensor(x.cos(), device="cpu").sin()
+"""
+    assert {(call.op, call.dtype) for call in traced(code, "npu").calls} == {("to", "float64"), ("cos", "float64")}
+
+
+def test_an_array_that_is_moved_to_a_card_keeps_its_own_values(capsys):
+    traced("import numpy, torch\narray = numpy.ones(1)\ntorch.as_tensor(array, device='cuda').add_(1)\nprint(array)")
+    assert capsys.readouterr().out == "[1.]\n"

@@ -20,6 +20,7 @@ from opcheck.tracer.record.repeats import Repeats
 from opcheck.tracer.tags import Tag
 
 _TO = Api("to", "Tensor.to", "to", False)
+_COPY_ONLY_IF_NEEDED = ("as_tensor", "asarray")
 _ATTENTION = ("scaled_dot_product_attention", "multi_head_attention_forward")
 
 
@@ -76,8 +77,8 @@ class Recorder:
     def _call(self, function: Any, api: Api, args: tuple[Any, ...], kwargs: dict[str, Any], key: Any) -> Any:
         machine = self._machine
         asked = kwargs.get("device")
-        if asked is None:
-            asked = modes.default_device_for(function)
+        if asked is None and (asked := modes.default_device_for(function)) is not None:
+            key = None  # the next call may have another default
         destination = None if asked is None else machine.parse(asked)
         inputs = tensors_in((args, kwargs) if kwargs else args)
         places = [machine.where(tensor) for tensor in inputs]
@@ -101,13 +102,16 @@ class Recorder:
                 self._books.record(Observed(api, row, args, kwargs, inputs, None, watch), by_kernel=True)
                 machine.ledger.say("call raised", (row, type(error).__name__, *machine.places.here()[0]))
             raise
-        if destination and inputs and result is inputs[0] and places[0] != destination:  # as_tensor, in name only
-            result = result.clone()
+        if destination and api.name in _COPY_ONLY_IF_NEEDED:  # an emulated card is the host, so torch saw no need
+            if inputs and places[0] != destination and storages.share_memory(result, inputs[0]):
+                return self._convert(torch.Tensor.to, "to", (result, destination), {}, None)
+            if machine.emulates(destination) and args and hasattr(args[0], "__array_interface__"):
+                result = self._watched(result.clone, Watch(device))
         tally = self._books.record(Observed(api, row, args, kwargs, inputs, result, watch))
         if watch.made and api.name not in _ATTENTION:  # a card's fused attention does not keep the scores
             self._hold_for_backward(watch)
         if key and not watch.was_helped:
-            self._repeats.learn(key, tally, watch, inputs, result, given.get("device"))
+            self._repeats.learn(key, tally, watch, inputs, result, destination)
         return result
 
     def _compute(
@@ -169,13 +173,10 @@ class Recorder:
             tally = self._books.record(Observed(_TO, row, call, named, [source], result, watch, destination, touched))
             if isinstance(source, torch.nn.Parameter) and not torch.is_grad_enabled() and name != "autocast":
                 machine.tags.memory.change(storages.storage_address(result), role=PARAMETERS)
-        may_repeat = key and not watch.was_helped
-        if may_repeat and (not wanted.device or (result is source and not wanted.options)):
-            self._repeats.learn(
-                key, tally, watch, [source], result, needs_no_run=result is source and bool(wanted.device)
-            )
-        elif may_repeat and name == "to" and kwargs.get("device") == start == destination:
-            self._repeats.learn(key, tally, watch, [source], result, machine.home(start))  # it copies on one device
+        needs_no_run = bool(wanted.device) and result is source and not wanted.options
+        stays = not wanted.device or (name == "to" and kwargs.get("device") == start == destination)
+        if key and not watch.was_helped and (needs_no_run or stays):
+            self._repeats.learn(key, tally, watch, [source], result, wanted.device, needs_no_run)
         return result  # type: ignore[no-any-return]
 
     def _watched(self, run: Callable[[], Any], watch: Watch) -> Any:

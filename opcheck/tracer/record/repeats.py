@@ -16,7 +16,7 @@ from opcheck.torch_tools import internals, modes, storages
 from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.emulate import autocast
 from opcheck.tracer.emulate.conversions import QUERIES
-from opcheck.tracer.emulate.machine import HOST, Machine
+from opcheck.tracer.emulate.machine import HOST, Machine, type_of
 from opcheck.tracer.ledger import Tally
 from opcheck.tracer.places import LineAbove
 from opcheck.tracer.record.books import Bookkeeper, Watch
@@ -41,13 +41,14 @@ class _Repeat(NamedTuple):
     tally: Tally | None  # None for a call that does not count
     tags: tuple[Tag, ...]  # for each result; none if the results share the inputs' memory
     home: torch.device | None  # what its `device` argument really is
+    current_card: torch.device | None  # for a call that names a card, since "cuda" means the current one
     needs_no_run: bool  # it is a move to where its input already is
 
 
 class Repeats:
     def __init__(self, machine: Machine, books: Bookkeeper, running: Running, in_full: Callable[..., Any]) -> None:
         """`in_full(function, args, kwargs, key)` records a call that takes no shortcut."""
-        self._tags, self._ledger = machine.tags, machine.ledger
+        self._machine, self._tags, self._ledger = machine, machine.tags, machine.ledger
         self.handler = _handler(machine, books, running, in_full)
 
     def learn(
@@ -57,10 +58,13 @@ class Repeats:
         watch: Watch,
         inputs: list[torch.Tensor],
         result: Any,
-        home: torch.device | None = None,
+        asked: torch.device | None = None,
         needs_no_run: bool = False,
     ) -> None:
-        """Remember a call that has been recorded in full, once its line needs no more cases."""
+        """Remember a call that has been recorded in full, once its line needs no more cases.
+
+        `asked` is the device that its arguments name, if any.
+        """
         if tally and (tally.wants_case or depends_on_sizes(tally.key.op) or tally.key.phase == "backward"):
             return
         if tally is None and watch.any and (watch.device != HOST or not self._ledger.has_said_any("device")):
@@ -71,7 +75,9 @@ class Repeats:
             return
         if len(self._ledger.repeats) < _MAX_REPEATS:
             tags = tuple(map(self._tags.of, outputs)) if fresh else ()
-            self._ledger.repeats[key] = _Repeat(tally, tags, home, needs_no_run)
+            current_card = self._machine.card() if asked and type_of(asked) == self._machine.shown else None
+            home = asked and self._machine.home(asked)
+            self._ledger.repeats[key] = _Repeat(tally, tags, home, current_card, needs_no_run)
 
 
 def _sort_of(function: Any) -> int | None:
@@ -143,7 +149,7 @@ def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Cal
                 with running.unwatched:
                     return function(*args, **kwargs)
         addresses: list[int] = []
-        parts = [function, site, machine.current_card, default_dtype(), *kwargs]
+        parts = [function, site, default_dtype(), *kwargs]
         try:
             given = (*args, *kwargs.values()) if kwargs else args
             may_repeat = is_on and describe(given, parts, addresses, has_gradients())
@@ -156,7 +162,9 @@ def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Cal
         repeat = repeats.get(key := tuple(parts))
         if repeat is None:
             return in_full(function, args, kwargs, key)
-        tally, tags, home, needs_no_run = repeat
+        tally, tags, home, current_card, needs_no_run = repeat
+        if current_card and current_card != machine.card():
+            return in_full(function, args, kwargs, key)
         if needs_no_run:
             return args[0]
         try:
@@ -176,7 +184,7 @@ def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Cal
             tally.count += 1
             if has_budget:
                 books.tick(tally.key.on_device)
-            elif view_key and tally.key.on_device and type(args[-1]) is not torch.dtype:
+            elif view_key and tally.key.on_device and torch.dtype not in map(type, given):
                 repeats[view_key] = tally
         return result
 
