@@ -29,6 +29,7 @@ def test_a_refusal_keeps_its_message_and_code_that_reproduces_it():
     )
 
 
+@pytest.mark.slow
 def test_two_runs_agree_whatever_the_workers():
     first, second = (opcheck("run", "--matrix", "basics", *CPU, "-f", "json", "-j", jobs).stdout for jobs in (1, 2))
     assert first == second

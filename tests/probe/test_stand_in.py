@@ -1,5 +1,6 @@
 """The NPU path, on a stand-in device with planted faults."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -13,7 +14,10 @@ NPU = ("--device", "npu", "--measured-only")
 
 def test_each_fault_lands_on_its_own_cell(stand_in, monkeypatch):
     ops = "sin,asin,tan,atan,sinh,erf,floor,ceil,trunc,sigmoid,expm1,exp2,asinh,neg"
-    command = ("run", "--op", ops, "--dtype", "float32,float64,float16", "--backward", "--timeout", 5, *NPU)
+    # Each fault starts a worker or two. With declared cases, they need not import OpInfo.
+    cases = [{"args": [{"tensor": [4, 5], "low": -0.9, "high": 0.9}]}]
+    write("m.yaml", json.dumps({"declare": {op: {"call": f"torch.{op}", "cases": cases} for op in ops.split(",")}}))
+    command = ("run", "--matrix", "m.yaml", "--dtype", "float32,float64,float16", "--backward", "--timeout", 5, *NPU)
     clean = statuses(opcheck_json(*command))
     assert set(clean.values()) == {"supported/supported"}
     monkeypatch.setenv("RANK", "3")  # each of these hides torch_npu's warnings

@@ -1,8 +1,10 @@
 import json
 
+import pytest
 from helpers import opcheck, statuses
 
 
+@pytest.mark.slow
 def test_importing_opinfo_on_a_cpu_build():
     report = json.loads(opcheck("import", "opinfo").stdout)
     cuda, mps = statuses(report, 0), statuses(report, 1)
