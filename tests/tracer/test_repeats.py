@@ -1,11 +1,13 @@
 """The shortcut for calls that repeat must give the same trace and the same values as recording each call in full."""
 
+import itertools
 import random
 import threading
 
 import pytest
 import torch
 from helpers import traced, write
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 import opcheck
 from opcheck.tracer.record import recorder, repeats
@@ -121,6 +123,9 @@ def test_threads_take_the_shortcut_side_by_side():
         ("dtype = torch.int32 if late else torch.float32", "x.view(dtype=dtype)"),
         ("y = x.to_sparse() if late else x", "y.t()"),
         ("y = torch.nested.as_nested_tensor([x, x]) if late else x", "y.transpose(-1, -2)"),
+        ("y = x if late else x[:1]", "torch.einsum('ij,ik->jk', y, y)"),
+        ("y = x[:1] if late else x", "torch.tensordot(y, y, ([1], [1]))"),
+        ("y = x if late else x[:1]", "torch.corrcoef(y)"),
         ("order = 2 if late else 1", "torch.linalg.matrix_norm(x, order)"),
         ("order = -2.0 if late else float('inf')", "torch.linalg.cond(x, order)"),
         ("power = -7 if late else 5", "torch.linalg.matrix_power(x, power)"),
@@ -169,16 +174,17 @@ for card in [0] * 12 + [1] * 12:
     assert capsys.readouterr().out.split() == [early] * 12 + [late] * 12
 
 
-def test_a_repeated_call_follows_the_default_device(capsys):
+def test_a_repeated_call_follows_the_default_device(capsys, request):
+    request.addfinalizer(lambda: torch.set_default_device(None))
     traced(
-        """import contextlib, torch
+        """import torch
 host = torch.ones(4)
-for device in [None] * 12 + ["cuda"] * 12 + [None] * 12:
-    with torch.device(device) if device else contextlib.nullcontext():
-        print(torch.as_tensor(host, dtype=torch.float16).device)
+for device in ["cuda"] * 12 + [None] * 12 + ["cuda"] * 12 + [None]:
+    torch.set_default_device(device)
+    print(torch.as_tensor(host, dtype=torch.float16).device)
 """
     )
-    assert capsys.readouterr().out.split() == ["cpu"] * 12 + ["cuda:0"] * 12 + ["cpu"] * 12
+    assert capsys.readouterr().out.split() == ["cuda:0"] * 12 + ["cpu"] * 12 + ["cuda:0"] * 12 + ["cpu"]
 
 
 def test_a_late_call_on_what_as_tensor_moved_is_recorded():
@@ -195,3 +201,34 @@ for step in range(12):
 def test_an_array_that_is_moved_to_a_card_keeps_its_own_values(capsys):
     traced("import numpy, torch\narray = numpy.ones(1)\ntorch.as_tensor(array, device='cuda').add_(1)\nprint(array)")
     assert capsys.readouterr().out == "[1.]\n"
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_the_shortcut_loses_no_kernel_and_no_device_of_any_operator(monkeypatch):
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    lines = []
+    for op, dtype in itertools.product(op_db, (torch.float32, torch.int64)):
+        # A jiterator needs CUDA, and a partial view needs the storage that a move leaves behind.
+        if dtype in op.supported_dtypes("cpu") and not op.full_name.startswith(("jiterator", "as_strided.partial")):
+            samples = list(itertools.islice(op.sample_inputs("cpu", dtype), 40))
+            line = compile("op(first, *args, **kwargs)", f"{op.full_name}-{dtype}.py", "eval")
+            lines += [(line, op.op, sample) for sample in samples[:: max(1, len(samples) // 5)][:5]]
+
+    def seen():
+        devices = []
+        with opcheck.tracing("npu") as recording:
+            for line, op, sample in lines:
+                given = (sample.input, sample.args, sample.kwargs)
+                first, args, kwargs = tree_map_only(torch.Tensor, lambda tensor: tensor.cuda(), given)
+                kwargs = kwargs | {"device": "cuda"} if "device" in kwargs else kwargs
+                for _ in range(10):
+                    result = eval(line, {"op": op, "first": first, "args": args, "kwargs": kwargs})
+                    devices += [str(leaf.device) for leaf in tree_leaves(result) if isinstance(leaf, torch.Tensor)]
+        calls = recording.trace.calls
+        return devices, {(call.user.file, call.op, call.dtype, kernel) for call in calls for kernel in call.kernels}
+
+    devices, kernels = seen()
+    monkeypatch.setattr(repeats.Repeats, "learn", lambda *_, **__: None)
+    assert (devices, kernels) == seen() and len(kernels) > len(op_db)

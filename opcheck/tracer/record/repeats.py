@@ -31,8 +31,10 @@ _NUMBERS = frozenset({int, float})
 _CHOOSING_NUMBERS = frozenset({-math.inf, -2, -1, 0, 1, 2, math.inf})
 _SEQUENCES = frozenset({list, tuple, torch.Size})
 _VIEWS = frozenset("view transpose permute t unsqueeze squeeze split chunk expand unbind narrow".split())  # noqa: SIM905
-# A function only reads sizes and the like, or it reads a tensor's device, or it always makes a view, or none of these.
-_READS, _DEVICE, _VIEW, _OTHER = range(4)
+# These run other kernels where a size is 0 or 1. For example, einsum then multiplies, and needs no matrix product.
+_CHOOSING_BY_SIZE = frozenset({"einsum", "tensordot", "corrcoef", "cov"})
+# A function only reads sizes and the like, reads a tensor's device, always makes a view, chooses by size, or none.
+_READS, _DEVICE, _VIEW, _BY_SIZE, _OTHER = range(5)
 _MAX_ITEMS = 16  # in a list of arguments
 _MAX_REPEATS = 200_000
 
@@ -87,7 +89,14 @@ def _sort_of(function: Any) -> int | None:
         return _DEVICE
     if api.name in QUERIES or function is torch.device:
         return None
+    if api.name in _CHOOSING_BY_SIZE:
+        return _BY_SIZE
     return _READS if api.is_metadata else _VIEW if api.name in _VIEWS else _OTHER
+
+
+def _small_sizes(values: Any) -> list[int]:
+    """Return the sizes of the tensors among these values, with 2 for each that is larger."""
+    return [min(size, 2) for tensor in tensors_in(values) if not tensor.is_nested for size in tensor.shape]
 
 
 def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Callable[..., Any]) -> Callable[..., Any]:
@@ -159,6 +168,8 @@ def _handler(machine: Machine, books: Bookkeeper, running: Running, in_full: Cal
             return in_full(function, args, kwargs, None)
         if not addresses and modes.default_device_for(function):
             return in_full(function, args, kwargs, None)
+        if sort == _BY_SIZE:
+            parts += _small_sizes(given)
         repeat = repeats.get(key := tuple(parts))
         if repeat is None:
             return in_full(function, args, kwargs, key)
