@@ -1,6 +1,7 @@
-"""`distilgpt2.py train|generate|narrow STEPS LOG`. It adds the seconds that its steps took to LOG.
+"""`distilgpt2.py train|generate|narrow STEPS LOG [mode]`. It adds the seconds that its steps took to LOG.
 
-`narrow` generates with the same calls on tiny tensors, so that they compute almost nothing.
+`narrow` generates with the same calls on tiny tensors, so that they compute almost nothing. With `mode`, the steps run
+under a function mode that does nothing, which is the least that any tracer of this kind costs.
 """
 
 import sys
@@ -8,6 +9,12 @@ import time
 
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
+
+
+class DoNothing(torch.overrides.TorchFunctionMode):
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        return function(*args, **kwargs) if kwargs else function(*args)
+
 
 torch.manual_seed(0)
 device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -19,6 +26,8 @@ else:
 for parameter in model.parameters():  # the plain run would compute from the mapped file, which can be slower
     parameter.data = parameter.data.clone()
 optimizer = torch.optim.AdamW(model.parameters(), foreach=False)  # the same work on either device
+if sys.argv[4:] == ["mode"]:
+    DoNothing().__enter__()
 started = time.perf_counter()
 for _ in range(int(sys.argv[2])):
     ids = torch.randint(1000, (1, 64), device=device)
