@@ -1,6 +1,7 @@
 """A plug-in for coverage.py. It has workers save before they are killed, and keeps the measuring quick."""
 
 import contextlib
+import gc
 import importlib.machinery
 import os
 import signal
@@ -28,10 +29,14 @@ def _load(loader, module):
     tracer = sys.gettrace() if "site-packages" in loader.path else None
     if not tracer:
         return _real_load(loader, module)
+    is_collecting = gc.isenabled()
+    gc.disable()  # collecting during an import only costs time
     sys.settrace(None)
     try:
         return _real_load(loader, module)
     finally:
+        if is_collecting:
+            gc.enable()
         sys.settrace(tracer)
 
 

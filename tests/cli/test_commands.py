@@ -77,6 +77,7 @@ def test_shell_completion(monkeypatch):
     assert opcheck().stdout.split() == ["arange"]
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     ours, theirs = pty.openpty()

@@ -65,7 +65,7 @@ def test_the_names_that_people_use():
     ]
 
 
-@pytest.mark.parametrize("program", ["cuda_idioms.py", "one_rank.py nccl cuda"])
+@pytest.mark.parametrize("program", ["cuda_idioms.py", pytest.param("one_rank.py nccl cuda", marks=pytest.mark.slow)])
 def test_every_name_that_the_gate_prints(program, no_card, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     script, *arguments = program.split()

@@ -14,12 +14,15 @@ def needs(package):
     return pytest.mark.skipif(not importlib.util.find_spec(package), reason=f"it needs {package}")
 
 
+@pytest.mark.slow
 def test_the_example_fails_and_its_fix_passes():
     opcheck("gate", ROOT / "examples" / "rotary.py", "--target", "npu", code=1)
     assert opcheck_json("gate", ROOT / "examples" / "rotary_fixed.py", "--target", "npu")["findings"] == []
 
 
-@pytest.mark.parametrize("device", ["cuda", "npu"], ids=["traced without the device", "traced on it"])
+@pytest.mark.parametrize(
+    "device", ["cuda", pytest.param("npu", marks=pytest.mark.slow)], ids=["traced without the device", "traced on it"]
+)
 def test_trace_replay_and_gate_find_a_fault_in_the_backward_pass(stand_in, device):
     script = shutil.copy(PROGRAMS / "small_model.py", ".")
     opcheck("trace", script, "--output", "t.json", "--", device)

@@ -107,6 +107,7 @@ def test_the_whole_sweep():
         assert ("matrix_exp", "float16") in wrong and len(wrong) <= 8
 
 
+@pytest.mark.slow
 def test_a_loss_that_depends_on_an_arbitrary_phase_is_no_refusal():
     found = statuses(opcheck_json("run", "--op", "linalg.svd", "--dtype", "complex64", "--device", "cpu", "--backward"))
     assert found == {("linalg.svd", "complex64"): "supported/unknown"}

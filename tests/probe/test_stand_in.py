@@ -94,6 +94,7 @@ def test_a_torch_npu_that_breaks_import_torch_costs_only_its_own_column(stand_in
     assert opcheck_json("gate", "m.py", "--target", "npu")["checked"] == 2
 
 
+@pytest.mark.slow
 def test_a_sweep_spreads_over_the_visible_cards(stand_in, monkeypatch):
     monkeypatch.setenv("ASCEND_RT_VISIBLE_DEVICES", "4,6")
     monkeypatch.setenv("STAND_IN_CARD_LOG", "cards")
@@ -103,6 +104,7 @@ def test_a_sweep_spreads_over_the_visible_cards(stand_in, monkeypatch):
     assert set(statuses(opcheck_json("render", "r.json")).values()) == {"supported"}
 
 
+@pytest.mark.slow
 def test_a_move_is_no_downcast(stand_in):
     found = statuses(opcheck_json("run", "--op", "to,to.float64", "--dtype", "float32", *NPU))
     assert (found["to", "float32"], found["to.float64", "float32"]) == ("supported", "downcast")
@@ -139,6 +141,7 @@ def test_a_limit_is_kept_apart_from_the_dtype_and_the_gate_checks_it(stand_in, m
     assert [(f["line"], f["kind"], f["evidence"]) for f in findings] == [(at, "limit", "measured") for at in (1, 3)]
 
 
+@pytest.mark.slow
 def test_the_legacy_kernels_downcasts_on_a_310b(stand_in, monkeypatch):
     monkeypatch.setenv("STAND_IN_CHIP", "Ascend310B4")
     stand_in("cumsum:float64:legacy_kernel", "bincount:int64:legacy_kernel")
@@ -148,6 +151,7 @@ def test_the_legacy_kernels_downcasts_on_a_310b(stand_in, monkeypatch):
     assert (report["targets"][0]["origin"], report["targets"][0]["environment"]["family"]) == ("probed", "ascend-310b")
 
 
+@pytest.mark.slow
 def test_a_plug_in_needs_no_backend_of_its_own(stand_in, monkeypatch):
     plug_in = Path("site", "torch_mlu")
     shutil.copytree(TESTS / "stand_in" / "torch_npu", plug_in)

@@ -86,6 +86,7 @@ def test_no_worker_outlives_its_parent(how):
     wait_until(lambda: all(map(gone, workers)), 10)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_report():
     command = ("run", "--matrix", matrix(*(f"slow{index}" for index in range(30))), "--output", "r.json")
     journal, lines = Path("r.json.resume"), random.Random(0).randint(10, 60)
@@ -107,6 +108,7 @@ def test_a_killed_run_resumes_to_the_same_report():
     assert Path("r.json").read_text() == opcheck(*command[:3], "--format", "json").stdout
 
 
+@pytest.mark.slow
 def test_shards_give_the_cells_of_a_plain_run():
     command = ("run", "--matrix", "casts", "--dtype", "floating", "--device", "cpu")
     for index in (1, 2):

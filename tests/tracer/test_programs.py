@@ -36,7 +36,7 @@ def test_scripts_for_an_absent_card_run_unmodified(kind, no_card):
     assert json.loads(done.stdout)["checked"] > (20 if torch.__version__ >= "2.3" else 15)  # no GradScaler before
 
 
-@pytest.mark.parametrize(("backend", "device"), [("nccl", "cuda"), ("hccl", "npu")])
+@pytest.mark.parametrize(("backend", "device"), [("nccl", "cuda"), pytest.param("hccl", "npu", marks=pytest.mark.slow)])
 def test_one_rank_of_a_distributed_job_runs(backend, device, no_card, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     opcheck("trace", TESTS / "tracer" / "programs" / "one_rank.py", "--output", "t.json", "--", backend, device)
@@ -55,7 +55,7 @@ def test_tracing_changes_no_operator_s_outcome(no_card):
     assert replayed.total() > 1000 and replayed["unknown"] < 0.1 * replayed.total()
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", ["fork", pytest.param("spawn", marks=pytest.mark.slow)])
 def test_workers_are_traced(method):
     opcheck("trace", write("m.py", WORKERS), "--output", "t.json", "--", method)
     trace = json.loads(Path("t.json").read_text())

@@ -39,7 +39,7 @@ torch.ones(2, device="npu").sin()
     assert ("sin", "float32") in traced_calls(code)
 
 
-@pytest.mark.parametrize("target", ["npu", "cuda"])
+@pytest.mark.parametrize("target", ["npu", pytest.param("cuda", marks=pytest.mark.slow)])
 def test_torch_npu_with_no_card_does_not_break_an_optimizer(stand_in, no_card, target):
     code = "import torch_npu\n" * (target == "npu") + TRAINING.format(device=target)
     assert ("_foreach_lerp_", "float32") in traced_calls(code, target)
@@ -55,6 +55,7 @@ assert sys.modules["torch_npu"] is torch_npu
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.slow
 def test_an_optimizer_still_works_after_a_block_has_seen_an_npu():
     code = (
         f"import opcheck\nwith opcheck.tracing('npu'):\n    pass\n{TRAINING.format(device='cpu')}torch.manual_seed(0)"
