@@ -4,6 +4,7 @@ import ast
 import functools
 import importlib.util
 import inspect
+import itertools
 import linecache
 import os
 import re
@@ -13,7 +14,7 @@ import sysconfig
 import threading
 from collections.abc import Hashable, Iterator
 from enum import Enum
-from types import FrameType
+from types import CodeType, FrameType
 
 Place = tuple[str, int]  # a file and a line
 Birthplace = tuple[str, int, str]  # where a dtype comes from: the user's line, and in words the library's
@@ -21,6 +22,7 @@ NOWHERE: Place = ("<unknown>", 0)
 OUR_FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "")
 _PLUMBING = ("overrides.py", "_jit_internal.py", "_contextlib.py", "_ops.py", f"utils{os.sep}_device.py")
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR  # their callers change
+_MAX_CODE_BYTES = 2**32
 _INSIDE_PACKAGES = re.compile(r".*[/\\](?:site|dist)-packages[/\\](.*)")
 
 
@@ -36,12 +38,16 @@ class Owner(Enum):
 _USER, _LIBRARY, _TORCH, _HIDDEN = Owner
 
 
-class LineAbove(tuple[str, int]):
-    """The user's line above a library's frame. It cannot change while that frame runs, so the frame remembers it.
+class FrameNote(int):
+    """What a library's frame remembers: the user's line above it, which cannot change while that frame runs.
 
     Walking a deep stack for every call would cost more than the call. `f_trace` is the one slot that a frame has for
     this, and it is free unless a debugger is on. One that starts later calls what it finds there.
+    Each pair of code and line has its own number. Adding an instruction's offset to it gives a key for a call site.
     """
+
+    user: Place
+    code: CodeType  # kept alive, so that no other code gets its id
 
     def __call__(self, *_: object) -> None:
         pass
@@ -79,6 +85,9 @@ class Places:
         self._standard = _folders(paths["stdlib"], paths["scripts"])
         self._torch = _folders(*(torch and torch.submodule_search_locations) or ())
         self._files: dict[str, tuple[Owner, str]] = {}
+        self._owners: dict[str, Owner] = {}  # the same without the names, since every call's walk asks
+        self._notes: dict[tuple[int, Place], FrameNote] = {}
+        self._note_numbers = itertools.count(_MAX_CODE_BYTES, _MAX_CODE_BYTES)
         self._thread = threading.local()
         self.fallback = NOWHERE
 
@@ -91,6 +100,8 @@ class Places:
         user, library, in_torch = self._walk_up(frame)
         if user is None:
             return self._lines_of(user, library, in_torch)
+        if library is not None and type(note := library.f_trace) is FrameNote:
+            return note + library.f_lasti
         inner = library or in_torch
         return (id(inner.f_code), inner.f_lasti, user) if inner else user
 
@@ -109,29 +120,35 @@ class Places:
     def _walk_up(self, frame: FrameType | None) -> tuple[Place | None, FrameType | None, FrameType | None]:
         """Return the innermost line of the user's, and the innermost frames of a library and of torch beneath it."""
         library = in_torch = None
-        files, passed = self._files, []
-        while frame:
-            code = frame.f_code
-            owner, file = files.get(code.co_filename) or self.classify(code.co_filename)
-            if owner is _USER:
-                user = LineAbove((file, frame.f_lineno or 0))
-                break
-            if owner is _LIBRARY:
-                library = library or frame
-                if type(frame.f_trace) is LineAbove:
-                    user = frame.f_trace
+        owners, passed = self._owners, []
+        while frame is not None:
+            owner = owners.get(frame.f_code.co_filename) or self.classify(frame.f_code.co_filename)[0]
+            if owner is _TORCH:
+                if in_torch is None and library is None:
+                    in_torch = frame
+            elif owner is _LIBRARY:
+                if library is None:
+                    library = frame
+                if type(note := frame.f_trace) is FrameNote:
+                    user = note.user
                     break
-                if not code.co_flags & _RESUMABLE:
-                    passed.append(frame)
-            elif owner is _TORCH and not (library or in_torch):
-                in_torch = frame
+                passed.append(frame)
+            elif owner is _USER:
+                user = self._place_of(frame)
+                break
             frame = frame.f_back
         else:
             return None, library, in_torch
-        if passed and not sys.gettrace():
-            for one in passed:
-                one.f_trace = user  # type: ignore[assignment]
+        if passed and sys.gettrace() is None:
+            for frame in passed:
+                if not (code := frame.f_code).co_flags & _RESUMABLE:
+                    frame.f_trace = self._notes.get((id(code), user)) or self._new_note(code, user)
         return user, library, in_torch
+
+    def _new_note(self, code: CodeType, user: Place) -> FrameNote:
+        note = self._notes[id(code), user] = FrameNote(next(self._note_numbers))
+        note.user, note.code = user, code
+        return note
 
     def _place_of(self, frame: FrameType) -> Place:
         return self.classify(frame.f_code.co_filename)[1], frame.f_lineno or 0
@@ -164,6 +181,7 @@ class Places:
         """Return whose a file is, and its name in a trace."""
         if name not in self._files:
             owner, file = self._owner_and_name(name)
+            self._owners[name] = owner
             self._files[name] = owner, os.fsencode(file).decode(errors="backslashreplace").replace(os.sep, "/")
         return self._files[name]
 

@@ -1,6 +1,8 @@
 """What the tracer knows of each tensor's memory. A tag is kept by storage, so views share it."""
 
-from typing import Any, NamedTuple
+import dataclasses
+import operator
+from typing import Any
 
 import torch
 
@@ -9,13 +11,15 @@ from opcheck.tracer.memory import Memory
 from opcheck.tracer.places import Birthplace
 
 
-class Tag(NamedTuple):
+@dataclasses.dataclass(frozen=True, slots=True, eq=False)
+class Tag:
     device: torch.device | None = None  # the device that the program sees it on
     born_at: Birthplace | None = None  # where its dtype comes from
     widened: bool = False  # it is float64 only through a cast on the device
 
 
 UNTAGGED = Tag()
+_FIELDS = operator.attrgetter(*(field.name for field in dataclasses.fields(Tag)))
 
 
 class Tags:
@@ -23,7 +27,7 @@ class Tags:
         self.memory = memory
         # Each of these addresses is pinned, so that it cannot go to another storage, which would inherit the tag.
         self.by_address: dict[int, Tag] = {}
-        self._shared = {UNTAGGED: UNTAGGED}  # equal tags are one object, so they can be told apart by their ids
+        self._shared = {_FIELDS(UNTAGGED): UNTAGGED}  # tags that say the same are one object, which is quick to hash
         self._sweep_at = 64
 
     def of(self, tensor: torch.Tensor) -> Tag:
@@ -49,7 +53,7 @@ class Tags:
 
     def put_storage(self, storage: Any, tag: Tag) -> None:
         storage = storages.untyped(storage)
-        self.put_again(storage, storages.address_of(storage), self._shared.setdefault(tag, tag))
+        self.put_again(storage, storages.address_of(storage), self._shared.setdefault(_FIELDS(tag), tag))
 
     def put_again(self, storage: Any, address: int, tag: Tag) -> None:
         """Give an untyped storage a tag that `of` has returned."""
@@ -67,7 +71,8 @@ class Tags:
     def forget(self, only_freed: bool = False) -> None:
         with self.memory.lock:
             addresses = list(self.by_address)
-            for address in list(filter(storages.is_freed, addresses)) if only_freed else addresses:
+            addresses = list(filter(storages.is_freed, addresses)) if only_freed else addresses
+            self.memory.release(addresses)
+            for address in addresses:
                 del self.by_address[address]
-                self.memory.release(address)
                 storages.unpin_address(address)

@@ -18,6 +18,7 @@ def install(machine: Machine, recorder: Recorder) -> None:
     _follow_backward(machine, recorder)
     _follow_optimizers(machine)
     _keep_fused_paths(machine)
+    modes.hasten_python_functions(machine.patches.set)
 
 
 def _follow_threads(machine: Machine, recorder: Recorder) -> None:

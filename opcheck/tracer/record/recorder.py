@@ -13,10 +13,11 @@ from opcheck.tracer.emulate import autocast, conversions, gaps
 from opcheck.tracer.emulate.machine import HOST, Machine, type_of
 from opcheck.tracer.emulate.npu import fused
 from opcheck.tracer.memory import PARAMETERS
+from opcheck.tracer.record import shortcut
 from opcheck.tracer.record.books import Bookkeeper, Observed, Watch
 from opcheck.tracer.record.kernels import KernelRecorder, Running
 from opcheck.tracer.record.naming import Api, api_of, row_of
-from opcheck.tracer.record.repeats import Repeats
+from opcheck.tracer.record.repeats import RepeatKeys, Repeats
 from opcheck.tracer.tags import Tag
 
 _TO = Api("to", "Tensor.to", "to", False)
@@ -28,11 +29,19 @@ class Recorder:
     def __init__(self, machine: Machine, books: Bookkeeper) -> None:
         self._machine, self._books, self._running = machine, books, Running()
         self._kernels = KernelRecorder(machine, books, self._running, self.function_mode)
-        self._repeats = Repeats(machine, books, self._running, self._on_function)
+        self._repeats = Repeats(machine)
+        self._shortcut = shortcut.handler(machine, books, self._running, self._repeats, self._on_function)
 
     def function_mode(self) -> Any:
         """Return a context in which functions are recorded. It does nothing if they already are."""
-        return contextlib.nullcontext() if modes.has_function_mode() else modes.function_mode(self._repeats.handler)
+        if modes.has_function_mode():
+            return contextlib.nullcontext()
+        if self._running.watch is None:
+            return modes.function_mode(self._shortcut)
+        # Inside a call that is being watched, the shortcut would hide kernels from the watch.
+        return modes.function_mode(
+            lambda _, function, __, args=(), kwargs=None: self._on_function(function, args, kwargs, None)
+        )
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
@@ -40,9 +49,9 @@ class Recorder:
         with self._kernels.mode(), self.function_mode():
             yield
 
-    def _on_function(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], key: Any) -> Any:
-        """Record a call in full, and return its result. With a `key`, its repeats may take the shortcut."""
-        api = api_of(function)
+    def _on_function(self, function: Any, args: tuple[Any, ...], kwargs: Any, keys: RepeatKeys | None) -> Any:
+        """Record a call in full, and return its result. With `keys`, its repeats may take the shortcut."""
+        api, kwargs = api_of(function), kwargs or {}
         # By name alone, `torch.autograd.grad` would pass for a tensor's `grad`.
         if api.name in conversions.QUERIES and len(args) == 1 and not kwargs and isinstance(args[0], torch.Tensor):
             return conversions.answer(self._machine, api.name, args[0], function(*args))
@@ -53,8 +62,8 @@ class Recorder:
         if api.name == "_parse_to":
             return self._parse_to(function, args, kwargs)
         if api.name in conversions.CONVERSIONS and args and isinstance(args[0], torch.Tensor):
-            return self._convert(function, api.name, args, kwargs, key)
-        return self._call(function, api, args, kwargs, key)
+            return self._convert(function, api.name, args, kwargs, keys)
+        return self._call(function, api, args, kwargs, keys)
 
     def _device(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> torch.device:
         """Return the device as it was named. Naming a device does not use it, so nothing is translated."""
@@ -74,11 +83,13 @@ class Recorder:
         parsed = function(*args, **kwargs)
         return (self._machine.where(args[0]), *parsed[1:]) if tensors_in(args[:1]) else parsed
 
-    def _call(self, function: Any, api: Api, args: tuple[Any, ...], kwargs: dict[str, Any], key: Any) -> Any:
+    def _call(
+        self, function: Any, api: Api, args: tuple[Any, ...], kwargs: dict[str, Any], keys: RepeatKeys | None
+    ) -> Any:
         machine = self._machine
         asked = kwargs.get("device")
         if asked is None and (asked := modes.default_device_for(function)) is not None:
-            key = None  # the next call may have another default
+            keys = None  # the next call may have another default
         destination = None if asked is None else machine.parse(asked)
         inputs = tensors_in((args, kwargs) if kwargs else args)
         places = [machine.where(tensor) for tensor in inputs]
@@ -110,8 +121,8 @@ class Recorder:
         tally = self._books.record(Observed(api, row, args, kwargs, inputs, result, watch))
         if watch.made and api.name not in _ATTENTION:  # a card's fused attention does not keep the scores
             self._hold_for_backward(watch)
-        if key and not watch.was_helped:
-            self._repeats.learn(key, tally, watch, inputs, result, destination)
+        if keys and not watch.was_helped:
+            self._repeats.learn(keys, tally, watch, inputs, result, destination)
         return result
 
     def _compute(
@@ -152,7 +163,9 @@ class Recorder:
     def _autocast(self, tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         return self._convert(torch.Tensor.to, "autocast", (tensor, dtype), {}, None)
 
-    def _convert(self, function: Any, name: str, args: Any, kwargs: dict[str, Any], key: Any) -> torch.Tensor:
+    def _convert(
+        self, function: Any, name: str, args: Any, kwargs: dict[str, Any], keys: RepeatKeys | None
+    ) -> torch.Tensor:
         machine, source = self._machine, args[0]
         wanted, start = conversions.conversion(machine, name, args, kwargs), machine.where(source)
         destination = wanted.device or start
@@ -175,8 +188,8 @@ class Recorder:
                 machine.tags.memory.change(storages.storage_address(result), role=PARAMETERS)
         needs_no_run = bool(wanted.device) and result is source and not wanted.options
         stays = not wanted.device or (name == "to" and kwargs.get("device") == start == destination)
-        if key and not watch.was_helped and (needs_no_run or stays):
-            self._repeats.learn(key, tally, watch, [source], result, wanted.device, needs_no_run)
+        if keys and not watch.was_helped and (needs_no_run or stays):
+            self._repeats.learn(keys, tally, watch, [source], result, wanted.device, needs_no_run)
         return result  # type: ignore[no-any-return]
 
     def _watched(self, run: Callable[[], Any], watch: Watch) -> Any:

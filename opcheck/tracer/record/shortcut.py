@@ -1,0 +1,157 @@
+"""Runs in place of every torch function. It counts a repeat without watching its kernels, and passes on other calls.
+
+Generation makes hundreds of calls for each token, so every Python step here shows in its time. That is why names are
+bound once, and why the code is flat.
+"""
+
+from collections.abc import Callable
+from sys import _getframe
+from typing import Any
+
+import torch
+from torch import Tensor, get_default_dtype, is_grad_enabled
+
+from opcheck.torch_tools.modes import any_autocast, count_kernel_modes, default_device_for
+from opcheck.torch_tools.storages import ORDINARY, dense_storage
+from opcheck.torch_tools.tensors import tensors_in
+from opcheck.tracer.emulate import autocast
+from opcheck.tracer.emulate.conversions import QUERIES
+from opcheck.tracer.emulate.machine import Machine
+from opcheck.tracer.places import FrameNote
+from opcheck.tracer.record.arguments import describe, exact_form, small_sizes
+from opcheck.tracer.record.books import Bookkeeper
+from opcheck.tracer.record.kernels import Running
+from opcheck.tracer.record.naming import api_of
+from opcheck.tracer.record.repeats import MAX_REPEATS, RepeatKeys, Repeats
+from opcheck.tracer.tags import UNTAGGED
+
+# The sorts of function.
+_READS = "only reads sizes and the like"
+_DEVICE = "reads a tensor's device"
+_IN_FULL = "never takes the shortcut"
+_VIEW = "always makes a view"
+_RESHAPE = "makes a view of a contiguous tensor"
+_CONTIGUOUS = "does nothing to a contiguous tensor"
+_DROPOUT = "does nothing outside training"
+_BY_SIZE = "runs other kernels where a size is 0 or 1"  # for example, einsum then needs no matrix product
+_OTHER = "may compute"
+_VIEWS = "view transpose permute t unsqueeze squeeze split chunk expand unbind narrow"
+_SORTS = {
+    **dict.fromkeys(_VIEWS.split(), _VIEW),
+    **dict.fromkeys(("einsum", "tensordot", "corrcoef", "cov"), _BY_SIZE),
+    "reshape": _RESHAPE,
+    "contiguous": _CONTIGUOUS,
+    "dropout": _DROPOUT,
+}
+
+
+def _sort_of(function: Any) -> str:
+    api = api_of(function)
+    if api.name == "device" and api.is_metadata:
+        return _DEVICE
+    if api.name in QUERIES or function is torch.device:
+        return _IN_FULL
+    return _READS if api.is_metadata else _SORTS.get(api.name, _OTHER)
+
+
+def handler(
+    machine: Machine, books: Bookkeeper, running: Running, repeats: Repeats, in_full: Callable[..., Any]
+) -> Callable[..., Any]:
+    """Return the function mode's handler. `in_full(function, args, kwargs, keys)` records a call in full."""
+    known, site_of, put_again = machine.ledger.repeats, machine.places.call_site, machine.tags.put_again
+    tag_at = machine.tags.by_address.get
+    has_budget, is_on = bool(machine.job.max_calls or machine.job.max_seconds), not machine.job.no_weights
+    sorts: dict[Any, str] = {}
+
+    def handle(_: Any, function: Any, __: Any, args: Any = (), kwargs: Any = None) -> Any:
+        sort = sorts.get(function)
+        if sort is None:
+            sort = _sort_of(function)
+            if len(sorts) < MAX_REPEATS:
+                sorts[function] = sort
+        if sort is _READS:
+            return function(*args, **kwargs) if kwargs else function(*args)
+        if sort is not _OTHER and sort is not _VIEW:
+            if sort is _DEVICE:
+                return machine.where(*args)
+            if sort is _IN_FULL:
+                return in_full(function, args, kwargs, None)
+            # The kernel mode stays on for these, so a kernel that runs after all is still recorded.
+            if sort is _DROPOUT:
+                if kwargs and kwargs.get("training") is False:
+                    return function(*args, **kwargs)
+            elif sort is not _BY_SIZE and args and type(args[0]) is Tensor and _is_contiguous(args[0]):
+                if sort is _RESHAPE:
+                    sort = _VIEW
+                elif not kwargs:
+                    return function(*args)
+        if count_kernel_modes() != 1:  # the shortcut would hide the call from the program's own modes
+            return in_full(function, args, kwargs, None)
+        caller = _getframe(1)
+        note = caller.f_trace
+        site = note + caller.f_lasti if type(note) is FrameNote else site_of(caller)
+        # A view cannot fail where its tensor exists, so it repeats if its line, its dtype and its layout are the same.
+        if sort is _VIEW and args and type(tensor := args[0]) in ORDINARY and not tensor.requires_grad:
+            view_key = (function, site, tensor.dtype, tensor.layout, tensor.is_nested, type(args[-1]))
+            tally = known.get(view_key)
+            if tally is None:
+                return compute(function, args, kwargs, site, sort, view_key)
+            tally.count += 1
+            with running.unwatched:
+                return function(*args, **kwargs) if kwargs else function(*args)
+        return compute(function, args, kwargs, site, sort, None)
+
+    def compute(function: Any, args: Any, kwargs: Any, site: Any, sort: str, view_key: Any) -> Any:
+        addresses: list[int] = []
+        parts, given = [function, site, get_default_dtype()], args
+        if kwargs:
+            parts += kwargs
+            given = (*args, *kwargs.values())
+        try:
+            may_repeat = is_on and describe(given, parts, addresses, tag_at, is_grad_enabled())
+        except RuntimeError:  # a tensor is sparse, or is inside `vmap`
+            may_repeat = False
+        if not may_repeat or any_autocast() or (machine.shown == "mps" and autocast.is_on(machine)):
+            return in_full(function, args, kwargs, None)
+        if not addresses and default_device_for(function):
+            return in_full(function, args, kwargs, None)
+        if sort is _BY_SIZE:
+            parts += small_sizes(given)
+        repeat = known.get(key := tuple(parts))
+        if repeat is None and (repeat := repeats.exactly(keys := RepeatKeys(key, (key, exact_form(given))))) is None:
+            return in_full(function, args, kwargs, keys)
+        options = kwargs
+        if repeat.home is not None:
+            if repeat.current_card and repeat.current_card != machine.card():
+                return in_full(function, args, kwargs, RepeatKeys(key, (key, exact_form(given))))
+            if repeat.needs_no_run:
+                return args[0]
+            options = {**(kwargs or {}), "device": repeat.home}
+        try:
+            with running.unwatched:
+                result = function(*args, **options) if options else function(*args)
+        except Exception:  # it runs again in full, so that the failure is recorded
+            return in_full(function, args, kwargs, None)
+        tags = repeat.tags
+        for output in (result,) if type(result) is Tensor else tensors_in(result):
+            storage = dense_storage(output)
+            if (address := storage._cdata) not in addresses:
+                if not tags:  # it computed nothing before, and it makes a copy now
+                    return in_full(function, args, kwargs, None)
+                if (tag := tags[0]) is not UNTAGGED:
+                    put_again(storage, address, tag)
+            if output is not result:
+                tags = tags[1:] or tags  # the last tag stands for any further results
+        if (tally := repeat.tally) is not None:
+            tally.count += 1
+            if has_budget:
+                books.tick(tally.key.on_device)
+            elif view_key and tally.key.on_device and not tally.wants_case and torch.dtype not in map(type, given):
+                known[view_key] = tally
+        return result
+
+    return handle
+
+
+def _is_contiguous(tensor: Tensor) -> bool:
+    return tensor.layout is torch.strided and tensor.is_contiguous()
