@@ -71,34 +71,11 @@ def with_function_modes() -> ContextManager[Any]:
 
 
 def function_mode(handler: Callable[..., Any]) -> Any:
-    """Return a context in which `handler(mode, function, types, args, kwargs)` runs in place of each torch function."""
-    return type("Mode", (torch.overrides.TorchFunctionMode,), {"is_ours": True, "__torch_function__": handler})()
+    """Return a context in which `handler(mode, function, types, args, kwargs)` runs in place of each torch function.
 
-
-def hasten_python_functions(patch: Callable[[Any, str, Any], None]) -> None:
-    """Have torch's functions that are written in Python reach opcheck's function mode directly.
-
-    torch first sorts their arguments by type, which takes longer than most calls, and which that mode does not need.
+    `entries` adds one more argument: how many frames above the handler the caller is.
     """
-    real: Any = torch.overrides.handle_torch_function
-    is_enabled, pop, push = (
-        _C._is_torch_function_mode_enabled,
-        _C._pop_torch_function_stack,
-        _C._push_on_torch_function_stack,
-    )
-
-    def handle(public_api: Any, relevant_args: Any, *args: Any, **kwargs: Any) -> Any:
-        if is_enabled():
-            mode = pop()
-            try:
-                if getattr(mode, "is_ours", False):
-                    return mode.__torch_function__(public_api, (), args, kwargs)
-            finally:
-                push(mode)
-        return real(public_api, relevant_args, *args, **kwargs)
-
-    for name in ("torch._tensor", "torch.functional", "torch.nn.functional"):
-        patch(sys.modules[name], "handle_torch_function", handle)
+    return type("Mode", (torch.overrides.TorchFunctionMode,), {"is_ours": True, "__torch_function__": handler})()
 
 
 def has_function_mode() -> bool:

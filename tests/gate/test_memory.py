@@ -75,6 +75,21 @@ def test_memory_that_is_freed_or_on_the_host_does_not_count():
     assert (finding.kind, finding.line, finding.blocking) == ("memory", 4, True) and "3.0 MiB" in finding.detail
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_the_peak_is_the_most_that_was_ever_alive_on_one_card(seed):
+    chance, alive, most = random.Random(seed), {}, 0
+    steps = [(chance.randrange(12), chance.randrange(2), 128 * chance.randint(1, 2000)) for _ in range(600)]
+    for slot, card, size in steps:
+        most = max(most, 4 * (size + sum(held for on, held in alive.values() if on == card)))
+        alive[slot] = card, size
+    code = f"""import torch
+alive = {{}}
+for slot, card, size in {steps}:
+    alive[slot] = torch.empty(size, device=f"cuda:{{card}}")
+"""
+    assert 0.995 * most <= traced(code).peak.bytes <= most
+
+
 def test_a_huge_model_runs_without_weights_and_never_replaces_a_checkpoint():
     write("old.pt", "real weights")
     verdict = opcheck_json("gate", write("m.py", HUGE), "--target", "npu", "--no-weights", "--memory", "64GB", code=1)

@@ -82,6 +82,26 @@ for _ in range(20): halves(x)
     assert counts == {(op, line): n for op in ("add", "split", "t", "mul") for line, n in ((3, 30), (4, 20))}
 
 
+@pytest.mark.parametrize(
+    ("line", "op"),
+    [("y.contiguous()", "contiguous"), ("y.reshape(16)", "reshape"), ("F.dropout(y, training=late)", "dropout")],
+)
+def test_a_call_that_did_nothing_is_recorded_once_it_computes(line, op):
+    code = f"""import torch, torch.nn.functional as F
+x = torch.eye(4, device="cuda")
+for late in [False] * 20 + [True] * 3:
+    y = x.t() if late else x
+    assert {line}.is_cuda
+"""
+    assert sum(call.count for call in traced(code, "npu").calls if call.op.endswith(op) and call.kernels) == 3
+
+
+def test_other_sizes_after_a_few_repeats_give_a_line_another_case():
+    code = "import torch\nfor size in [3] * 3 + [5]:\n    torch.ones(size, device='cuda').sin()"
+    (call,) = (call for call in traced(code).calls if call.op == "sin")
+    assert call.count == 4 and len(call.cases) == 2
+
+
 def test_a_repeat_that_fails_is_recorded_and_later_kernels_are_still_seen():
     code = """import torch
 x = torch.ones(4, device="cuda")
@@ -126,6 +146,13 @@ def test_threads_take_the_shortcut_side_by_side():
         ("y = x if late else x[:1]", "torch.einsum('ij,ik->jk', y, y)"),
         ("y = x[:1] if late else x", "torch.tensordot(y, y, ([1], [1]))"),
         ("y = x if late else x[:1]", "torch.corrcoef(y)"),
+        ("y = x.t() if late else x", "y.reshape(16).sin()"),
+        ("y = x.t() if late else x", "y.contiguous()"),
+        ("y = x[None, None].expand(2, 2, 4, 4).clone()", "y.contiguous(memory_format=formats[late])"),
+        ("y = x.to_sparse() if late else x", "y.unsqueeze(0)"),
+        ("y = x.half() if late else x", "y.view(16).expand(2, 16).permute(1, 0)"),
+        ("y = x", "torch.nn.functional.dropout(y, 0.5, late)"),
+        ("y = x", "torch.nn.functional.dropout(y, 0.5, training=late)"),
         ("order = 2 if late else 1", "torch.linalg.matrix_norm(x, order)"),
         ("order = -2.0 if late else float('inf')", "torch.linalg.cond(x, order)"),
         ("power = -7 if late else 5", "torch.linalg.matrix_power(x, power)"),
@@ -137,6 +164,7 @@ def test_a_line_that_changes_late_is_recorded_again(change, line, monkeypatch, r
     request.addfinalizer(lambda: torch.set_default_dtype(torch.float32))
     code = f"""import torch
 x, labels = torch.eye(4, dtype=torch.float32).cuda(), torch.arange(4).cuda()
+formats = torch.contiguous_format, torch.channels_last
 for late in [False] * 20 + [True] * 10:
     {change}
     {line}

@@ -38,10 +38,11 @@ class Recorder:
             return contextlib.nullcontext()
         if self._running.watch is None:
             return modes.function_mode(self._shortcut)
-        # Inside a call that is being watched, the shortcut would hide kernels from the watch.
-        return modes.function_mode(
-            lambda _, function, __, args=(), kwargs=None: self._on_function(function, args, kwargs, None)
-        )
+
+        def without_shortcut(_: Any, function: Any, __: Any, args: Any = (), kwargs: Any = None, depth: int = 1) -> Any:
+            return self._on_function(function, args, kwargs, None)
+
+        return modes.function_mode(without_shortcut)  # the shortcut would hide kernels from the watch
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:

@@ -63,7 +63,7 @@ def handler(
     has_budget, is_on = bool(machine.job.max_calls or machine.job.max_seconds), not machine.job.no_weights
     sorts: dict[Any, str] = {}
 
-    def handle(_: Any, function: Any, __: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def handle(_: Any, function: Any, __: Any, args: Any = (), kwargs: Any = None, depth: int = 1) -> Any:
         sort = sorts.get(function)
         if sort is None:
             sort = _sort_of(function)
@@ -87,7 +87,7 @@ def handler(
                     return function(*args)
         if count_kernel_modes() != 1:  # the shortcut would hide the call from the program's own modes
             return in_full(function, args, kwargs, None)
-        caller = _getframe(1)
+        caller = _getframe(depth)
         note = caller.f_trace
         site = note + caller.f_lasti if type(note) is FrameNote else site_of(caller)
         # A view cannot fail where its tensor exists, so it repeats if its line, its dtype and its layout are the same.
