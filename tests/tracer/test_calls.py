@@ -198,6 +198,17 @@ def test_gradients_by_function_are_traced():
     assert {"sin", "tan"} <= {call.op for call in traced(work).calls if call.gradient}
 
 
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+def test_a_nested_tensor_runs_its_own_kernel_in_inference_mode():
+    def work():
+        with torch.inference_mode():
+            rows = torch.nested.nested_tensor([torch.ones(2, 3), torch.ones(1, 3)], device="cuda")
+            result = torch.nn.functional.linear(rows, torch.ones(4, 3, device="cuda"))
+            assert [part.tolist() for part in result.unbind()] == [[[3.0] * 4] * 2, [[3.0] * 4]]
+
+    assert "nn.functional.linear" in {op for op, _ in computing(work)}
+
+
 def test_tensors_with_no_storage_of_their_own_stay_on_the_card():
     def work():
         torch.vmap(lambda x: x.cos().erf())(card())

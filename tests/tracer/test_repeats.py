@@ -7,7 +7,7 @@ import threading
 import pytest
 import torch
 from helpers import traced, write
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_flatten, tree_map_only
 
 import opcheck
 from opcheck.tracer.record import recorder, repeats
@@ -183,12 +183,17 @@ for late in [False] * 20 + [True] * 10:
         ("torch.as_tensor(x, device='cpu')", "cpu", "cpu"),
         ("torch.asarray(x, device='cuda:1')", "npu:1", "npu:1"),
         ("torch.as_tensor(x, device='cuda')", "npu:0", "npu:1"),
+        ("torch.sparse_coo_tensor([[0, 1, 2, 3]], host, device='cuda')", "npu:0", "npu:1"),
+        ("torch.sparse_csr_tensor([0, 4], [0, 1, 2, 3], host, device='cuda')", "npu:0", "npu:1"),
+        ("torch.sparse_coo_tensor([[0, 1, 2, 3]], x, device='cpu')", "cpu", "cpu"),
+        ("torch.ops.aten.to.dtype_layout(host, device=torch.device('cuda'))", "npu:0", "npu:1"),
         ("x.cuda()", "npu:0", "npu:1"),
         ("x.to('cuda')", "npu:0", "npu:1"),
         ("torch.zeros_like(x, device='cuda')", "npu:0", "npu:1"),
         ("x + 1", "npu:0", "npu:0"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Sparse")
 def test_a_repeated_call_s_result_is_on_the_right_device(line, early, late, capsys):
     traced(
         f"""import torch
@@ -226,6 +231,16 @@ for step in range(12):
     assert {(call.op, call.dtype) for call in traced(code, "npu").calls} == {("to", "float64"), ("cos", "float64")}
 
 
+def test_a_sparse_tensor_that_is_built_on_a_card_from_host_values_is_judged():
+    code = """import torch
+values = torch.ones(2, dtype=torch.float64, requires_grad=True)
+x = torch.sparse_coo_tensor([[0, 1]], values, device="cuda", check_invariants=True)
+x.to_dense().sin().sum().backward()
+assert values.is_cpu and values.grad.is_cpu
+"""
+    assert ("sin", "float64") in {(call.op, call.dtype) for call in traced(code, "npu").calls}
+
+
 def test_an_array_that_is_moved_to_a_card_keeps_its_own_values(capsys):
     traced("import numpy, torch\narray = numpy.ones(1)\ntorch.as_tensor(array, device='cuda').add_(1)\nprint(array)")
     assert capsys.readouterr().out == "[1.]\n"
@@ -253,7 +268,7 @@ def test_the_shortcut_loses_no_kernel_and_no_device_of_any_operator(monkeypatch)
                 kwargs = kwargs | {"device": "cuda"} if "device" in kwargs else kwargs
                 for _ in range(10):
                     result = eval(line, {"op": op, "first": first, "args": args, "kwargs": kwargs})
-                    devices += [str(leaf.device) for leaf in tree_leaves(result) if isinstance(leaf, torch.Tensor)]
+                    devices += [str(leaf.device) for leaf in tree_flatten(result)[0] if torch.is_tensor(leaf)]
         calls = recording.trace.calls
         return devices, {(call.user.file, call.op, call.dtype, kernel) for call in calls for kernel in call.kernels}
 

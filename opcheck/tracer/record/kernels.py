@@ -51,7 +51,7 @@ class KernelRecorder:
         watch, machine = self._running.watch, self._machine
         if name.startswith(_BOOKKEEPING) or modes.is_working_out_shapes():
             return kernel(*args, **self._at_home(kwargs))
-        if composite and machine.real is None:
+        if composite and machine.real is None and not _runs_a_special_kernel(name, args):
             if composite == "CompositeImplicitAutograd":  # as it arrives in inference mode
                 with self.mode():
                     return internals.call_composite(kernel, composite, args, kwargs)
@@ -157,6 +157,11 @@ def _facts(kernel: Any) -> _Facts:
     implicit, explicit = reversed(_COMPOSITES)
     composite = implicit if internals.is_only_composite(name) else explicit if _is_opaque(kernel, name) else ""
     return _Facts(name, is_view, composite, is_extension)
+
+
+def _runs_a_special_kernel(name: str, args: tuple[Any, ...]) -> bool:
+    """Return whether a sparse, nested or quantized argument has a kernel of its own, in place of the composite."""
+    return internals.has_special_kernels(name) and not all(map(internals.is_plain, tensors_in(args)))
 
 
 def _is_opaque(kernel: Any, name: str) -> bool:

@@ -114,11 +114,14 @@ class Recorder:
                 self._books.record(Observed(api, row, args, kwargs, inputs, None, watch), by_kernel=True)
                 machine.ledger.say("call raised", (row, type(error).__name__, *machine.places.here()[0]))
             raise
-        if destination and api.name in _COPY_ONLY_IF_NEEDED:  # an emulated card is the host, so torch saw no need
-            if inputs and places[0] != destination and storages.share_memory(result, inputs[0]):
+        if destination and isinstance(result, torch.Tensor) and kwargs.get("out") is None:
+            # An emulated card is the host, so torch may see no need for the copy that a real one takes.
+            elsewhere = (tensor for tensor, place in zip(inputs, places, strict=True) if place != destination)
+            stayed = any(storages.share_memory(result, tensor) for tensor in elsewhere)
+            if stayed and api.name in _COPY_ONLY_IF_NEEDED:
                 return self._convert(torch.Tensor.to, "to", (result, destination), {}, None)
-            if machine.emulates(destination) and args and hasattr(args[0], "__array_interface__"):
-                result = self._watched(result.clone, Watch(device))
+            if stayed or (machine.emulates(destination) and _may_wrap_an_array(api, args)):
+                result, keys = self._watched(result.clone, Watch(device)), None
         tally = self._books.record(Observed(api, row, args, kwargs, inputs, result, watch))
         if watch.made and api.name not in _ATTENTION:  # a card's fused attention does not keep the scores
             self._hold_for_backward(watch)
@@ -199,3 +202,7 @@ class Recorder:
             return run()
         finally:
             self._running.watch = None
+
+
+def _may_wrap_an_array(api: Api, args: tuple[Any, ...]) -> bool:
+    return api.name in _COPY_ONLY_IF_NEEDED and any(hasattr(value, "__array_interface__") for value in args)
