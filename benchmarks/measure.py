@@ -1,12 +1,14 @@
 """Times commands in turns, so that a busy machine slows each of them alike."""
 
 import contextlib
+import random
 import statistics
 import subprocess
 import sys
 import threading
 import time
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT
 from typing import NamedTuple
 
 import psutil
@@ -26,7 +28,7 @@ class Cost(NamedTuple):
 def cost_of(command: list[object]) -> Cost:
     peak, total, done = 0, 0, threading.Event()
     started = time.perf_counter()
-    process = psutil.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    process = psutil.Popen(list(map(str, command)), stdin=DEVNULL, stdout=PIPE, stderr=PIPE, text=True)
 
     def watch() -> None:
         nonlocal peak, total
@@ -57,3 +59,42 @@ def compare(commands: dict[str, list[object]], rounds: int) -> dict[str, list[Co
         spread = f"({min(times):.2f} to {max(times):.2f})"
         print(f"{name:34} {median / peer:5.2f}x {median:7.2f} s {spread:18} {memory:5.0f} MB", flush=True)
     return costs
+
+
+def compare_steps(commands: dict[str, list[object]], steps: int, rounds: int) -> None:
+    """Print the median ratio of each command's steps to the first's, and its range over the rounds.
+
+    Each round starts the commands afresh, and counts all their steps, the first one too.
+    """
+    order = random.Random(0)
+    totals = [_steps_in_turns(list(commands.values()), steps, order) for _ in range(rounds)]
+    for index, name in enumerate(commands):
+        ratios = [seconds[index] / seconds[0] for seconds in totals]
+        figures = f"{statistics.median(ratios):5.2f}x {statistics.median(seconds[index] for seconds in totals):7.2f} s"
+        print(f"{name:34} {figures} ({min(ratios):.2f}x to {max(ratios):.2f}x)", flush=True)
+
+
+def _steps_in_turns(commands: list[list[object]], steps: int, order: random.Random) -> list[float]:
+    """Return the seconds that each command's steps took. They take turns at every step, in a random order."""
+    pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": STDOUT, "text": True}
+    processes = [subprocess.Popen(list(map(str, command)), **pipes) for command in commands]
+    seconds = {process: _next_seconds(process) for process in processes}
+    for _ in range(steps):
+        for process in order.sample(processes, len(processes)):
+            time.sleep(0.1)  # torch's threads spin for a while after a step
+            print(file=process.stdin, flush=True)
+            seconds[process] += _next_seconds(process)
+    for process in processes:
+        output = process.communicate()[0]
+        if process.returncode:
+            sys.exit(f"{process.args} failed:\n{output}")
+    return list(seconds.values())
+
+
+def _next_seconds(process: subprocess.Popen[str]) -> float:
+    output = ""
+    for line in process.stdout:
+        if line.startswith("seconds "):
+            return float(line.split()[1])
+        output += line
+    sys.exit(f"{process.args} failed:\n{output}")

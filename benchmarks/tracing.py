@@ -1,23 +1,19 @@
 """Tracing distilgpt2 against running it plainly, and the memory at ten times the steps. It needs transformers."""
 
-import statistics
 import tempfile
 from pathlib import Path
 
-from measure import OPCHECK, PROGRAMS, PYTHON, compare
+from measure import OPCHECK, PROGRAMS, PYTHON, compare, compare_steps
 
+STEPS = 5
 script = PROGRAMS / "distilgpt2.py"
 with tempfile.TemporaryDirectory() as folder:
     trace = [OPCHECK, "trace", script, "--target", "npu", "--output", Path(folder, "trace.json"), "--"]
-    for job, rounds in (("train", 5), ("generate", 21), ("narrow", 5)):
-        plain, traced, mode = (Path(folder, f"{job}-{way}") for way in ("plain", "traced", "mode"))
-        commands = {plain: [PYTHON, script, job, 5, plain], traced: [*trace, job, 5, traced]}
-        if job == "generate":
-            commands[mode] = [PYTHON, script, job, 5, mode, "mode"]
-        compare({log.name: command for log, command in commands.items()}, rounds)
-        seconds = {log: list(map(float, log.read_text().split())) for log in commands}
-        for log, times in seconds.items():
-            ratios = [steps / plain_steps for plain_steps, steps in zip(seconds[plain], times, strict=True)]
-            figures = f"{statistics.median(ratios):5.2f}x {statistics.median(times):7.2f} s"
-            print(f"{log.name + ', the steps alone':34} {figures} ({min(ratios):.2f}x to {max(ratios):.2f}x)")
-    compare({f"train, traced, {steps} steps": [*trace, "train", steps, traced] for steps in (5, 50)}, rounds=1)
+    for job, rounds in (("generate", 15), ("train", 3), ("narrow", 3)):
+        commands = {f"{job}, plain": [PYTHON, script, job, STEPS], f"{job}, traced": [*trace, job, STEPS]}
+        floor = {f"{job}, idle mode": [PYTHON, script, job, STEPS, "mode"]} if job == "generate" else {}
+        print("The steps alone")
+        compare_steps(commands | floor, STEPS, rounds)
+        print("The whole run")
+        compare(commands, rounds=3)
+    compare({f"train, traced, {steps} steps": [*trace, "train", steps] for steps in (STEPS, 10 * STEPS)}, rounds=1)

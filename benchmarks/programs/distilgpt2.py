@@ -1,4 +1,6 @@
-"""`distilgpt2.py train|generate|narrow STEPS LOG [mode]`. It adds the seconds that its steps took to LOG.
+"""`distilgpt2.py train|generate|narrow STEPS [mode]`. It prints how long each step took.
+
+Before each step it waits for a line of input, or for the end of it, so that several runs can take turns.
 
 `narrow` generates with the same calls on tiny tensors, so that they compute almost nothing. With `mode`, the steps run
 under a function mode that does nothing, which is the least that any tracer of this kind costs.
@@ -26,10 +28,12 @@ else:
 for parameter in model.parameters():  # the plain run would compute from the mapped file, which can be slower
     parameter.data = parameter.data.clone()
 optimizer = torch.optim.AdamW(model.parameters(), foreach=False)  # the same work on either device
-if sys.argv[4:] == ["mode"]:
+if sys.argv[3:] == ["mode"]:
     DoNothing().__enter__()
-started = time.perf_counter()
+print("seconds 0", flush=True)  # the start-up is over
 for _ in range(int(sys.argv[2])):
+    sys.stdin.readline()
+    started = time.perf_counter()
     ids = torch.randint(1000, (1, 64), device=device)
     if sys.argv[1] == "train":
         model.train()(ids, labels=ids).loss.backward()
@@ -37,5 +41,5 @@ for _ in range(int(sys.argv[2])):
         optimizer.zero_grad()
     else:
         model.generate(ids, attention_mask=torch.ones_like(ids), min_new_tokens=20, max_new_tokens=20, pad_token_id=0)
-with open(sys.argv[3], "a") as log:
-    print(time.perf_counter() - started, file=log)
+    print("seconds", time.perf_counter() - started, flush=True)
+sys.stdin.readline()  # leaving takes time too, which must not fall into another run's step
