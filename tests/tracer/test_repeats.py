@@ -82,6 +82,34 @@ for _ in range(20): halves(x)
     assert counts == {(op, line): n for op in ("add", "split", "t", "mul") for line, n in ((3, 30), (4, 20))}
 
 
+def test_repeats_deep_in_a_library_are_counted_at_the_nearest_line_of_the_user_s():
+    library = write(
+        "site-packages/deep.py",
+        """import torch
+class Layer(torch.nn.Module):
+    def forward(self, x, depth, callback):
+        return self(x, depth - 1, callback) if depth else callback(leaf(x))
+def leaf(x):
+    return x.sin()
+def each(x):
+    while True:
+        yield leaf(x)
+""",
+    )
+    code = f"""import runpy, torch
+deep, x = runpy.run_path({str(library.resolve())!r}), torch.ones(4, device="cuda")
+layer, stream = deep["Layer"](), deep["each"](x)
+def back(x): return deep["leaf"](x)
+for depth in range(20):
+    layer(x, depth, back)
+    layer(x, depth, deep["leaf"])
+    next(stream)
+    next(stream), next(stream), next(stream)
+"""
+    counts = {call.user.line: call.count for call in traced(code).calls if call.op == "sin"}
+    assert counts == {4: 20, 6: 20, 7: 40, 8: 20, 9: 60}
+
+
 @pytest.mark.parametrize(
     ("line", "op"),
     [("y.contiguous()", "contiguous"), ("y.reshape(16)", "reshape"), ("F.dropout(y, training=late)", "dropout")],

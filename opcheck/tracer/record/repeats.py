@@ -16,7 +16,7 @@ from opcheck.tracer.emulate.machine import HOST, Machine, type_of
 from opcheck.tracer.ledger import Tally
 from opcheck.tracer.record.books import Watch
 from opcheck.tracer.record.examples import depends_on_sizes
-from opcheck.tracer.tags import Tag
+from opcheck.tracer.tags import UNTAGGED, Tag
 
 MAX_REPEATS = 200_000
 
@@ -32,6 +32,7 @@ class RepeatKeys(NamedTuple):
 class Repeat:
     tally: Tally | None  # None for a call that does not count
     tags: tuple[Tag, ...]  # for each result; none if the results share the inputs' memory
+    sole_tag: Tag | None  # for the usual call, which has one fresh result to tag
     home: torch.device | None  # what its `device` argument really is
     current_card: torch.device | None  # for a call that names a card, since "cuda" means the current one
     needs_no_run: bool  # it is a move to where its input already is
@@ -65,7 +66,8 @@ class Repeats:
             current_card = self._machine.card() if asked and type_of(asked) == self._machine.shown else None
             home = asked and self._machine.home(asked)
             key = keys.exact if tally and tally.wants_case else keys.usual
-            self._ledger.repeats[key] = Repeat(tally, tags, home, current_card, needs_no_run)
+            sole_tag = tags[0] if len(tags) == 1 and tags[0] is not UNTAGGED else None
+            self._ledger.repeats[key] = Repeat(tally, tags, sole_tag, home, current_card, needs_no_run)
 
     def exactly(self, keys: RepeatKeys) -> Repeat | None:
         """Return the call that had the very same sizes. Once its line needs no more cases, any sizes repeat it."""

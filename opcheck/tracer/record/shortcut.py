@@ -23,7 +23,7 @@ from opcheck.tracer.record.books import Bookkeeper
 from opcheck.tracer.record.kernels import Running
 from opcheck.tracer.record.naming import api_of
 from opcheck.tracer.record.repeats import MAX_REPEATS, RepeatKeys, Repeats
-from opcheck.tracer.tags import UNTAGGED
+from opcheck.tracer.tags import UNTAGGED, Tag
 
 # The sorts of function.
 _READS = "only reads sizes and the like"
@@ -65,13 +65,13 @@ def handler(
 
     def handle(_: Any, function: Any, __: Any, args: Any = (), kwargs: Any = None, depth: int = 1) -> Any:
         sort = sorts.get(function)
-        if sort is None:
-            sort = _sort_of(function)
-            if len(sorts) < MAX_REPEATS:
-                sorts[function] = sort
-        if sort is _READS:
-            return function(*args, **kwargs) if kwargs else function(*args)
         if sort is not _OTHER and sort is not _VIEW:
+            if sort is None:
+                sort = _sort_of(function)
+                if len(sorts) < MAX_REPEATS:
+                    sorts[function] = sort
+            if sort is _READS:
+                return function(*args, **kwargs) if kwargs else function(*args)
             if sort is _DEVICE:
                 return machine.where(*args)
             if sort is _IN_FULL:
@@ -80,28 +80,26 @@ def handler(
             if sort is _DROPOUT:
                 if kwargs and kwargs.get("training") is False:
                     return function(*args, **kwargs)
-            elif sort is not _BY_SIZE and args and type(args[0]) is Tensor and _is_contiguous(args[0]):
-                if sort is _RESHAPE:
+            elif sort is _RESHAPE:
+                if _starts_contiguous(args):
                     sort = _VIEW
-                elif not kwargs:
-                    return function(*args)
+            elif sort is _CONTIGUOUS and not kwargs and _starts_contiguous(args):
+                return function(*args)
         if count_kernel_modes() != 1:  # the shortcut would hide the call from the program's own modes
             return in_full(function, args, kwargs, None)
         caller = _getframe(depth)
         note = caller.f_trace
         site = note + caller.f_lasti if type(note) is FrameNote else site_of(caller)
+
         # A view cannot fail where its tensor exists, so it repeats if its line, its dtype and its layout are the same.
+        view_key = None
         if sort is _VIEW and args and type(tensor := args[0]) in ORDINARY and not tensor.requires_grad:
             view_key = (function, site, tensor.dtype, tensor.layout, tensor.is_nested, type(args[-1]))
-            tally = known.get(view_key)
-            if tally is None:
-                return compute(function, args, kwargs, site, sort, view_key)
-            tally.count += 1
-            with running.unwatched:
-                return function(*args, **kwargs) if kwargs else function(*args)
-        return compute(function, args, kwargs, site, sort, None)
+            if (tally := known.get(view_key)) is not None:
+                tally.count += 1
+                with running.unwatched:
+                    return function(*args, **kwargs) if kwargs else function(*args)
 
-    def compute(function: Any, args: Any, kwargs: Any, site: Any, sort: str, view_key: Any) -> Any:
         addresses: list[int] = []
         parts, given = [function, site, get_default_dtype()], args
         if kwargs:
@@ -120,6 +118,7 @@ def handler(
         repeat = known.get(key := tuple(parts))
         if repeat is None and (repeat := repeats.exactly(keys := RepeatKeys(key, (key, exact_form(given))))) is None:
             return in_full(function, args, kwargs, keys)
+
         options = kwargs
         if repeat.home is not None:
             if repeat.current_card and repeat.current_card != machine.card():
@@ -132,16 +131,11 @@ def handler(
                 result = function(*args, **options) if options else function(*args)
         except Exception:  # it runs again in full, so that the failure is recorded
             return in_full(function, args, kwargs, None)
-        tags = repeat.tags
-        for output in (result,) if type(result) is Tensor else tensors_in(result):
-            storage = dense_storage(output)
-            if (address := storage._cdata) not in addresses:
-                if not tags:  # it computed nothing before, and it makes a copy now
-                    return in_full(function, args, kwargs, None)
-                if (tag := tags[0]) is not UNTAGGED:
-                    put_again(storage, address, tag)
-            if output is not result:
-                tags = tags[1:] or tags  # the last tag stands for any further results
+        if (tag := repeat.sole_tag) is not None and type(result) is Tensor:
+            if (address := (storage := dense_storage(result))._cdata) not in addresses:
+                put_again(storage, address, tag)
+        elif not _tag_results(result, repeat.tags, addresses, put_again):
+            return in_full(function, args, kwargs, None)
         if (tally := repeat.tally) is not None:
             tally.count += 1
             if has_budget:
@@ -153,5 +147,20 @@ def handler(
     return handle
 
 
-def _is_contiguous(tensor: Tensor) -> bool:
-    return tensor.layout is torch.strided and tensor.is_contiguous()
+def _tag_results(result: Any, tags: tuple[Tag, ...], old: list[int], put: Callable[[Any, int, Tag], None]) -> bool:
+    """Tag each fresh result. Return False if a call that computed nothing before has made a copy now."""
+    for output in tensors_in(result):
+        storage = dense_storage(output)
+        if (address := storage._cdata) not in old:
+            if not tags:
+                return False
+            if tags[0] is not UNTAGGED:
+                put(storage, address, tags[0])
+        tags = tags[1:] or tags  # the last tag stands for any further results
+    return True
+
+
+def _starts_contiguous(args: Any) -> bool:
+    return (
+        bool(args) and type(tensor := args[0]) is Tensor and tensor.layout is torch.strided and tensor.is_contiguous()
+    )
