@@ -77,4 +77,10 @@ def test_the_claims_from_torch_are_current(name):
 
     if not torch.__version__.startswith("2.13.0+cpu"):
         pytest.skip("the bundled claims come from another torch")
-    assert opcheck("import", "claims", name).stdout.splitlines() == (DATA / f"{name}.jsonl").read_text().splitlines()
+    # The kernels inside a convolution depend on the processor's instructions for half precision.
+    varies = re.compile(r'"nn.functional.conv\w+","kind":"(always|sometimes) calls"')
+    fresh, bundled = (
+        [line for line in text.splitlines() if not varies.search(line)]
+        for text in (opcheck("import", "claims", name).stdout, (DATA / f"{name}.jsonl").read_text())
+    )
+    assert fresh == bundled
