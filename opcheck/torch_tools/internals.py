@@ -5,7 +5,6 @@ Which ATen kernels a call reaches, and what the dispatcher holds for them, have 
 
 from __future__ import annotations
 
-import functools
 from typing import Any, Callable
 
 import torch
@@ -59,7 +58,6 @@ def has_kernel(name: str, key: str) -> bool:
     return bool(_C._dispatch_has_kernel_for_dispatch_key(f"aten::{name}", key))
 
 
-@functools.lru_cache(maxsize=None)
 def has_special_kernels(name: str) -> bool:
     """Return whether an overload has kernels for tensors that are not plain."""
     return any(has_kernel(name, f"{kind}CPU") for kind in ("Sparse", "SparseCsr", "NestedTensor", "Quantized"))

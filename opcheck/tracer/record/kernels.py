@@ -36,6 +36,7 @@ class _Facts(NamedTuple):
     is_view: bool
     composite: str  # the dispatch key under which torch builds it from other kernels, if those are what counts
     is_extension: bool
+    has_special_kernels: bool  # sparse, nested or quantized tensors run those, in place of the composite
 
 
 class KernelRecorder:
@@ -47,11 +48,12 @@ class KernelRecorder:
         return internals.kernel_mode(self._on_kernel, unwraps=True)
 
     def _on_kernel(self, kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        name, is_view, composite, is_extension = _facts(kernel)
+        name, is_view, composite, is_extension, has_special_kernels = _facts(kernel)
         watch, machine = self._running.watch, self._machine
         if name.startswith(_BOOKKEEPING) or modes.is_working_out_shapes():
             return kernel(*args, **self._at_home(kwargs))
-        if composite and machine.real is None and not _runs_a_special_kernel(name, args):
+        runs_a_special_kernel = has_special_kernels and not all(map(internals.is_plain, tensors_in(args)))
+        if composite and machine.real is None and not runs_a_special_kernel:
             if composite == "CompositeImplicitAutograd":  # as it arrives in inference mode
                 with self.mode():
                     return internals.call_composite(kernel, composite, args, kwargs)
@@ -123,7 +125,7 @@ class KernelRecorder:
 
     def _on_its_own(self, kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any], watch: Watch) -> Any:
         """Run and record a kernel that no known function is running, and return its result."""
-        name, is_view, _, is_extension = _facts(kernel)
+        name, is_view, _, is_extension, _ = _facts(kernel)
         backends = internals.backends_of(kernel) if is_extension else ()
         lacks_cpu = bool(backends) and "CPU" not in backends and self._machine.lives_on_host
         if lacks_cpu and internals.is_written_in_python(kernel, backends[0]):
@@ -156,12 +158,7 @@ def _facts(kernel: Any) -> _Facts:
     is_extension = "::" in name and not name.startswith(("npu::", "higher_order::"))
     implicit, explicit = reversed(_COMPOSITES)
     composite = implicit if internals.is_only_composite(name) else explicit if _is_opaque(kernel, name) else ""
-    return _Facts(name, is_view, composite, is_extension)
-
-
-def _runs_a_special_kernel(name: str, args: tuple[Any, ...]) -> bool:
-    """Return whether a sparse, nested or quantized argument has a kernel of its own, in place of the composite."""
-    return internals.has_special_kernels(name) and not all(map(internals.is_plain, tensors_in(args)))
+    return _Facts(name, is_view, composite, is_extension, bool(composite) and internals.has_special_kernels(name))
 
 
 def _is_opaque(kernel: Any, name: str) -> bool:
