@@ -1,5 +1,6 @@
 """The linter of the bundled claims."""
 
+import json
 import re
 
 import pytest
@@ -77,10 +78,17 @@ def test_the_claims_from_torch_are_current(name):
 
     if not torch.__version__.startswith("2.13.0+cpu"):
         pytest.skip("the bundled claims come from another torch")
-    # The kernels inside a convolution depend on the processor's instructions for half precision.
-    varies = re.compile(r'"nn.functional.conv\w+","kind":"(always|sometimes) calls"')
-    fresh, bundled = (
-        [line for line in text.splitlines() if not varies.search(line)]
-        for text in (opcheck("import", "claims", name).stdout, (DATA / f"{name}.jsonl").read_text())
-    )
-    assert fresh == bundled
+    assert portable(opcheck("import", "claims", name).stdout) == portable((DATA / f"{name}.jsonl").read_text())
+
+
+def portable(claims):
+    """The claims without the kernels inside half-precision convolutions, which depend on the processor."""
+    lines, convolutions = [], set()
+    for line in claims.splitlines():
+        if re.search(r'"nn.functional.conv\w+","kind":"(always|sometimes) calls"', line):
+            claim = json.loads(line)
+            dtypes = set(claim.pop("dtypes")) - {"float16", "bfloat16"}
+            convolutions |= {(dtype, str(claim)) for dtype in dtypes}
+        else:
+            lines.append(line)
+    return lines, convolutions
