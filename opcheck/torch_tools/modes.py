@@ -71,10 +71,7 @@ def with_function_modes() -> ContextManager[Any]:
 
 
 def function_mode(handler: Callable[..., Any]) -> Any:
-    """Return a context in which `handler(mode, function, types, args, kwargs)` runs in place of each torch function.
-
-    `entries` adds one more argument: how many frames above the handler the caller is.
-    """
+    """Return a context in which `handler(mode, function, types, args, kwargs)` runs in place of each function."""
     return type("Mode", (torch.overrides.TorchFunctionMode,), {"is_ours": True, "__torch_function__": handler})()
 
 

@@ -3,8 +3,6 @@
 import ast
 import functools
 import importlib.util
-import inspect
-import itertools
 import linecache
 import os
 import re
@@ -14,17 +12,13 @@ import sysconfig
 import threading
 from collections.abc import Hashable, Iterator
 from enum import Enum
-from types import CodeType, FrameType
-from typing import Any
+from types import FrameType
 
 Place = tuple[str, int]  # a file and a line
 Birthplace = tuple[str, int, str]  # where a dtype comes from: the user's line, and in words the library's
 NOWHERE: Place = ("<unknown>", 0)
 OUR_FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "")
 _PLUMBING = ("overrides.py", "_jit_internal.py", "_contextlib.py", "_ops.py", f"utils{os.sep}_device.py")
-_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR  # their callers change
-_MAX_CODE_BYTES = 2**32
-_MAX_UNNOTED = 8  # frames in a row; past that, a walk is as quick
 _INSIDE_PACKAGES = re.compile(r".*[/\\](?:site|dist)-packages[/\\](.*)")
 
 
@@ -38,22 +32,6 @@ class Owner(Enum):
 
 
 _USER, _LIBRARY, _TORCH, _HIDDEN = Owner
-
-
-class FrameNote(int):
-    """What a library's frame remembers: the user's line above it, which cannot change while that frame runs.
-
-    Walking a deep stack for every call would cost more than the call. `f_trace` is the one slot that a frame has for
-    this, and it is free unless a debugger is on. One that starts later calls what it finds there.
-    Each pair of code and line has its own number. Adding an instruction's offset to it gives a key for a call site.
-    """
-
-    user: Place
-    code: CodeType  # kept alive, so that no other code gets its id
-    kin: dict[int, "FrameNote"]  # every note for the same line of the user's, by the id of its code
-
-    def __call__(self, *_: object) -> None:
-        pass
 
 
 def _folders(*paths: str) -> tuple[str, ...]:
@@ -89,8 +67,6 @@ class Places:
         self._torch = _folders(*(torch and torch.submodule_search_locations) or ())
         self._files: dict[str, tuple[Owner, str]] = {}
         self._owners: dict[str, Owner] = {}  # the same without the names, since every call's walk asks
-        self._notes: dict[Place, dict[int, FrameNote]] = {}
-        self._note_numbers = itertools.count(_MAX_CODE_BYTES, _MAX_CODE_BYTES)
         self._thread = threading.local()
         self.fallback = NOWHERE
 
@@ -100,33 +76,9 @@ class Places:
 
     def call_site(self, frame: FrameType) -> Hashable:
         """Return a key that differs wherever `here` does. It is quicker, since it looks up no line in a library."""
-        inner: Any = frame
-        try:
-            while self._owners[inner.f_code.co_filename] is _TORCH:
-                inner = inner.f_back
-            note = inner.f_trace or (sys.gettrace() is None and self._inherit_note(inner, _MAX_UNNOTED))
-        except (KeyError, AttributeError):  # a file is new, or the stack has ended
-            note = None
-        return note + inner.f_lasti if type(note) is FrameNote else self._site_by_walking(frame)
-
-    def _inherit_note(self, frame: Any, reach: int) -> FrameNote | None:
-        """Give a library's frame the note that its code had before, beneath the same line of the user's."""
-        owners, caller = self._owners, frame.f_back
-        if owners[frame.f_code.co_filename] is not _LIBRARY or not reach:
-            return None
-        while owners[caller.f_code.co_filename] is _TORCH:
-            caller = caller.f_back
-        if type(above := caller.f_trace or self._inherit_note(caller, reach - 1)) is not FrameNote:
-            return None
-        frame.f_trace = note = above.kin.get(id(frame.f_code))
-        return note
-
-    def _site_by_walking(self, frame: FrameType) -> Hashable:
         user, library, in_torch = self._walk_up(frame)
         if user is None:
             return self._lines_of(user, library, in_torch)
-        if library is not None and type(note := library.f_trace) is FrameNote:
-            return note + library.f_lasti
         inner = library or in_torch
         return (id(inner.f_code), inner.f_lasti, user) if inner else user
 
@@ -145,7 +97,7 @@ class Places:
     def _walk_up(self, frame: FrameType | None) -> tuple[Place | None, FrameType | None, FrameType | None]:
         """Return the innermost line of the user's, and the innermost frames of a library and of torch beneath it."""
         library = in_torch = None
-        owners, passed = self._owners, []
+        owners = self._owners
         while frame is not None:
             owner = owners.get(frame.f_code.co_filename) or self.classify(frame.f_code.co_filename)[0]
             if owner is _TORCH:
@@ -154,28 +106,10 @@ class Places:
             elif owner is _LIBRARY:
                 if library is None:
                     library = frame
-                if type(note := frame.f_trace) is FrameNote:
-                    user = note.user
-                    break
-                passed.append(frame)
             elif owner is _USER:
-                user = self._place_of(frame)
-                break
+                return self._place_of(frame), library, in_torch
             frame = frame.f_back
-        else:
-            return None, library, in_torch
-        if passed and sys.gettrace() is None:
-            kin = self._notes.setdefault(user, {})
-            for frame in passed:
-                if not (code := frame.f_code).co_flags & _RESUMABLE:
-                    frame.f_trace = kin.get(id(code)) or self._new_note(code, user, kin)
-        return user, library, in_torch
-
-    def _new_note(self, code: CodeType, user: Place, kin: dict[int, FrameNote]) -> FrameNote:
-        note = FrameNote(next(self._note_numbers))
-        note.user, note.code, note.kin = user, code, kin
-        kin[id(code)] = note
-        return note
+        return None, library, in_torch
 
     def _place_of(self, frame: FrameType) -> Place:
         return self.classify(frame.f_code.co_filename)[1], frame.f_lineno or 0

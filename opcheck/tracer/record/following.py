@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
-from opcheck.torch_tools import entries, modes, storages
+from opcheck.torch_tools import modes, storages
 from opcheck.tracer.emulate.machine import Machine
 from opcheck.tracer.memory import ACTIVATIONS, GRADIENTS, OPTIMIZER, PARAMETERS
 from opcheck.tracer.record.recorder import Recorder
@@ -18,7 +18,6 @@ def install(machine: Machine, recorder: Recorder) -> None:
     _follow_backward(machine, recorder)
     _follow_optimizers(machine)
     _keep_fused_paths(machine)
-    entries.install(machine.patches.set)
 
 
 def _follow_threads(machine: Machine, recorder: Recorder) -> None:

@@ -39,7 +39,7 @@ class Recorder:
         if self._running.watch is None:
             return modes.function_mode(self._shortcut)
 
-        def without_shortcut(_: Any, function: Any, __: Any, args: Any = (), kwargs: Any = None, depth: int = 1) -> Any:
+        def without_shortcut(_: Any, function: Any, __: Any, args: Any = (), kwargs: Any = None) -> Any:
             return self._on_function(function, args, kwargs, None)
 
         return modes.function_mode(without_shortcut)  # the shortcut would hide kernels from the watch

@@ -17,7 +17,6 @@ from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.emulate import autocast
 from opcheck.tracer.emulate.conversions import QUERIES
 from opcheck.tracer.emulate.machine import Machine
-from opcheck.tracer.places import FrameNote
 from opcheck.tracer.record.arguments import describe, exact_form, small_sizes
 from opcheck.tracer.record.books import Bookkeeper
 from opcheck.tracer.record.kernels import Running
@@ -63,7 +62,7 @@ def handler(
     has_budget, is_on = bool(machine.job.max_calls or machine.job.max_seconds), not machine.job.no_weights
     sorts: dict[Any, str] = {}
 
-    def handle(_: Any, function: Any, __: Any, args: Any = (), kwargs: Any = None, depth: int = 1) -> Any:
+    def handle(_: Any, function: Any, __: Any, args: Any = (), kwargs: Any = None) -> Any:
         sort = sorts.get(function)
         if sort is not _OTHER and sort is not _VIEW:
             if sort is None:
@@ -87,9 +86,7 @@ def handler(
                 return function(*args)
         if count_kernel_modes() != 1:  # the shortcut would hide the call from the program's own modes
             return in_full(function, args, kwargs, None)
-        caller = _getframe(depth)
-        note = caller.f_trace
-        site = note + caller.f_lasti if type(note) is FrameNote else site_of(caller)
+        site = site_of(_getframe(1))
 
         # A view cannot fail where its tensor exists, so it repeats if its line, its dtype and its layout are the same.
         view_key = None

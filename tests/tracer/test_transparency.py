@@ -1,4 +1,4 @@
-"""The tracer's quicker ways into common methods must not show to a program."""
+"""The tracer must not show to a program, or to the program's own overrides and tools."""
 
 from unittest import mock
 
@@ -112,10 +112,20 @@ def test_common_methods_work_inside_a_call_that_is_being_watched(capsys):
 x = torch.ones(2, 2, device="cuda", requires_grad=True)
 x.register_hook(lambda gradient: gradient.view(4).cos().view(gradient.shape))
 (gradient,) = torch.autograd.grad(x.sum(), x)
-@torch.library.custom_op("entries::flat", mutates_args=())
+@torch.library.custom_op("transparency::flat", mutates_args=())
 def flat(x: torch.Tensor) -> torch.Tensor:
     return x.transpose(0, 1).reshape(x.size(0) * 2).sin()
 print(flat(gradient).device)
 """
     assert {"cos", "sin"} <= {call.op for call in traced(code).calls}
     assert capsys.readouterr().out == "cuda:0\n"
+
+
+def test_a_debugger_s_hook_on_a_library_s_frame_is_left_alone():
+    library = "import sys\ndef run(x):\n    x.sin(), x.sin()\n    return sys._getframe().f_trace\n"
+    members = {}
+    exec(compile(library, "/lib/site-packages/library.py", "exec"), members)
+    hook = members["run"](torch.ones(1))
+    with opcheck.tracing():
+        assert type(members["run"](torch.ones(1).cuda())) is type(hook)
+        assert "shape" not in vars(torch.Tensor)
