@@ -104,3 +104,14 @@ def wait_until(condition, seconds=120):
         if time.monotonic() > deadline:
             pytest.fail("it never happened")
         time.sleep(0.05)
+
+
+def snapshot(*folders):
+    """All that can be told of the files beneath these folders, but for the times at which they were read."""
+
+    def facts(path):
+        known = path.lstat()
+        content = path.read_bytes() if path.is_file() and not path.is_symlink() else None
+        return known.st_ino, known.st_mode, known.st_nlink, known.st_mtime_ns, content
+
+    return {path: facts(path) for folder in map(Path, folders) for path in (folder, *folder.rglob("*"))}

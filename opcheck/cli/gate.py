@@ -3,10 +3,12 @@ from typing import Annotated
 
 import typer
 
+from opcheck.cli import overwrites
 from opcheck.cli.options import Names, Outputs, format_option, option, statuses, target_names
 from opcheck.cli.output import Output, note, paths_or_names
 from opcheck.cli.programs import (
     Cards,
+    KeepWrites,
     MaxCalls,
     MaxSeconds,
     Model,
@@ -66,6 +68,7 @@ def gate(
     memory: Annotated[
         str | None, option("--memory", "SIZE", "Block if one card needs more memory than this, such as 64GB.")
     ] = None,
+    keep_writes: KeepWrites = False,
     cards: Cards = 1,
     max_calls: MaxCalls = None,
     max_seconds: MaxSeconds = None,
@@ -74,8 +77,9 @@ def gate(
 ) -> None:
     """Find what would stop a program on a target.
 
-    The program runs unmodified and sees the target's device, which is emulated if it is absent. Its own output goes to
-    standard error. The exit code is 1 if a finding blocks, and 2 if the program fails or nothing could be checked.
+    The program runs unmodified and sees the target's device, which is emulated if it is absent. The run is a rehearsal,
+    which leaves your files as they were. The program's own output goes to standard error. The exit code is 1 if a
+    finding blocks, and 2 if the program fails or nothing could be checked.
 
     \b
       opcheck gate train.py --target npu
@@ -83,15 +87,20 @@ def gate(
       opcheck gate --model Qwen/Qwen3-32B --target npu --memory 64GB
       opcheck gate . --target npu
     """
-    from opcheck.gate.inputs import stored_trace, traces_of
+    from msgspec.structs import replace
+
+    from opcheck.core.trace import Trace
+    from opcheck.gate.inputs import files_behind, stored_trace, traces_of
+    from opcheck.gate.launch import Launcher
     from opcheck.gate.verdict import check
     from opcheck.gate.waivers import add_waivers, read_waivers, waiver_for
+    from opcheck.gate.writes import Writes
     from opcheck.knowledge.targets import load_targets
 
     names, words = paths_or_names(target), program or []
     if not names:
         raise OpcheckError(f"name a --target: a report, or one of {', '.join(target_names())}")
-    out = Output(FORMATS, format, output, inputs=[*names, waivers, *words[:1]])
+    out = Output(FORMATS, format, output, inputs=[*names, waivers, *overwrites.named_by(words, model)])
     targets = load_targets(names).targets
     blocking = parse_statuses(split_commas(fail_on)) or BLOCKING
     if Status.SUPPORTED in blocking:
@@ -100,21 +109,27 @@ def gate(
     if write_waivers:
         check_writable(waivers := waivers or DEFAULT_WAIVERS)
     accepted = read_waivers(waivers) if waivers and (waivers.exists() or not write_waivers) else []
-    traces = (None if module or model else stored_trace(words, targets)) or traces_of(
-        chosen_program(words, module, model, dtype, trust_remote_code),
-        targets,
-        no_weights=no_weights,
-        cards=cards,
-        max_calls=max_calls,
-        max_seconds=max_seconds,
-    )
+    traces: Trace | dict[str, Trace]
+    if stored := None if module or model else stored_trace(words, targets):
+        overwrites.check_replaces_no_input(out.files, files_behind(words[0], stored))
+        traces, writes, read = stored, Writes(), set()
+    else:
+        chosen = chosen_program(words, module, model, dtype, trust_remote_code)
+        limits = {"no_weights": no_weights, "cards": cards, "max_calls": max_calls, "max_seconds": max_seconds}
+        with Launcher(chosen, keep_writes, overwrites.holding_other_content(out.files)) as launcher:
+            traces = traces_of(launcher.trace, targets, **limits)
+            writes, read = launcher.settle_writes(), launcher.files_read
+        out.files = {path: kind for path, kind in out.files.items() if path not in read}
     verdict = check(traces, targets, blocking, accepted, room)
     if waivers and write_waivers:
         new = list(dict.fromkeys(map(waiver_for, verdict.blocking)))
         add_waivers(waivers, new)
         note(f"added {plural(len(new), 'waiver')} to {waivers}; give each a reason, and pass --waivers {waivers}")
         verdict = check(traces, targets, blocking, [*accepted, *new], room)
+    verdict = replace(verdict, writes=writes)
     out.write(lambda kind, width: render_as("verdicts", kind, verdict, View(width, list_unknown)))
+    if read:
+        raise overwrites.refusal_for(read)
     if verdict.errors and out.format != "table":
         raise OpcheckError("\n".join(verdict.errors))
     raise typer.Exit(verdict.exit_code)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
+from opcheck.cli.overwrites import check_replaces_no_input
 from opcheck.core.errors import OpcheckError, unknown_name
 from opcheck.core.files import check_writable, write_atomically
 from opcheck.core.report import Report
@@ -63,8 +64,7 @@ class Output:
         self._chosen, self._printed = chosen, self.format
         for path in map(Path, (part for value in files or () for part in _several(value))):
             check_writable(path)
-            if path.exists() and any(Path(given).exists() and path.samefile(given) for given in inputs if given):
-                raise OpcheckError(f"--output {path} would overwrite an input")
+            check_replaces_no_input([path], inputs)
             kind = "sarif" if path.name.lower().endswith(".sarif.json") else _BY_EXTENSION.get(path.suffix.lower())
             if chosen and kind in (None, "table"):  # such as $GITHUB_STEP_SUMMARY, which has no extension
                 kind, self._printed = self.format, formats[0]

@@ -22,6 +22,10 @@ TrustRemoteCode = Annotated[
 NoWeights = Annotated[
     bool, typer.Option("--no-weights", help="Keep only the shapes of large float tensors, so that they need no memory.")
 ]
+KeepWrites = Annotated[
+    bool,
+    typer.Option("--keep-writes", help="Keep what the program writes. Made-up values never replace a file."),
+]
 Cards = Annotated[int, option("--cards", "N", "Show the program at least this many cards.", min=1, max=1024)]
 MaxCalls = Annotated[
     int | None, option("--max-calls", "N", "Stop the program after this many calls on the device.", min=1)

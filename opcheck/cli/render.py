@@ -56,7 +56,7 @@ def render(
     if (check or section) and not inject:
         raise OpcheckError("--check and --section need --inject FILE")
     names = paths_or_names(sources)
-    out = Output(REPORT_FORMATS, format, output, inputs=names)
+    out = Output(REPORT_FORMATS, format, output, inputs=[*names, matrix, inject])
     grid = (load_matrix(matrix) if matrix else Matrix()).overridden(split_commas(op), split_commas(dtype))
     dtypes = grid.dtypes or (COMMON if matrix else ())
     selection = Selection(grid.ops, dtypes, parse_statuses(split_commas(status)), backward, grid.declared)

@@ -4,10 +4,12 @@ from typing import Annotated
 
 import typer
 
+from opcheck.cli import overwrites
 from opcheck.cli.options import Names, option, target_names
 from opcheck.cli.output import note
 from opcheck.cli.programs import (
     Cards,
+    KeepWrites,
     MaxCalls,
     MaxSeconds,
     Model,
@@ -42,29 +44,38 @@ def trace(
         ),
     ] = None,
     no_weights: NoWeights = False,
+    keep_writes: KeepWrites = False,
     cards: Cards = 1,
     max_calls: MaxCalls = None,
     max_seconds: MaxSeconds = None,
 ) -> None:
     """Save a program's calls, to gate or replay later.
 
-    The trace holds shapes, dtypes, integer ranges and relative paths, but no weights or data.
+    The trace holds shapes, dtypes, rounded numbers and relative paths, but no weights, data or arguments. The run is a
+    rehearsal, which leaves your files as they were.
     """
     from opcheck.gate.inputs import job_for
-    from opcheck.gate.launch import trace_program
+    from opcheck.gate.launch import Launcher
     from opcheck.knowledge.targets import load_targets
+    from opcheck.render.verdict_words import what_was_written
 
     check_writable(output)
     if output.suffix.lower() in (".py", ".ipynb", ".sh"):
         raise OpcheckError(f"--output {output}: a trace is JSON, and must not replace a script")
+    overwrites.check_replaces_no_input([output], [target, *overwrites.named_by(program or [], model)])
     job = job_for(load_targets([target]).targets[0] if target else None)
     job = dataclasses.replace(job, no_weights=no_weights, cards=cards, max_calls=max_calls, max_seconds=max_seconds)
-    traced = trace_program(chosen_program(program or [], module, model, dtype, trust_remote_code), job)
+    chosen = chosen_program(program or [], module, model, dtype, trust_remote_code)
+    with Launcher(chosen, keep_writes, overwrites.holding_other_content([output])) as launcher:
+        traced = launcher.trace(job)
+        written = what_was_written(launcher.settle_writes())
+    if launcher.files_read:
+        raise overwrites.refusal_for(launcher.files_read)
     if traced.calls or not traced.failure:  # a program that never started must not cost the trace that was there
         traced.save(output)
         distinct = len({(call.op, call.dtype) for call in traced.calls})
         note(f"saved {plural(distinct, 'distinct call')} to {output}")
-    for line in traced.notes:
+    for line in (*written, *traced.notes):
         note(line)
     if traced.failure:
         raise OpcheckError(traced.failure)

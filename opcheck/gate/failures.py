@@ -1,6 +1,5 @@
 """Says whether a traced job ran to its end, and if it did not, whose fault that was."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -9,7 +8,6 @@ from opcheck.core.children import exit_description
 from opcheck.core.job import CELL_MARK
 
 ProcessFacts = dict[int, dict[str, list[Any]]]  # for each process, what it said, by kind
-_MAX_COMMAND = 80
 
 
 class Ending(NamedTuple):
@@ -19,6 +17,7 @@ class Ending(NamedTuple):
     main: int = 0  # the job's first process
     untraced: tuple[str, ...] = ()  # the commands of processes that loaded torch and were not traced
     left_running: frozenset[int] = frozenset()  # processes that outlived the job, and were killed
+    was_killed: bool = False  # the first process did not end by itself
 
 
 class JobOutcome(NamedTuple):
@@ -73,7 +72,8 @@ def _in_words(error: dict[str, Any], is_main: bool, stubs: tuple[str, ...]) -> s
     who = who or ("the program" if is_main else "a child process")
     at = f" at {_place(error['user'])}" if error["user"] else ""
     if error["by emulation"]:
-        return f"opcheck's emulation failed{at}, so the program itself may be correct: {error['type']}: {error['says']}"
+        cause = ": ".join(filter(None, (error["type"], error["says"])))
+        return f"opcheck's emulation failed{at}, so the program itself may be correct: {cause}"
     doubt = f"; opcheck used a stub in place of {', '.join(stubs)}, which may be the cause" if stubs else ""
     return f"{who} failed with {error['type']}{at}{doubt}"
 
@@ -82,7 +82,7 @@ def _lost(traced: ProcessFacts, ending: Ending, failed: list[Any], released: lis
     """Yield the traced processes that did not come to a good end, although the job did."""
     codes = dict(map(tuple, failed))
     for process, own in traced.items():
-        name = f"the process `{short_command(own['started'][-1]['command'])}`" if "started" in own else ""
+        name = f"the process `{own['started'][-1]['command']}`" if "started" in own else ""
         if not name or process in released:
             continue
         if process in codes:
@@ -96,9 +96,3 @@ def _lost(traced: ProcessFacts, ending: Ending, failed: list[Any], released: lis
 def _survived(raised: list[Any]) -> Iterator[str]:
     for op, error, *place in raised:
         yield f"{op} raised {error} at {_place(place)} and the program went on, so what follows it may not be traced"
-
-
-def short_command(words: Sequence[str]) -> str:
-    """Return a command in a few words, with no path of this machine."""
-    text = " ".join(os.path.basename(word) if os.path.isabs(word) else word.partition("\n")[0] for word in words)
-    return text if len(text) <= _MAX_COMMAND else f"{text[: _MAX_COMMAND - 3]}..."

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from opcheck.core.errors import OpcheckError
@@ -11,10 +11,9 @@ from opcheck.core.job import CHIP_QUESTION, Job
 from opcheck.core.matrix import load_matrix, shipped_matrices
 from opcheck.core.report import Target
 from opcheck.core.trace import Trace, read_trace
-from opcheck.gate.launch import INTERRUPTED, trace_program
-from opcheck.gate.program import Program
 from opcheck.gate.requirements import required_calls
-from opcheck.gate.scan import scan_folder
+from opcheck.gate.scan import files_read_in, scan_folder
+from opcheck.gate.watch import INTERRUPTED
 from opcheck.knowledge.targets import resolver_for
 from opcheck.knowledge.uses import cuda_packages
 
@@ -28,7 +27,7 @@ def job_for(target: Target | None) -> Job:
     return Job(root=os.getcwd(), profile=profile, chip=chip, packages=cuda_packages())
 
 
-def traces_of(program: Program, targets: Sequence[Target], **options: object) -> dict[str, Trace]:
+def traces_of(trace_under: Callable[[Job], Trace], targets: Sequence[Target], **options: object) -> dict[str, Trace]:
     """Return a trace for each target, by its name.
 
     Targets of one device type share a run, unless the program asks what its chip can do.
@@ -38,7 +37,7 @@ def traces_of(program: Program, targets: Sequence[Target], **options: object) ->
     for target in targets:
         job = dataclasses.replace(job_for(target), **options)  # type: ignore[arg-type]
         fitting = (trace for earlier, trace in runs.items() if _serves(trace, earlier, job))
-        traces[target.name] = runs[job] = next(fitting, None) or trace_program(program, job)
+        traces[target.name] = runs[job] = next(fitting, None) or trace_under(job)
     return traces
 
 
@@ -65,6 +64,12 @@ def stored_trace(words: Sequence[str], targets: Sequence[Target]) -> Trace | Non
     if is_folder:
         return scan_folder(path)
     return required_calls(load_matrix(path), targets, words[0]) if is_matrix else read_trace(path)
+
+
+def files_behind(name: str, trace: Trace) -> Iterator[str | Path]:
+    """Yield the files that a stored trace was made from: a folder's source, or a program's own files."""
+    yield from files_read_in(Path(name)) if os.path.isdir(name) else ()
+    yield from {trace.program, *(call.user.file for call in trace.calls), *(use.user.file for use in trace.uses)}
 
 
 def _starts_as_json(path: Path) -> bool:

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from opcheck.core.commands import without_arguments
 from opcheck.core.dtypes import parse_dtypes
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import MAX_JSON_BYTES, read_bytes
-from opcheck.gate.failures import short_command
 
 _OUR_PROGRAMS = Path(__file__).parents[1] / "tracer" / "launch"
 _RUN_OTHER_CODE = ("pytest", "unittest", "torch", "accelerate", "coverage", "deepspeed")
@@ -46,7 +46,7 @@ def program_from(words: Sequence[str], module: str | None) -> Program:
         raise OpcheckError(f"cannot read {first}: there is no such file or command")
     is_python_module = path.name.startswith("python") and "-m" in words[1:3] and words[-1] != "-m"
     own = _folders_of(words[words.index("-m") + 1]) if is_python_module else ()
-    return Program(short_command(words), [found, *words[1:]], own)
+    return Program(without_arguments(words), [found, *words[1:]], own)
 
 
 def model_program(name: str, dtype: str | None, trusts_code: bool) -> Program:

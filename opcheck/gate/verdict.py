@@ -12,6 +12,7 @@ from opcheck.core.trace import Line, Trace
 from opcheck.gate.checks import Subject, run_checks
 from opcheck.gate.findings import Answered, ChecklistItem, Finding, Note, Remark, UncheckedLimit
 from opcheck.gate.waivers import Waiver, WaiverIndex
+from opcheck.gate.writes import Writes
 from opcheck.knowledge.calls import as_run_on
 from opcheck.knowledge.targets import resolver_for
 
@@ -46,6 +47,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     checklist: tuple[ChecklistItem, ...] = ()
     unchecked_limits: tuple[UncheckedLimit, ...] = ()
     notes: tuple[str, ...] = ()
+    writes: Writes = Writes()  # of the run that made the trace, if the gate ran it
 
     @property
     def blocking(self) -> list[Finding]:

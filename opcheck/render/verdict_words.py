@@ -11,8 +11,10 @@ from opcheck.core.text import plural, some_of
 from opcheck.core.trace import Line
 from opcheck.gate.findings import ChecklistItem, Finding
 from opcheck.gate.verdict import Verdict
+from opcheck.gate.writes import Writes
 
 MAX_PLACES = 4  # that are shown for one thing
+_MAX_PATHS = 2  # that are named in the line on a job's writes
 TOTALS = ["target", "blocking", "warnings", "unknown", "estimated peak"]
 _CODE = re.compile(r"`([^`]+)`")
 _IN_WORDS = {
@@ -123,10 +125,26 @@ def notes(verdict: Verdict, list_unknown: bool = False, with_limits: bool = True
     if limits and not list_unknown:
         limits = [f"{plural(len(limits), 'limit')} on arguments could not be checked; --list-unknown lists them"]
     return [
+        *what_was_written(verdict.writes),
         *verdict.notes,
         *limits,
         *(f"this waiver is stale, since it matches no finding: {waiver}" for waiver in verdict.stale),
     ]
+
+
+def what_was_written(writes: Writes) -> list[str]:
+    """Return one line on the paths that a job changed, and on what became of them. Return none if it changed none."""
+    gone = set(writes.deleted)
+    done = (("wrote", [path for path in writes.paths if path not in gone]), ("deleted", writes.deleted))
+    changes = " and ".join(f"{verb} {some_of(paths, _MAX_PATHS)}" for verb, paths in done if paths)
+    if writes.kept is None:
+        outcome = "nothing was kept"
+    elif held := sorted(set(writes.paths) - set(writes.kept)):
+        outcome = f"{some_of(held, _MAX_PATHS)} stayed as before, since {writes.held_because}"
+        outcome += "; the rest was kept" if writes.kept else ""
+    else:
+        outcome = "that was kept"
+    return [f"the job {changes}; {outcome}"] if changes else []
 
 
 def checklist(verdict: Verdict) -> dict[ChecklistItem, list[str]]:

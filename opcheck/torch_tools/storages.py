@@ -22,10 +22,9 @@ live_storage = torch.UntypedStorage._new_with_weak_ptr  # by a pinned address; i
 ORDINARY = (torch.Tensor, torch.nn.Parameter)
 
 
-def wrap_dlpack_import(wrap: Callable[[Any, str, Any], None], around: Callable[..., Any]) -> None:
+def wrap_dlpack_import(wrap: Callable[..., None], around: Callable[..., Any]) -> None:
     """Have `around(original, capsule)` called for each tensor that comes in through DLPack."""
-    wrap(_C, "_from_dlpack", around)
-    wrap(torch.utils.dlpack, "_from_dlpack", around)  # older releases import it by name
+    wrap(_C, "_from_dlpack", around, torch.utils.dlpack)  # older releases import it by name
 
 
 def storage_of(tensor: torch.Tensor) -> Any:

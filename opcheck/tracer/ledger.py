@@ -33,6 +33,11 @@ class CallKey(NamedTuple):
     backends: tuple[str, ...] = ()
 
 
+def _running_test() -> str:
+    """Return the test that pytest is running, without its parameters, which may be data."""
+    return os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0].partition("[")[0]
+
+
 class Tally:
     """What is known so far of one distinct call."""
 
@@ -41,7 +46,7 @@ class Tally:
         self.origins: dict[str, Birthplace] = forward.origins if forward else {}
         self.cases: list[dict[str, Any]] = forward.cases if forward else []
         self.forms: list[dict[str, Any]] = forward.forms if forward else []
-        self.test: str = forward.test if forward else os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0]
+        self.test: str = forward.test if forward else _running_test()
         self.signatures: set[Hashable] = set()  # of the arguments that have been seen
         self.kernels: set[tuple[str, str]] = set()
         self.is_sampled = False  # some calls have arguments that no case or form shows
@@ -59,13 +64,13 @@ class Ledger:
     def __init__(self, emit: Emit) -> None:
         self._write_record = emit
         self._started_in = 0  # the process that has said that it started
-        self._command: list[str] = []
+        self._command = ""
         self._said: set[tuple[str, Hashable]] = set()
         self.before_flush: list[Callable[[], None]] = []
         self.repeats: dict[Any, Any] = {}  # the recorder's shortcuts to tallies
         self.start_afresh()
 
-    def start(self, command: list[str]) -> None:
+    def start(self, command: str) -> None:
         """Say that this process has started. A forked one says so before its first record."""
         self._started_in, self._command = os.getpid(), command
         self._write_record({"started": {"command": command, "with torch": self.has_said_any("torch")}})
@@ -99,6 +104,10 @@ class Ledger:
         if (kind, fact) not in self._said:
             self._said.add((kind, fact))
             self.emit({kind: fact})
+
+    def say_missing(self, name: str) -> None:
+        """Record that a name which opcheck replaces is not there."""
+        self.say("note", f"opcheck expects to replace {name}, which this release lacks, so the run may differ")
 
     def has_said_any(self, kind: str) -> bool:
         """Return whether a fact of this kind has been recorded."""

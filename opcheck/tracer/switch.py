@@ -33,7 +33,7 @@ def recorded(
     `real` is the type of the card that is really here, and `tick(on_device)` is called after each call.
     """
     ledger.say("torch", str(torch.__version__))
-    with Patches() as patches:
+    with Patches(ledger.say_missing) as patches:
         patches.callback(ledger.flush)
         machine = Machine(job, real, patches, ledger, places, Tags(Memory(ledger, places)))
         patches.callback(machine.tags.forget)
@@ -60,7 +60,7 @@ def recorded_block(job: Job, emit: Emit) -> Iterator[None]:
             ledger.say("note", "a process started at {}:{} was not traced".format(*places.here()[0]))
         return real(*args, **kwargs)
 
-    with Patches() as patches:
+    with Patches(ledger.say_missing) as patches:
         for owner, name in ((subprocess.Popen, "__init__"), (os, "system"), (BaseProcess, "start")):
             patches.wrap(owner, name, noting)
         watch_threads(patches, ledger, places)

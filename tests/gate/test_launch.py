@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 import torch
-from helpers import COMMAND, TESTS, opcheck, opcheck_json, wait_until, write
+from helpers import COMMAND, TESTS, opcheck, opcheck_json, write
 
 from opcheck.gate import processes
 
@@ -25,7 +25,7 @@ os.execv(sys.executable, [sys.executable, "c.py"])
 """
 STAYS = """import os, subprocess, sys, time
 child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"], start_new_session=True)
-open("ids", "w").write(f"{os.getpid()} {child.pid}\\n")
+print(os.getpid(), child.pid, flush=True)
 time.sleep(float(sys.argv[1]))
 """
 
@@ -103,13 +103,14 @@ def test_no_process_and_no_folder_is_left(sent, tmp_path):
         command,
         env={**os.environ, "TMPDIR": str(temporary)},
         stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
         preexec_fn=lambda: sent and signal.signal(sent, signal.SIG_DFL),  # as under a terminal
     )
-    wait_until(lambda: Path("ids").exists() and Path("ids").read_text().endswith("\n"))
+    started = list(map(int, gate.stderr.readline().split()))
     if sent:
         gate.send_signal(sent)
     assert gate.wait(60) == {signal.SIGHUP: 129, signal.SIGTERM: 143}.get(sent, 2)
-    assert not any(psutil.pid_exists(int(process)) for process in Path("ids").read_text().split())
+    assert len(started) == 2 and not any(map(psutil.pid_exists, started))
     assert list(temporary.iterdir()) == []
 
 

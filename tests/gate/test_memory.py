@@ -92,7 +92,7 @@ for slot, card, size in {steps}:
 
 def test_a_huge_model_runs_without_weights_and_never_replaces_a_checkpoint():
     write("old.pt", "real weights")
-    verdict = opcheck_json("gate", write("m.py", HUGE), "--target", "npu", "--no-weights", "--memory", "64GB", code=1)
+    verdict = opcheck_json("gate", write("m.py", HUGE), "--target", "npu", "--no-weights", "--memory", "64GB", "--keep-writes", code=1)
     (finding,) = verdict["findings"]
     assert (finding["kind"], finding["line"]) == ("memory", 11) and "parameters 32.0 GiB" in finding["detail"]
     assert verdict["targets"][0]["peak_bytes"] == pytest.approx(96 * GIB, rel=0.01)
@@ -116,7 +116,7 @@ with safe_open("copy.safetensors", "pt") as file:
     assert (file.keys(), file.metadata(), part.get_dtype()) == (["ids", "w"], {"format": "pt"}, "BF16")
     assert part.get_shape() == [2**16] * 2 and part[:2].shape == (2, 2**16)
 """
-    verdict = opcheck_json("gate", write("m.py", code), "--target", "npu", "--no-weights")
+    verdict = opcheck_json("gate", write("m.py", code), "--target", "npu", "--no-weights", "--keep-writes")
     assert verdict["targets"][0]["peak_bytes"] == pytest.approx(8 * GIB, rel=0.01)
     assert Path("copy.safetensors").stat().st_size < 1000
 

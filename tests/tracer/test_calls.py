@@ -146,7 +146,7 @@ def test_a_trace_holds_no_data():
 
     text = traced(work).to_json()
     assert [secret for secret in ("123456", "654321", "98765") if secret in text] == []
-    assert '"low": 7, "high": 100000' in text
+    assert '"low": 4, "high": 131071' in text
 
 
 def test_torch_is_put_back_even_after_an_error():

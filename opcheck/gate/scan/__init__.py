@@ -20,6 +20,7 @@ from opcheck.gate.records import in_order
 from opcheck.gate.scan import python, requirement_files
 
 MAX_SOURCE_BYTES = 8 * MIB
+_SOURCE = (".py", ".ipynb", ".cu")
 _NOT_THE_PROJECT_S = ("__pycache__", "node_modules", "site-packages")
 _MAGIC = re.compile(r"^([ \t]*)(?:[%!]|\w+ *= *[%!]).*", re.MULTILINE)
 _UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError, OpcheckError)
@@ -68,6 +69,11 @@ def device_comparisons(trace: Trace) -> Iterator[Use]:
         with contextlib.suppress(*_UNREADABLE):
             found = _uses_in(Path(file)) if file.endswith((".py", ".ipynb")) else None
             yield from (use for use in found or () if use.name == python.COMPARISON)
+
+
+def files_read_in(folder: Path) -> Iterator[Path]:
+    """Yield the files that a scan of a folder reads."""
+    return (path for path in _files(folder) if path.suffix.lower() in _SOURCE or requirement_files.is_one(path))
 
 
 def _is_guarded_api(use: Use) -> bool:

@@ -24,6 +24,8 @@ def render(verdict: Verdict, view: View) -> str:
         "unchecked_limits": msgspec.to_builtins(verdict.unchecked_limits),
         "stale_waivers": msgspec.to_builtins(verdict.stale),
         "notes": [*verdict.notes, *verdict.assumptions],
+        "writes": verdict.writes.paths,
+        "kept_writes": verdict.writes.kept or (),
         "errors": verdict.errors,
     }
     return to_json(content, depth=2)

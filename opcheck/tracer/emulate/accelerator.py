@@ -5,8 +5,9 @@ from typing import Any
 import torch
 
 from opcheck.torch_tools import modes
-from opcheck.tracer.emulate.card_api import Graph, Stream, card_api, do_nothing
+from opcheck.tracer.emulate.card_api import card_api
 from opcheck.tracer.emulate.conversions import legacy_type, moved_to
+from opcheck.tracer.emulate.inert import do_nothing
 from opcheck.tracer.emulate.machine import HOST, Machine
 from opcheck.tracer.patches import argument
 
@@ -29,12 +30,11 @@ def install(machine: Machine) -> None:
         return
     patches = machine.patches
     if machine.lives_on_host:
-        patches.set(torch.Tensor, "pin_memory", lambda tensor, *_, **__: tensor)
-    patches.set(torch.Tensor, "record_stream", do_nothing)
+        patches.replace(torch.Tensor, "pin_memory", lambda tensor, *_, **__: tensor)
+    patches.replace(torch.Tensor, "record_stream", do_nothing)
     for name in ("Stream", "Event"):
-        if hasattr(torch, name):
-            patches.set(torch, name, Stream)
-    if hasattr(torch, "accelerator"):
+        patches.replace(torch, name, card_api(machine)[name])
+    if patches.finds(torch, "accelerator"):
         _emulate_accelerator(machine)
     modes.wrap_accelerator_question(
         patches.wrap, lambda *_: HOST if machine.torch_is_calling() else modes.device_from(machine.shown)
@@ -52,11 +52,11 @@ def _made_and_then_moved(real: Any, *args: Any, device: Any = None, **options: A
 
 
 def _emulate_accelerator(machine: Machine) -> None:
-    members = {**card_api(machine), "Graph": Graph}
+    members = dict(card_api(machine))
     members.pop("get_device_capability")
     for name in vars(torch.accelerator).copy():
         if member := members.get(_OTHER_NAMES.get(name, name)):
-            machine.patches.set(torch.accelerator, name, member)
+            machine.patches.replace(torch.accelerator, name, member)
     # The rest of torch is told that there is no card, or it would open one.
     answers: dict[str, Any] = {
         "is_available": lambda: not machine.torch_is_calling(),
@@ -64,7 +64,7 @@ def _emulate_accelerator(machine: Machine) -> None:
         "current_accelerator": lambda *_, **__: None if machine.torch_is_calling() else torch.device(machine.shown),
     }
     for name, answer in answers.items():
-        machine.patches.set(torch.accelerator, name, answer)
+        machine.patches.replace(torch.accelerator, name, answer)
 
 
 def _emulate_generators(machine: Machine) -> None:
@@ -87,12 +87,12 @@ def _emulate_generators(machine: Machine) -> None:
 
         device = property(lambda self: self.place)
 
-    machine.patches.set(torch, "Generator", Generator)
+    machine.patches.replace(torch, "Generator", Generator)
 
 
 def _emulate_default_tensor_type(machine: Machine) -> None:
-    def set_default_tensor_type(real: Any, kind: Any) -> None:
-        device, dtype = legacy_type(machine, kind)
+    def set_default_tensor_type(real: Any, t: Any) -> None:
+        device, dtype = legacy_type(machine, t)
         torch.set_default_device(None if device == HOST else device)
         real(torch.empty(0, dtype=dtype, device="cpu").type())
 

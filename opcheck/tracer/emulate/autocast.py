@@ -67,7 +67,7 @@ def install(machine: Machine) -> None:
         real(scaler, *args, **kwargs)
 
     machine.patches.wrap(torch.autocast, "__init__", start)
-    if hasattr(torch.amp, "GradScaler"):
+    if machine.patches.finds(torch.amp, "GradScaler"):
         machine.patches.wrap(torch.amp.GradScaler, "__init__", start_scaler)
     elif machine.lives_on_host:  # before torch 2.3 the CPU has no kernels for it, so it scales nothing
         machine.patches.wrap(

@@ -1,7 +1,6 @@
 """The functions and classes that torch.cuda, torch.npu and torch.mps have in common, for an emulated card."""
 
-import contextlib
-import time
+import functools
 import types
 from collections import defaultdict
 from collections.abc import Callable
@@ -12,12 +11,14 @@ import torch
 from opcheck.core.dtypes import DTYPES
 from opcheck.core.job import CHIP_QUESTION
 from opcheck.torch_tools import modes
+from opcheck.tracer.emulate.inert import Inert, do_nothing, returning
 from opcheck.tracer.emulate.machine import Machine
+from opcheck.tracer.emulate.streams import graph_api, stream_api
 from opcheck.tracer.places import Owner
 
 CARD_MEMORY = 64 * 2**30
 _NO_OPS = """init synchronize empty_cache ipc_collect reset_peak_memory_stats reset_max_memory_allocated
-    reset_max_memory_cached reset_accumulated_memory_stats set_per_process_memory_fraction set_stream set_rng_state
+    reset_max_memory_cached reset_accumulated_memory_stats set_per_process_memory_fraction set_rng_state
     set_rng_state_all manual_seed manual_seed_all seed seed_all set_sync_debug_mode _lazy_init _sleep"""
 _ZEROS = """utilization memory_usage temperature power_draw clock_rate get_sync_debug_mode current_blas_handle
     device_memory_used"""
@@ -25,60 +26,9 @@ _MEMORY_NOW = "memory_allocated memory_reserved memory_cached current_allocated_
 _MEMORY_AT_PEAK = "max_memory_allocated max_memory_reserved max_memory_cached"
 
 
-class Inert(contextlib.ContextDecorator):
-    """An object, a context or a decorator that takes any arguments and does nothing."""
-
-    def __init__(self, *_: Any, **__: Any) -> None:
-        pass
-
-    def __enter__(self) -> Any:
-        return self
-
-    def __exit__(self, *_: Any) -> None:
-        pass
-
-
-def do_nothing(*_: Any, **__: Any) -> None:
-    pass
-
-
-def returning(value: Any) -> Callable[..., Any]:
-    """Return a function that takes any arguments and always gives this value."""
-    return lambda *_, **__: value
-
-
-class Stream(Inert):
-    """A stream, and also an event. On the CPU, everything has happened by the time that it is asked."""
-
-    cuda_stream = npu_stream = stream_id = device_index = priority = 0
-
-    def __init__(self, *_: Any, **__: Any) -> None:
-        self._at = time.perf_counter()
-
-    def record(self, *_: Any, **__: Any) -> "Stream":
-        """Note the time, and return the stream, which also serves as an event."""
-        self._at = time.perf_counter()
-        return self
-
-    wait = wait_stream = wait_event = record_event = record
-    synchronize = do_nothing
-    query, is_capturing = returning(True), returning(False)
-
-    def elapsed_time(self, end: "Stream") -> float:
-        """Return the milliseconds between two events on the CPU."""
-        return max(1000 * (end._at - self._at), 1e-3)
-
-
-class Graph(Inert):
-    """A captured graph. Its calls are traced as they are captured, so a replay has nothing to add."""
-
-    capture_begin = capture_end = replay = reset = enable_debug_mode = debug_dump = instantiate = do_nothing
-    register_generator_state = update = do_nothing
-    pool = returning((0, 1))
-
-
+@functools.lru_cache(maxsize=1)
 def card_api(machine: Machine) -> dict[str, Any]:
-    """Return the members of a device's module, by name."""
+    """Return the members of a device's module, by name. The modules share them, so they accept each other's streams."""
 
     def index_of(device: Any) -> int:
         return machine.card(device if isinstance(device, int | None) else machine.parse(device).index).index
@@ -88,14 +38,17 @@ def card_api(machine: Machine) -> dict[str, Any]:
 
     class OnCard(Inert):
         def __init__(self, device: Any = None) -> None:
-            place = machine.where(device) if isinstance(device, torch.Tensor) else device
-            self.idx = index_of(place)
+            self.idx = index_of(device)
 
         def __enter__(self) -> None:
             self._before, machine.current_card = machine.current_card, self.idx
 
         def __exit__(self, *_: Any) -> None:
             machine.current_card = self._before
+
+    class OnCardOf(OnCard):
+        def __init__(self, obj: Any) -> None:
+            super().__init__(machine.where(obj) if isinstance(obj, torch.Tensor) else None)
 
     def in_use(*_: Any, **__: Any) -> int:
         return machine.tags.memory.in_use(machine.current_card)
@@ -113,21 +66,19 @@ def card_api(machine: Machine) -> dict[str, Any]:
             machine.uses.note("api", CHIP_QUESTION)
         return machine.job.chip not in machine.profile.without_bfloat16
 
-    stream = Stream()
     return {
+        **stream_api(machine),
+        **graph_api(machine),
         **dict.fromkeys(_NO_OPS.split(), do_nothing),
         **dict.fromkeys(_ZEROS.split(), returning(0)),
         **dict.fromkeys(_MEMORY_NOW.split(), in_use),
         **dict.fromkeys(_MEMORY_AT_PEAK.split(), lambda *_, **__: machine.tags.memory.peak_bytes),
         **dict.fromkeys(("memory_stats", "memory_stats_as_nested_dict"), lambda *_, **__: defaultdict(int)),
         **dict.fromkeys(("host_memory_stats", "host_memory_stats_as_nested_dict"), lambda: defaultdict(int)),
-        **dict.fromkeys(("Stream", "Event", "ExternalStream"), Stream),
-        **dict.fromkeys(("stream", "StreamContext", "graph", "MemPool", "use_mem_pool"), Inert),
-        **dict.fromkeys(("current_stream", "default_stream", "get_stream_from_external"), returning(stream)),
-        **dict.fromkeys(("device", "device_of"), OnCard),
+        "device": OnCard,
+        "device_of": OnCardOf,
         **dict.fromkeys(("is_tf32_supported", "can_device_access_peer"), returning(True)),
         "is_bf16_supported": has_bfloat16,
-        "is_current_stream_capturing": returning(False),
         "current_device": lambda: machine.current_card,
         "set_device": set_device,
         "get_device_name": card_name,
@@ -142,8 +93,6 @@ def card_api(machine: Machine) -> dict[str, Any]:
         "get_rng_state": rng_state,
         "get_rng_state_all": lambda: [rng_state() for _ in range(machine.card_count())],
         "initial_seed": torch.initial_seed,
-        "graph_pool_handle": returning((0, 1)),
-        "make_graphed_callables": lambda callables, *_, **__: callables,
     }
 
 
@@ -186,7 +135,9 @@ def _tensor_type(device: str, name: str) -> type:
         def __instancecheck__(cls, value: Any) -> bool:
             return isinstance(value, host_type) and getattr(value, f"is_{device}")
 
-    return Meta(name, (), {"__module__": f"torch.{device}", "dtype": host_type.dtype, "is_cuda": device == "cuda"})
+    members = {member: getattr(host_type, member) for member in dir(host_type) if not member.startswith("_")}
+    facts = {"dtype": host_type.dtype, "layout": torch.strided, "is_sparse": False, "is_cuda": device == "cuda"}
+    return Meta(name, (), {**members, **facts, "__module__": f"torch.{device}"})
 
 
 def noting(member: Any, note: Callable[[], None]) -> Any:
@@ -197,11 +148,14 @@ def noting(member: Any, note: Callable[[], None]) -> Any:
             note()
             return member(*args, **kwargs)
 
-        return call
+        return functools.wraps(member)(call)
 
     class Meta(type(member)):  # type: ignore[misc]
         def __instancecheck__(cls, value: Any) -> bool:
             return isinstance(value, member) if cls is noted else bool(super().__instancecheck__(value))
+
+        def __subclasscheck__(cls, other: Any) -> bool:
+            return issubclass(other, member) if cls is noted else bool(super().__subclasscheck__(other))
 
         def __call__(cls, *args: Any, **kwargs: Any) -> Any:
             note()

@@ -14,7 +14,7 @@ import torch
 
 from opcheck.torch_tools import modes
 from opcheck.torch_tools.tensors import is_inexact
-from opcheck.tracer.emulate.card_api import Inert
+from opcheck.tracer.emulate.inert import Inert
 from opcheck.tracer.emulate.machine import Machine
 from opcheck.tracer.emulate.shapes import LARGE, is_large, like_meta
 
@@ -40,35 +40,23 @@ _DTYPES = {
 
 
 def install(machine: Machine) -> None:
-    def load(real: Any, file: Any, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(file, str | os.PathLike) and zipfile.is_zipfile(file):
-            file, kwargs = os.fspath(file), {**kwargs, "mmap": True}  # pages that nothing reads cost nothing
-        return real(file, *args, **kwargs)
+    def load(real: Any, f: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(f, str | os.PathLike) and zipfile.is_zipfile(f):
+            f, kwargs = os.fspath(f), {**kwargs, "mmap": True}  # pages that nothing reads cost nothing
+        return real(f, *args, **kwargs)
 
-    def may_write(file: Any) -> bool:
-        """A real checkpoint must never be replaced by one without weights."""
-        name = os.fspath(file) if isinstance(file, str | os.PathLike) else getattr(file, "name", "a file")
-        exists = isinstance(file, str | os.PathLike) and os.path.exists(file)
-        outcome = "was left as it was" if exists else "was saved without real weights, so do not use it"
-        machine.ledger.say("note", f"{os.path.relpath(str(name))} {outcome}")
-        return not exists
-
-    def save(real: Any, content: Any, file: Any, *args: Any, **kwargs: Any) -> None:
-        if not isinstance(file, str | os.PathLike) and not hasattr(file, "name"):
-            real(content, file, *args, **kwargs)  # pickling saves each storage to memory
-        elif may_write(file):
-            real(_without_weights(content), file, *args, **kwargs)
-
-    def save_file(_: Any, tensors: dict[str, torch.Tensor], filename: Any, metadata: Any = None) -> None:
-        if may_write(filename):
-            _write_header(tensors, filename, metadata)
+    def save(real: Any, obj: Any, f: Any, *args: Any, **kwargs: Any) -> None:
+        is_a_file = isinstance(f, str | os.PathLike) or hasattr(f, "name")  # pickling saves each storage to memory
+        if isinstance(f, str | os.PathLike) and os.path.isfile(f):
+            os.unlink(os.path.realpath(f))  # tensors may still be mapped from it, and must not see it cut short
+        real(_without_weights(obj) if is_a_file else obj, f, *args, **kwargs)
 
     machine.patches.wrap(torch, "load", load)
     machine.patches.wrap(torch, "save", save)
     if importlib.util.find_spec("safetensors"):
-        for module in map(importlib.import_module, ("safetensors", "safetensors.torch")):
-            machine.patches.set(module, "safe_open", HeaderReader)
-            machine.patches.wrap(module, "save_file", save_file)
+        package, for_torch = map(importlib.import_module, ("safetensors", "safetensors.torch"))
+        machine.patches.replace(package, "safe_open", HeaderReader, for_torch)
+        machine.patches.replace(for_torch, "save_file", _write_header)
 
 
 def _without_weights(content: Any) -> Any:
@@ -86,7 +74,7 @@ def _without_weights(content: Any) -> Any:
     return type(content)(map(_without_weights, content)) if type(content) in (list, tuple) else content
 
 
-def _write_header(tensors: dict[str, torch.Tensor], filename: Any, metadata: Any) -> None:
+def _write_header(tensors: dict[str, torch.Tensor], filename: Any, metadata: Any = None) -> None:
     """Write a safetensors file that has its header and no data."""
     codes = {f"torch.{name}": code for code, name in _DTYPES.items()}
     header: dict[str, Any] = {"__metadata__": metadata or {}}

@@ -24,7 +24,7 @@ def install(machine: Machine) -> None:
         nonlocal is_eager
         if machine.places.caller() is not Owner.TORCH or machine.places.calling_place()[0].endswith("module.py"):
             _note_options(machine, options)
-        if not hasattr(torch.compiler, "set_stance"):
+        if not machine.patches.finds(torch.compiler, "set_stance"):
             return (lambda function: function) if model is None else model
         if not is_eager:
             with contextlib.suppress(RuntimeError):  # torch refuses it inside a compiled function
@@ -57,7 +57,7 @@ def install(machine: Machine) -> None:
 
     def allow_any_device(flex_attention: Any) -> None:
         if machine.is_emulated:  # torch_npu replaces this check too
-            machine.patches.wrap(flex_attention, "_validate_device", lambda *_: None)
+            machine.patches.wrap(flex_attention, "_validate_device", lambda *_, **__: None)
 
     machine.after_import["torch.nn.attention.flex_attention"] = allow_any_device
     machine.after_import[_BUILDER] = functools.partial(_stub_cuda_builds, machine)

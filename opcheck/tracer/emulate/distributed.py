@@ -45,21 +45,20 @@ def install(machine: Machine) -> None:
 
         return create
 
-    for module in (torch.distributed, c10d, getattr(torch.distributed, "device_mesh", None)):
-        patches.wrap(module, "init_process_group", creating_group(0))
-        patches.wrap(module, "new_group", creating_group(2))
+    meshes = sys.modules.get("torch.distributed.device_mesh")
+    patches.wrap(c10d, "init_process_group", creating_group(0), torch.distributed, meshes)
+    patches.wrap(c10d, "new_group", creating_group(2), torch.distributed, meshes)
     _translate_meshes(machine)
     if not machine.is_emulated:
         return
     patches.set_variable("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-    for module in (torch.distributed, c10d):
-        patches.set(module, "barrier", _barrier)
+    patches.replace(c10d, "barrier", _barrier, torch.distributed)
     if machine.profile.collectives:
         defaults = getattr(c10d.Backend, "default_device_backend_map", {})
-        patches.set(
+        patches.replace(
             c10d.Backend, "default_device_backend_map", {**defaults, machine.shown: machine.profile.collectives}
         )
-    patches.set(torch.distributed, "is_nccl_available", lambda: machine.is_available("cuda"))
+    patches.replace(torch.distributed, "is_nccl_available", lambda: machine.is_available("cuda"))
     patches.wrap(
         torch.distributed,
         "get_backend",
@@ -69,12 +68,12 @@ def install(machine: Machine) -> None:
 
 
 def _translate_meshes(machine: Machine) -> None:
-    def start(real: Any, mesh: Any, *args: Any, **kwargs: Any) -> None:
+    def start(real: Any, mesh: Any, /, *args: Any, **kwargs: Any) -> None:
         device = machine.parse(argument(args, kwargs, 0, "device_type")).type
         args, kwargs = with_argument(args, kwargs, 0, "device_type", device)
         real(mesh, *args, **kwargs)
 
-    if hasattr(torch.distributed, "device_mesh"):
+    if machine.patches.finds(torch.distributed, "device_mesh"):
         machine.patches.wrap(torch.distributed.device_mesh.DeviceMesh, "__init__", start)
 
 

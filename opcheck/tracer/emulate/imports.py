@@ -15,7 +15,7 @@ _TRANSFER = "transfer_to_npu"
 
 def install(machine: Machine) -> None:
     watcher = _Watcher(machine)
-    machine.patches.set(builtins, "__import__", watcher.import_statement)
+    machine.patches.replace(builtins, "__import__", watcher.import_statement)
     machine.patches.wrap(importlib, "import_module", watcher.import_module)
     watcher.patch_loaded_modules()
     machine.patches.wrap(importlib.util, "find_spec", watcher.find_spec)

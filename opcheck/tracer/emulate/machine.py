@@ -29,10 +29,6 @@ _COMMENT_OR_COMPARISON = re.compile(r"""#.*|(==|!=|\bin|startswith) *[(\[{]?(\s*
 _TORCH_THAT_SEES_THE_CARD = ("torch.amp", "torch.cuda.amp", "torch.distributed", "torch.nn.parallel", "torch._utils")
 
 
-class EmulationGap(RuntimeError):
-    """The emulation cannot do what the program asked for. The program may well be right."""
-
-
 @functools.cache
 def type_of(device: torch.device) -> str:
     """Return a device's type. It is cached, since torch builds the string anew each time, and every call asks."""
@@ -65,6 +61,11 @@ class Machine:
     def port(self, porting: Porting) -> None:
         self.porting = porting
         self.ledger.say("porting", porting)
+
+    def make_up(self, words: str) -> None:
+        """Note that some of the program's values are not those that a card would give, and say why."""
+        self.ledger.say("note", words)
+        self.ledger.say("made up", True)
 
     def program_names(self, device: str) -> None:
         """Note that the user's code names this device. If it is the target's, CUDA is no longer translated."""

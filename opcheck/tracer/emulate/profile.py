@@ -33,6 +33,7 @@ class Profile:
     own_words: str  # a regular expression that finds code that was written for this device
     refusal: Exception  # what torch raises where this device is absent
     dispatch_key: str
+    type_number: int  # in torch's C++ enumeration of the types of device
     without_bfloat16: tuple[str, ...] = ()  # the families of its chips that lack it
     collectives: str = ""  # the name of its backend for torch.distributed
     visible_cards: str = ""  # the environment variable that chooses cards

@@ -33,7 +33,11 @@ def _follow_files(machine: Machine) -> None:
 
     def location_tag(real: Any, storage: Any) -> Any:
         device = machine.tags.of_storage(storage).device
-        return real(storage) if device is None else str(device)
+        if device is None:
+            return real(storage)
+        if machine.emulates(device):
+            machine.ledger.say("saved from an emulated card", True)
+        return str(device)
 
     def restore(real: Any, storage: Any, location: str) -> Any:
         if location.partition(":")[0] not in machine.profiles:
@@ -55,10 +59,10 @@ def _follow_script_files(machine: Machine) -> None:
         own = {_DEVICE_FILE: str(places.pop())} if places else {}
         return real(module, *args, _extra_files={**(_extra_files or {}), **own})
 
-    def load(real: Any, file: Any, map_location: Any = None, _extra_files: Any = None, **options: Any) -> Any:
+    def load(real: Any, f: Any, map_location: Any = None, _extra_files: Any = None, *args: Any, **kwargs: Any) -> Any:
         extra = {**(_extra_files or {}), _DEVICE_FILE: b""}
         device = None if map_location is None else machine.parse(map_location)
-        module = real(file, None if device is None else machine.home(device), extra, **options)
+        module = real(f, None if device is None else machine.home(device), extra, *args, **kwargs)
         saved_on = extra.pop(_DEVICE_FILE).decode()
         if _extra_files:
             _extra_files.update(extra)
@@ -87,9 +91,9 @@ def _follow_moves(machine: Machine) -> None:
         return move
 
     for owner in (torch.UntypedStorage, torch.storage.TypedStorage):
-        machine.patches.set(owner, "cuda", mover("cuda"))
-        machine.patches.set(owner, "npu", mover("npu"))
-        machine.patches.set(owner, "to", lambda storage, *, device, **_: moved(storage, machine.parse(device)))
+        machine.patches.replace(owner, "cuda", mover("cuda"))
+        machine.patches.add(owner, "npu", mover("npu"))
+        machine.patches.replace(owner, "to", lambda storage, *, device, **_: moved(storage, machine.parse(device)))
 
 
 def _follow_processes(machine: Machine) -> None:

@@ -8,8 +8,9 @@ from typing import Any
 import torch
 
 from opcheck.torch_tools.tensors import tensors_in
-from opcheck.tracer.emulate.machine import EmulationGap, Machine
+from opcheck.tracer.emulate.machine import Machine
 from opcheck.tracer.emulate.shapes import made_up
+from opcheck.tracer.replacements import EmulationGap
 
 
 def _linear(*args: Any, bias: bool = True, **options: Any) -> torch.nn.Linear:

@@ -50,14 +50,14 @@ def install(patches: Patches, ledger: Ledger, places: Places) -> None:
             ledger.say("child failed", (child.pid, child.returncode))
         return result
 
-    def stopping(real: Any, child: Any, *args: Any) -> Any:
+    def stopping(real: Any, child: Any, sig: int) -> Any:
         """A pool or a DataLoader stops its idle workers, and that loses nothing. The user's own `kill` may."""
         frame: Any = sys._getframe(2)
         while frame.f_back and frame.f_code.co_name in ("terminate", "kill") and "self" in frame.f_locals:
             frame = frame.f_back
         if places.classify(frame.f_code.co_filename)[0] is not Owner.USER:
             ledger.say("released", child.pid)
-        return real(child, *args)
+        return real(child, sig)
 
     for owner, name, position in _STARTERS:
         patches.wrap(owner, name, keeping_traced(position))

@@ -3,6 +3,7 @@
 import atexit
 import concurrent.futures
 import contextlib
+import errno
 import functools
 import multiprocessing.process
 import os
@@ -14,17 +15,22 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+from opcheck.core.commands import without_arguments
 from opcheck.tracer.ledger import Ledger
 from opcheck.tracer.patches import Patches
 from opcheck.tracer.places import OUR_FOLDER, Owner, Places
+from opcheck.tracer.replacements import EmulationGap
 
 exit_quietly = os._exit  # it records nothing
 # What torch says when something reaches for the card that is only emulated.
 _NO_REAL_CARD = re.compile(
     r"not compiled with CUDA|not linked with support|no NVIDIA driver|PrivateUse1HooksInterface|No CUDA GPUs"
-    r"|has no attribute '_(cuda|npu|mps|accelerator)|Could not run '.*' backend|not implemented for '"
-    r"|the emulated torch_npu|Tried to instantiate dummy base class"
+    r"|has no attribute '_(cuda|npu|mps|accelerator)\w*'|Could not run '.*' backend"
+    r"|(\"[\w.]+\" )?not implemented for '\w*'|(\S+ is not in the API that )?the emulated torch_npu( has)?"
+    r"|Tried to instantiate dummy base class \w*"
 )
+# What an overlay says to a link between two mounts, to someone else's file, and to a disk that it cannot cover.
+_REFUSED_BY_MOUNTS = tuple(map(os.strerror, (errno.EXDEV, errno.EOVERFLOW, errno.EROFS)))
 _PYTHON_S_OWN = (os.path.dirname(os.__file__), "<frozen")
 _TRACER = tuple(os.path.join(OUR_FOLDER, folder) for folder in ("tracer/emulate", "tracer/record", "torch_tools"))
 _PASSES_ON = re.compile(r"\b(real|kernel|function|raise|_import|run|member|lambda c)\b")
@@ -57,9 +63,9 @@ def install(patches: Patches, ledger: Ledger, places: Places) -> None:
         finally:
             end()
 
-    def set_exception(real: Any, future: Any, error: BaseException) -> None:
-        unread[id(future)] = error
-        real(future, error)
+    def set_exception(real: Any, future: Any, exception: BaseException) -> None:
+        unread[id(future)] = exception
+        real(future, exception)
 
     def read(real: Any, future: Any, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -72,7 +78,7 @@ def install(patches: Patches, ledger: Ledger, places: Places) -> None:
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=ledger.start_afresh)
         os.register_at_fork(after_in_child=unread.clear)
-    patches.set(sys, "excepthook", on_error)
+    patches.replace(sys, "excepthook", on_error)
     watch_threads(patches, ledger, places)
     patches.wrap(multiprocessing.process.BaseProcess, "_bootstrap", run_child)
     patches.wrap(concurrent.futures.Future, "set_exception", set_exception)
@@ -105,6 +111,8 @@ def _noting_errors(run: Callable[[], None], note: Callable[[BaseException], None
 
 def _note_error(ledger: Ledger, places: Places, error: BaseException, where: str) -> None:
     frames = traceback.extract_tb(error.__traceback__)
+    if any(words in _message(one) for one in _chain(error) for words in _REFUSED_BY_MOUNTS):
+        ledger.say("refused by mounts", True)
     owned = [(places.classify(frame.filename), frame.lineno or 0) for frame in frames]
     own = [(file, line) for (owner, file), line in owned if owner is Owner.USER]
     if where != "process" and not own and all(owner is not Owner.TORCH for (owner, _), _ in owned):
@@ -114,16 +122,28 @@ def _note_error(ledger: Ledger, places: Places, error: BaseException, where: str
     )
 
 
-def _command() -> list[str]:
-    return [os.path.basename(sys.executable), *sys.orig_argv[1:]]
+def _command() -> str:
+    return without_arguments([sys.executable, *sys.orig_argv[1:]])
 
 
-def _described(error: BaseException, frames: traceback.StackSummary) -> dict[str, Any]:
-    """Return an error's type and words, and whether the emulation is what failed."""
+def _chain(error: BaseException) -> list[BaseException]:
+    """Return an error, and those that led to it."""
     chain = [error]
     while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
         chain.append(cause)
-    is_ours = any(type(one).__name__ == "EmulationGap" or _NO_REAL_CARD.search(str(one)) for one in chain)
+    return chain
+
+
+def _message(error: BaseException) -> str:
+    with contextlib.suppress(Exception):
+        return str(error).strip()
+    return ""
+
+
+def _described(error: BaseException, frames: traceback.StackSummary) -> dict[str, Any]:
+    """Return an error's type, and whether the emulation is what failed. Its message may hold data, so it stays out."""
+    gaps = [str(one) for one in _chain(error) if isinstance(one, EmulationGap)]
+    gaps += [found[0] for one in _chain(error) if (found := _NO_REAL_CARD.search(_message(one)))]
     # An error of opcheck's own code is told from the program's by its line, which does not pass the call on.
     last = next(
         (
@@ -134,13 +154,10 @@ def _described(error: BaseException, frames: traceback.StackSummary) -> dict[str
         None,
     )
     is_in_our_code = last is not None and last.filename.startswith(_TRACER) and not _PASSES_ON.search(last.line or "")
-    words = ""
-    with contextlib.suppress(Exception):
-        words = str(error).strip().partition("\n")[0][:300]
     return {
         "type": type(error).__name__,
-        "says": words,
-        "by emulation": is_ours or is_in_our_code,
+        "says": gaps[0] if gaps else "",
+        "by emulation": bool(gaps) or is_in_our_code,
         "lacks package": isinstance(error, ImportError) and f"{error.name} {error}"[:2000],
     }
 

@@ -3,7 +3,6 @@
 import builtins
 import contextlib
 import importlib
-import importlib.abc
 import importlib.util
 import json
 import os
@@ -11,14 +10,16 @@ import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from opcheck.core.children import exit_when_gone
 from opcheck.core.job import Job
-from opcheck.tracer.launch import children, endings
+from opcheck.tracer.launch import children, endings, renames, uploads
 from opcheck.tracer.launch.budget import Budget
+from opcheck.tracer.launch.loading import Load, around_loading
 from opcheck.tracer.ledger import Ledger
-from opcheck.tracer.patches import Patches
+from opcheck.tracer.patches import Patches, argument
 from opcheck.tracer.places import Owner, Places
 
 _forever = contextlib.ExitStack()  # tracing stays on until the process ends
@@ -33,9 +34,12 @@ def start(settings: str) -> None:
         with contextlib.suppress(FileNotFoundError), open(os.path.join(folder, str(os.getpid())), "a") as records:
             records.write(json.dumps(record) + "\n")
 
-    ledger, places, patches = Ledger(emit), Places(job.root, job.own), Patches()
+    ledger, places = Ledger(emit), Places(job.root, job.own)
+    patches = _forever.enter_context(Patches(ledger.say_missing))
     endings.install(patches, ledger, places)
     children.install(patches, ledger, places)
+    renames.install(patches)
+    uploads.install(patches, ledger, places, folder)
 
     def trace() -> None:
         real = _real_card()
@@ -47,48 +51,37 @@ def start(settings: str) -> None:
         _forever.enter_context(recorded(job, real, ledger, places, Budget(job, ledger, places, folder).tick))
 
     patched = ["safetensors"] if job.no_weights else []  # it cannot be patched while its own import is running
-    _when_torch_is_imported(trace, {*job.packages, "torch_npu", *patched}, places)
+    _when_torch_is_imported(trace, {*job.packages, "torch_npu", *patched}, places, ledger)
 
 
-def _when_torch_is_imported(action: Callable[[], None], also: set[str], places: Places) -> None:
+def _when_torch_is_imported(action: Callable[[], None], also: set[str], places: Places, ledger: Ledger) -> None:
     """Run `action` as soon as torch is imported. A package in `also`, or a thread of the user's, imports it first."""
-    triggers, find_spec = Patches(), importlib.util.find_spec
+    triggers, find_spec = Patches(ledger.say_missing), importlib.util.find_spec
     if not find_spec("torch"):
         return
 
-    class Finder(importlib.abc.MetaPathFinder):
-        def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-            if name != "torch":
-                return None
-            others = (finder for finder in sys.meta_path if finder is not self)
-            spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in others)))
-            load = spec.loader.exec_module
-
-            def load_and_trace(module: Any) -> None:
-                triggers.close()
-                sys.meta_path.remove(self)
-                with Patches() as settings:
-                    if find_spec("torch_npu"):  # without CANN it would break the import of torch
-                        settings.set_variable("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")
-                    load(module)
-                    action()
-
-            spec.loader.exec_module = load_and_trace
-            return spec
+    def load_and_trace(load: Load, module: ModuleType) -> None:
+        triggers.close()
+        actions.clear()
+        with Patches(ledger.say_missing) as settings:
+            if find_spec("torch_npu"):  # without CANN it would break the import of torch
+                settings.set_variable("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")
+            load(module)
+            action()
 
     def after_torch(owner: Any, function: str, wants_torch: Callable[[Any], bool]) -> None:
-        def call(real: Any, first: Any, *args: Any, **kwargs: Any) -> Any:
-            if "torch" not in sys.modules and wants_torch(first):
+        def call(real: Any, *args: Any, **kwargs: Any) -> Any:
+            if "torch" not in sys.modules and wants_torch(argument(args, kwargs, 0, "name", "")):
                 importlib.import_module("torch")
                 real = getattr(owner, function)
-            return real(first, *args, **kwargs)
+            return real(*args, **kwargs)
 
         triggers.wrap(owner, function, call)
 
     for owner, function in ((builtins, "__import__"), (importlib, "import_module"), (importlib.util, "find_spec")):
         after_torch(owner, function, lambda name: name.partition(".")[0] in also)
     after_torch(threading.Thread, "start", lambda _: places.caller() is Owner.USER)
-    sys.meta_path.insert(0, Finder())
+    around_loading(actions := {"torch": load_and_trace})
 
 
 def _real_card() -> str | None:

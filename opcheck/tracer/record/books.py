@@ -219,7 +219,7 @@ class Bookkeeper:
             return on_device and self._machine.where(tensor) == HOST
 
         with modes.without_kernel_modes():
-            return example(call.api.call or call.row, call.args, kwargs, on_host, cast_to)
+            return example(call.api.call or call.row, call.args, kwargs, call.result, on_host, cast_to)
 
 
 _depends_on_sizes = functools.cache(depends_on_sizes)

@@ -52,7 +52,7 @@ def run(machine: Machine, books: Bookkeeper, kernel: Any, name: str, args: Any, 
     except RuntimeError as error:
         if not _GLOO_LACKS.search(str(error)):
             raise
-        machine.ledger.say("note", f"the CPU cannot run a call of {row}, so its tensors kept their values")
+        machine.make_up(f"the CPU cannot run a call of {row}, so its tensors kept their values")
         return _skipped(kernel, args)
     if options.get("op") == "AVG":
         for tensor in tensors_in(args[0]):

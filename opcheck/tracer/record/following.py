@@ -53,16 +53,16 @@ def _follow_backward(machine: Machine, recorder: Recorder) -> None:
         finally:
             memory.role = before
 
-    modes.wrap_autograd_engine(machine.patches.set, around)
-    modes.keep_checkpoints_consistent(machine.patches.set)
+    modes.wrap_autograd_engine(machine.patches.replace, around)
+    modes.keep_checkpoints_consistent(machine.patches.replace)
 
 
 def _follow_optimizers(machine: Machine) -> None:
     memory = machine.tags.memory
 
-    def add_group(real: Any, optimizer: Any, group: Any) -> None:
+    def add_group(real: Any, optimizer: Any, param_group: Any) -> None:
         """Sharding gives a parameter new memory, which only the optimizer shows to be a parameter's."""
-        real(optimizer, group)
+        real(optimizer, param_group)
         for parameter in optimizer.param_groups[-1]["params"]:
             memory.change(storages.storage_address(parameter), role=PARAMETERS)
 

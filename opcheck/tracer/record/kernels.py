@@ -110,7 +110,7 @@ class KernelRecorder:
 
     def _note_made_up(self, name: str) -> None:
         where = "{}:{}".format(*self._machine.places.here()[0])
-        self._machine.ledger.say("note", f"the CPU cannot run {name} at {where}, so its result had made-up values")
+        self._machine.make_up(f"the CPU cannot run {name} at {where}, so its result had made-up values")
 
     def _inner_kernel(self, kernel: Any, device: torch.device) -> str:
         """Return the dispatch key of an extension's kernel that is made of torch calls, and that the device runs."""

@@ -6,7 +6,7 @@ import pytest
 import torch
 from helpers import alarms, gated, marked, opcheck_json, traced, write
 
-from opcheck.tracer.emulate.machine import EmulationGap
+from opcheck.tracer.replacements import EmulationGap
 
 
 @pytest.mark.skipif(torch.__version__ < "2.8", reason="it needs out_dtype")

@@ -14,4 +14,5 @@ PROFILE = Profile(
     visible_cards="CUDA_VISIBLE_DEVICES",
     refusal=AssertionError("Torch not compiled with CUDA enabled"),
     dispatch_key="CUDA",
+    type_number=1,
 )

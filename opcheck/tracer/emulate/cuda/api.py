@@ -8,12 +8,14 @@ from typing import Any
 
 import torch
 
-from opcheck.tracer.emulate.card_api import Graph, Inert, card_api, do_nothing, noting, returning, tensor_types
+from opcheck.tracer.emulate.card_api import card_api, noting, tensor_types
 from opcheck.tracer.emulate.cuda import watched
+from opcheck.tracer.emulate.inert import Inert, do_nothing, returning
 from opcheck.tracer.emulate.machine import Machine
 from opcheck.tracer.places import Owner
 
 _SUBMODULES = ("random", "memory", "graphs", "streams")  # they hold members of torch.cuda under the same names
+_OF_OTHER_DEVICES = ("current_allocated_memory", "driver_allocated_memory", "recommended_max_memory")
 _OWN_SUBMODULES: dict[str, dict[str, Any]] = {
     "nvtx": {
         **dict.fromkeys(("range_push", "range_pop", "range_start", "range_end", "mark"), returning(0)),
@@ -25,8 +27,7 @@ _OWN_SUBMODULES: dict[str, dict[str, Any]] = {
 }
 _RUNTIME = types.SimpleNamespace(cudaProfilerStart=returning(0), cudaProfilerStop=returning(0))
 _ONLY_CUDA: dict[str, Any] = {
-    "CUDAGraph": Graph,
-    "CUDAPluggableAllocator": Inert,
+    "CUDAPluggableAllocator": type("Allocator", (Inert,), {"allocator": do_nothing}),
     "caching_allocator_disabled": Inert,
     "cudart": returning(_RUNTIME),
     "get_arch_list": lambda: ["sm_80"],
@@ -45,42 +46,37 @@ def install(machine: Machine) -> None:
         return
     for name, value in _NO_DOWNLOADED_KERNELS.items():
         machine.patches.set_variable(name, value)
-    members = {**card_api(machine), **_ONLY_CUDA}
+    members = {name: member for name, member in card_api(machine).items() if name not in _OF_OTHER_DEVICES}
+    members |= {**_ONLY_CUDA, "CUDAGraph": members.pop("Graph")}
     members |= watched.members(machine, members)
     if not machine.is_emulated:  # the card is real, so its own module answers
         members |= {name: member for name, member in vars(getattr(torch, machine.shown)).items() if name in members}
     for name, member in members.items():
-        for module in (torch.cuda, *(sys.modules.get(f"torch.cuda.{part}") for part in _SUBMODULES)):
-            _replace(machine, module, name, member, f"torch.cuda.{name}")
+        _replace(machine, torch.cuda, name, member)
     for part, own in _OWN_SUBMODULES.items():
         __import__(f"torch.cuda.{part}")
         for name, member in own.items():
-            _replace(machine, getattr(torch.cuda, part), name, member, f"torch.cuda.{part}.{name}")
+            _replace(machine, getattr(torch.cuda, part), name, member)
     for name, kind in tensor_types("cuda").items():
-        machine.patches.set(torch.cuda, name, kind)
+        machine.patches.replace(torch.cuda, name, kind)
     _answer_questions(machine)
     watched.install_version(machine)
 
 
-def _replace(machine: Machine, module: Any, name: str, member: Any, api: str) -> None:
-    real = getattr(module, name, None)
-    if real is None:
-        return
-
+def _replace(machine: Machine, module: Any, name: str, member: Any) -> None:
     def note() -> None:
         if machine.places.caller() is not Owner.TORCH and not name.startswith("_lazy"):
-            machine.use("cuda", api)
+            machine.use("cuda", f"{module.__name__}.{name}")
 
-    emulated = noting(member, note)
-    if not isinstance(emulated, type):
-        emulated = functools.wraps(real)(emulated)
-    if machine.real == "cuda" and not isinstance(emulated, type):  # torch still has a real card to drive
-        emulated = functools.partial(_real_for_torch_cuda, real, emulated)
-    machine.patches.set(module, name, emulated)
+    emulated, aliases = noting(member, note), [sys.modules[f"torch.cuda.{part}"] for part in _SUBMODULES]
+    if machine.real == "cuda" and not isinstance(getattr(module, name, None), type):  # torch still has a card to drive
+        machine.patches.wrap(module, name, functools.partial(_real_for_torch_cuda, emulated), *aliases)
+    else:
+        machine.patches.replace(module, name, emulated, *aliases)
 
 
-def _real_for_torch_cuda(real: Any, emulated: Any, *args: Any, **kwargs: Any) -> Any:
-    caller = sys._getframe(1).f_globals.get("__name__", "")
+def _real_for_torch_cuda(emulated: Any, real: Any, /, *args: Any, **kwargs: Any) -> Any:
+    caller = sys._getframe(2).f_globals.get("__name__", "")
     is_driver = caller.startswith("torch.cuda") or real.__name__ == "_lazy_init"
     return (real if is_driver else emulated)(*args, **kwargs)
 
@@ -97,4 +93,4 @@ def _answer_questions(machine: Machine) -> None:
     wrap(torch.backends.cuda, "is_built", asked(bool))
     wrap(torch.backends.cudnn, "is_available", asked(bool))
     wrap(torch.backends.cudnn, "version", asked(lambda is_there: 91_000 if is_there else None))
-    machine.patches.set(torch.cuda, "default_generators", (torch.default_generator,) * 16)
+    machine.patches.replace(torch.cuda, "default_generators", (torch.default_generator,) * 16)

@@ -21,7 +21,7 @@ def _install(machine: Machine) -> None:
     if machine.real == "mps" and machine.shown == "mps":
         return
 
-    def is_available(*_: Any) -> bool:
+    def is_available(*_: Any, **__: Any) -> bool:
         if machine.shown != "mps" or machine.torch_is_calling():
             return False
         if machine.is_written_for("mps"):
@@ -29,10 +29,10 @@ def _install(machine: Machine) -> None:
         return True
 
     for name in ("is_available", "is_built", "is_macos_or_newer", "is_macos13_or_newer"):
-        machine.patches.set(torch.backends.mps, name, is_available)
+        machine.patches.replace(torch.backends.mps, name, is_available)
     members = {**card_api(machine), "is_available": is_available, "device_count": lambda: int(is_available())}
     for name in members.keys() & vars(torch.mps).keys():
-        machine.patches.set(torch.mps, name, members[name])
+        machine.patches.replace(torch.mps, name, members[name])
 
 
 PROFILE = Profile(
@@ -43,4 +43,5 @@ PROFILE = Profile(
     own_words=r"""["']mps(:\d+)?["']|\btorch\.(backends\.)?mps\b""",
     refusal=RuntimeError("PyTorch is not linked with support for mps devices"),
     dispatch_key="MPS",
+    type_number=13,
 )

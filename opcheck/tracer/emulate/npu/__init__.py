@@ -23,5 +23,6 @@ PROFILE = Profile(
     visible_cards="ASCEND_RT_VISIBLE_DEVICES",
     refusal=RuntimeError("there is no NPU on this machine"),
     dispatch_key="PrivateUse1",
+    type_number=20,
     name_device=lambda: modes.name_private_device("npu"),
 )

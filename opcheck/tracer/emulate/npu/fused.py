@@ -9,10 +9,11 @@ import torch
 
 from opcheck.torch_tools import internals
 from opcheck.torch_tools.tensors import tensors_in
-from opcheck.tracer.emulate.machine import EmulationGap, Machine
+from opcheck.tracer.emulate.machine import Machine
 from opcheck.tracer.emulate.npu.formulas import FORMULAS
 from opcheck.tracer.emulate.npu.published import published
 from opcheck.tracer.emulate.shapes import made_up
+from opcheck.tracer.replacements import EmulationGap
 
 _BAD_ARGUMENTS = re.compile(r"Declaration: |Schema: |Overloaded torch operator invoked")
 _machines: list[Machine] = []  # torch keeps an operator for good, while a machine lasts for one traced block
@@ -57,6 +58,7 @@ def _run(name: str, schema: Any, results: list[dict[str, Any]] | None, *args: An
     given = {parameter.name: parameter.default_value for parameter in schema.arguments}
     given |= dict(zip(given, args, strict=False)) | kwargs
     inputs = tensors_in((args, kwargs))
+    _machines[0].ledger.say("made up", True)  # few formulas give the kernel's own values
     if changed := _changed_in_place(schema, given):
         return changed[0] if len(changed) == 1 else tuple(changed)
     if name in FORMULAS:

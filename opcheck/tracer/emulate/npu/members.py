@@ -7,10 +7,12 @@ from typing import Any
 import torch
 
 from opcheck.tracer.emulate import autocast
-from opcheck.tracer.emulate.card_api import Graph, Inert, Stream, card_api, do_nothing, noting, returning, tensor_types
+from opcheck.tracer.emulate.card_api import card_api, noting, tensor_types
 from opcheck.tracer.emulate.cuda import watched
-from opcheck.tracer.emulate.machine import EmulationGap, Machine
+from opcheck.tracer.emulate.inert import Inert, do_nothing, returning
+from opcheck.tracer.emulate.machine import Machine
 from opcheck.tracer.emulate.npu.published import published
+from opcheck.tracer.replacements import EmulationGap
 
 # These modules only control the card or watch it, so what is not emulated in them can safely do nothing.
 _CONTROLS = ("torch_npu.npu.", "torch_npu.profiler.", "torch_npu.jit.", "torch_npu.erase_stream")
@@ -71,7 +73,7 @@ class Members:
         if dotted not in self._names and name not in self._others:
             return None
         if name.removeprefix("NpuFused") in _OPTIMIZERS:
-            return self._with_methods(_fused_optimizer(name), dotted)
+            return self._with_methods(_fused_optimizer(self._machine, name), dotted)
         if name in self._others:
             return self._others[name]
         if dotted.startswith("torch_npu.profiler.") and name[0].isupper():
@@ -106,7 +108,8 @@ class Members:
     def _card(self) -> dict[str, Any]:
         """Return the members of torch.npu."""
         machine = self._machine
-        members = card_api(machine)
+        members = dict(card_api(machine))
+        graph = members.pop("Graph")
         members |= watched.members(machine, members, "torch.npu")
         is_recent = machine.job.chip not in machine.profiles["npu"].without_bfloat16
 
@@ -123,7 +126,8 @@ class Members:
             **members,
             **tensor_types("npu"),
             **_mixed_precision(machine),
-            **dict.fromkeys(("SyncLaunchStream", "ExternalEvent"), Stream),
+            "SyncLaunchStream": members["Stream"],
+            "ExternalEvent": members["Event"],
             **dict.fromkeys(("is_jit_compile_false", "is_support_inf_nan"), returning(is_recent)),
             **dict.fromkeys(("_is_in_bad_fork", "get_npu_overflow_flag", "npu_check_overflow"), returning(False)),
             **{name: types.SimpleNamespace(allow_hf32=name == "conv") for name in ("conv", "matmul")},
@@ -134,7 +138,7 @@ class Members:
             "set_device": set_device,
             "get_soc_version": returning(_SOC_VERSIONS.get(machine.job.chip, _SOC_VERSIONS["atlas-a2"])),
             "default_generators": (torch.default_generator,) * 16,
-            "NPUGraph": Graph,
+            "NPUGraph": graph,
         }
 
     @functools.cached_property
@@ -181,11 +185,12 @@ def _mixed_precision(machine: Machine) -> dict[str, Any]:
     }
 
 
-def _fused_optimizer(name: str) -> type:
+def _fused_optimizer(machine: Machine, name: str) -> type:
     """Return torch's nearest optimizer under the vendor's name. Options that only the vendor's has are left out."""
     base: Any = _OPTIMIZERS[name.removeprefix("NpuFused")]
 
     def start(self: Any, params: Any, lr: float = 1e-3, *_: Any, **options: Any) -> None:
+        machine.make_up(f"torch's {base.__name__} ran in place of {name}, so the weights may differ on an NPU")
         base.__init__(self, params, lr, **{key: options[key] for key in ("momentum", "weight_decay") if key in options})
 
     def clip(self: Any, max_norm: float, norm_type: float = 2) -> torch.Tensor:

@@ -31,8 +31,8 @@ def install(machine: Machine) -> None:
     patches.callback(modes.leave_private_device_absent, "npu")
     patches.callback(sys.modules.update, _forget_modules())
     patches.callback(_forget_modules)
-    modes.use_torch_s_own_foreach_devices(patches.set)
-    patches.set(torch, "npu", finder.module("torch_npu.npu"))
+    modes.use_torch_s_own_foreach_devices(patches.replace)
+    patches.add(torch, "npu", finder.module("torch_npu.npu"))
     sys.modules["torch.npu"] = finder.module("torch_npu.npu")
 
     def to_npu(thing: Any, device: Any = None, *_: Any, **options: Any) -> Any:
@@ -41,11 +41,11 @@ def install(machine: Machine) -> None:
         place = f"npu:{device}" if isinstance(device, int) else device or "npu"
         return thing.to(place, **{key: value for key, value in options.items() if key == "memory_format"})
 
-    patches.set(torch.Tensor, "npu", to_npu)
-    patches.set(torch.nn.Module, "npu", to_npu)
-    patches.set(torch.Tensor, "is_npu", property(lambda tensor: tensor.device.type == "npu"))
+    patches.add(torch.Tensor, "npu", to_npu)
+    patches.add(torch.nn.Module, "npu", to_npu)
+    patches.add(torch.Tensor, "is_npu", property(lambda tensor: tensor.device.type == "npu"))
     if torch.distributed.is_available():
-        patches.set(torch.distributed, "is_hccl_available", lambda: machine.shown == "npu")
+        patches.add(torch.distributed, "is_hccl_available", lambda: machine.shown == "npu")
     if machine.shown == "npu":
         fused.define_operators(machine)
         patches.set_variable("ASCEND_HOME_PATH", _FOLDER)  # libraries take it for granted that CANN sets this

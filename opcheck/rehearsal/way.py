@@ -1,0 +1,98 @@
+"""What each way of containing a job provides, and how a job starts under one."""
+
+import contextlib
+import os
+import resource
+import signal
+import socket
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NoReturn, Protocol
+
+from opcheck.core.errors import OpcheckError
+from opcheck.rehearsal import system
+from opcheck.rehearsal.system import CannotContain
+
+_READY, _CANNOT_CONTAIN, _CANNOT_RUN = b"R", b"C", b"X"
+_SET_PARENT_DEATH_SIGNAL = 1
+_MAX_MESSAGE = 4096
+
+
+class Way(Protocol):
+    """One way to keep a job's writes away from the user's files."""
+
+    def enter(self) -> None:
+        """Contain the calling process, which then becomes the job."""
+
+    def attach(self, process: int) -> None:
+        """Take hold of the process that has entered. This runs in the command's own process."""
+
+    def verify(self) -> None:
+        """Raise CannotContain unless the calling process is now contained."""
+
+    def wait(self, process: int) -> int | None:
+        """Wait for the job's first process, and return its exit code. It is None if another waiter took it."""
+
+    def touched(self) -> Iterator[tuple[str, bool]]:
+        """Yield each path that the job may have changed, and whether all that is beneath it may have changed too."""
+
+    def source_of(self, path: str) -> str:
+        """Return where the job's version of a path can be read."""
+
+    def close(self) -> None:
+        """Let go of all that is held. The job's processes have ended by then."""
+
+
+def start(way: Way, command: Sequence[str], environment: Mapping[str, str], when_ready: Callable[[], None]) -> int:
+    """Start a job in a session of its own, and return its process id. Its output goes to standard error.
+
+    `when_ready()` is called once the job is contained, and before it runs.
+    """
+    ours, its = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with ours:
+        with its:
+            if not (process := os.fork()):
+                _become_the_job(way, command, environment, its)
+        try:
+            if (message := ours.recv(_MAX_MESSAGE)) != _READY:
+                raise _error_in(message, command)
+            way.attach(process)
+            when_ready()
+            ours.send(_READY)
+            if message := ours.recv(_MAX_MESSAGE):  # a successful exec closes the socket
+                raise _error_in(message, command)
+        except BaseException:
+            with contextlib.suppress(OSError):
+                os.kill(process, signal.SIGKILL)
+                os.waitpid(process, 0)
+            raise
+    return process
+
+
+def _error_in(message: bytes, command: Sequence[str]) -> Exception:
+    words = os.fsdecode(message[1:])
+    if message.startswith(_CANNOT_RUN):
+        return OpcheckError(f"cannot run {command[0]}: {words}")
+    return CannotContain(words or "the system killed the process that tried it")
+
+
+def _become_the_job(way: Way, command: Sequence[str], environment: Mapping[str, str], line: socket.socket) -> NoReturn:
+    stage = _CANNOT_CONTAIN
+    try:
+        os.setsid()
+        os.dup2(2, 1)
+        os.closerange(3, line.fileno())
+        os.closerange(line.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the kernel itself would write a core file
+        way.enter()
+        system.call("prctl", _SET_PARENT_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
+        line.send(_READY)
+        if line.recv(1) == _READY:
+            way.verify()
+            stage = _CANNOT_RUN
+            for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+                signal.signal(ignored_by_python, signal.SIG_DFL)
+            os.execvpe(command[0], list(command), environment)
+    except Exception as error:
+        line.send(stage + os.fsencode(getattr(error, "strerror", None) or str(error)))
+    finally:
+        os._exit(1)

@@ -1,0 +1,34 @@
+"""Runs code around the loading of a module, however the program imports it."""
+
+import importlib.abc
+import sys
+from collections.abc import Callable, Mapping
+from types import ModuleType
+from typing import Any
+
+Load = Callable[[ModuleType], None]
+
+
+def around_loading(actions: Mapping[str, Callable[[Load, ModuleType], None]]) -> None:
+    """Have `action(load, module)` run in place of loading each of these modules, which it must do itself."""
+    sys.meta_path.insert(0, _Interposer(actions))
+
+
+class _Interposer(importlib.abc.MetaPathFinder):
+    def __init__(self, actions: Mapping[str, Callable[[Load, ModuleType], None]]) -> None:
+        self._actions = actions
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name not in self._actions:
+            return None
+        others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
+        spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        if spec and spec.origin:  # a folder that only has the name is not the library
+            load = spec.loader.exec_module
+
+            def load_with_action(module: ModuleType) -> None:
+                spec.loader.exec_module = load  # some loaders serve many modules
+                self._actions[name](load, module)
+
+            spec.loader.exec_module = load_with_action
+        return spec
