@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from helpers import TESTS
@@ -9,6 +10,7 @@ def _own_folder(tmp_path, monkeypatch):
     """Each test runs outside the checkout, with an 80-column terminal and a cache of its own."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)  # for this torch's torchrun
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.delenv("FORCE_COLOR", raising=False)
 

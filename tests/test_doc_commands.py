@@ -1,6 +1,6 @@
 """The manual's commands, run as they are written."""
 
-import os
+import importlib.util
 import re
 import shutil
 import subprocess
@@ -14,31 +14,44 @@ PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*
 # These install opcheck, need the vendor's sources or a cluster, or sweep for many minutes. Other tests cover them.
 NOT_RUN_HERE = re.compile(r"pip install|opcheck import|reports/generate|--ray|opcheck contribute|--op '\*,\*_'")
 TAKES_LONG = re.compile(r"torchrun|--model")
+# These commands are shown because they find something. Every other one must exit 0.
+FINDS_SOMETHING = re.compile(
+    r"gate .*(rotary|sharded)\.py|gate \. |gate trace\.json --target atlas|diff .*(2\.7\.1|cuda npu|1\.12)"
+)
+LINE_IN_TORCH = re.compile(r"(torch/\S+\.py):\d+")
+CALLS_CHECKED = re.compile(r"\d+ calls checked")
 PYTHON_FOLDER = Path(sys.executable).parent
 
 
-def run(command):
-    environment = {**os.environ, "PATH": f"{PYTHON_FOLDER}{os.pathsep}{os.environ['PATH']}"}
-    done = subprocess.run(command, shell=True, env=environment, capture_output=True, text=True)
-    assert done.returncode in (0, 1) and "Traceback" not in done.stderr, f"{command}\n{done.stdout}{done.stderr}"
+def run(command, code):
+    done = subprocess.run(command, shell=True, capture_output=True, text=True)
+    assert done.returncode == code and "Traceback" not in done.stderr, f"{command}\n{done.stdout}{done.stderr}"
     return done.stdout
 
 
 def shown_runs():
-    for block in (block for page in PAGES for block in blocks(page, "console")):
-        command, _, shown = block.removeprefix("$ ").partition("\n")
-        marks = [pytest.mark.slow] * bool(TAKES_LONG.search(command))
-        yield pytest.param(command, shown, marks=marks, id=command)
+    for page in PAGES:
+        for block in blocks(page, "console"):
+            command, _, shown = block.removeprefix("$ ").partition("\n")
+            marks = [pytest.mark.slow] if TAKES_LONG.search(command) else []
+            marks += [pytest.mark.every_torch] if page == "README.md" and " gate " in command else []
+            yield pytest.param(command, shown, marks=marks, id=command)
 
 
 @pytest.mark.parametrize(("command", "shown"), list(shown_runs()))
 def test_the_manual_shows_real_output(command, shown, no_card):
     import torch
 
-    if not torch.__version__.startswith("2.13"):
-        pytest.skip("the manual shows the output with torch 2.13")
+    if "sharded.py" in command and torch.__version__ < "2.6":
+        pytest.skip("it needs FSDP2")
+    if "--model" in command and not importlib.util.find_spec("transformers"):
+        pytest.skip("it needs transformers")
     shutil.copytree(ROOT / "examples", "examples")
-    printed = "".join(f"{line.rstrip()}\n" for line in run(command).splitlines())
+    printed = "".join(f"{line.rstrip()}\n" for line in run(command, int("Failed: " in shown)).splitlines())
+    # Each release of torch has its own lines, and makes its own calls inside optimizers and FSDP.
+    printed, shown = (LINE_IN_TORCH.sub(r"\1", text) for text in (printed, shown))
+    if "rotary.py" not in command and not torch.__version__.startswith("2.13"):
+        printed, shown = (CALLS_CHECKED.sub("", text) for text in (printed, shown))
     assert re.fullmatch("(?s:.*)".join(map(re.escape, shown.split("...\n"))), printed), printed
 
 
@@ -56,4 +69,4 @@ def test_the_commands_of_a_page_run_in_order(page, stand_in, monkeypatch):
         Path("venvs", name).symlink_to(PYTHON_FOLDER.parent)
     for command in "".join(blocks(page, "sh")).splitlines():
         if not NOT_RUN_HERE.search(command):
-            run(command)
+            run(command, int(bool(FINDS_SOMETHING.search(command))))

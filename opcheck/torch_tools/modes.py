@@ -10,6 +10,7 @@ from typing import Any, Callable, ContextManager, Iterator
 import torch
 
 _C: Any = torch._C
+COMPILER = "torch._dynamo"
 _DEVICE = torch.device
 any_autocast = _C._is_any_autocast_enabled
 count_kernel_modes = _C._len_torch_dispatch_stack

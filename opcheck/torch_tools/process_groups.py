@@ -2,16 +2,35 @@
 
 from __future__ import annotations
 
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, Callable
 
 import torch
 
 _C: Any = torch._C
+_REDUCING_METHODS = ("allreduce", "allreduce_coalesced", "reduce", "reduce_scatter", "_reduce_scatter_base")
+_reduce_op = ContextVar("reduce_op", default="SUM")
+
+
+def remember_reduce_ops(wrap: Callable[..., None]) -> None:
+    """Where a kernel cannot read its reduce operation, as in torch 2.7, note it as Python passes it to the group."""
+
+    def remembering(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+        given = (getattr(value, "reduceOp", value) for value in (*args, *kwargs.values()))
+        operations = (getattr(one, "op", one) for one in given if isinstance(one, torch.distributed.ReduceOp))
+        token = _reduce_op.set(next((operation.name for operation in operations), "SUM"))
+        try:
+            return real(*args, **kwargs)
+        finally:
+            _reduce_op.reset(token)
+
+    for method in () if hasattr(boxed_sum(), "op") else _REDUCING_METHODS:
+        wrap(torch.distributed.ProcessGroup, method, remembering)
 
 
 def reduce_op_of(boxed: Any) -> str:
     """Return the name of the reduce operation that a collective's kernel was given, such as SUM."""
-    return str(torch.distributed.ReduceOp.RedOpType(boxed.op()).name) if hasattr(boxed, "op") else "SUM"
+    return str(torch.distributed.ReduceOp.RedOpType(boxed.op()).name) if hasattr(boxed, "op") else _reduce_op.get()
 
 
 def boxed_sum() -> Any:

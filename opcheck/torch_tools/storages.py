@@ -27,6 +27,11 @@ def wrap_dlpack_import(wrap: Callable[..., None], around: Callable[..., Any]) ->
     wrap(_C, "_from_dlpack", around, torch.utils.dlpack)  # older releases import it by name
 
 
+def wrap_wrapper_creation(wrap: Callable[..., None], around: Callable[..., Any]) -> None:
+    """Have `around(original, *args, device=..., **kwargs)` make each tensor that only wraps others."""
+    wrap(torch.Tensor, "_make_wrapper_subclass", around)
+
+
 def storage_of(tensor: torch.Tensor) -> Any:
     """Return a tensor's storage, or None. A tensor that wraps others, or a sparse one, gives that of its values."""
     if type(tensor) not in ORDINARY and hasattr(tensor, "__tensor_flatten__"):

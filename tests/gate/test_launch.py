@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -22,6 +23,16 @@ assert sys.users_own_sitecustomize_ran and "torch" not in sys.modules
 subprocess.run([sys.executable, "../a.py"], env={}, cwd="elsewhere", check=True)
 os.waitpid(os.posix_spawn(sys.executable, [sys.executable, "b.py"], {}), 0)
 os.execv(sys.executable, [sys.executable, "c.py"])
+"""
+DATA_PARALLEL = """import torch, torch.distributed as dist
+dist.init_process_group("nccl")
+torch.cuda.set_device(rank := dist.get_rank())
+model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1).cuda(), device_ids=[rank])
+model(torch.full((1, 1), 2.0 * rank, device="cuda")).sum().backward()
+assert model.module.weight.grad.item() == 1
+torch.optim.AdamW(model.parameters()).step(), dist.barrier()
+dist.all_reduce(torch.ones(1, dtype=torch.float64, device="cuda"))
+dist.all_reduce(torch.ones(1, dtype=torch.int32, device="cuda"), op=dist.ReduceOp.BOR)
 """
 STAYS = """import os, subprocess, sys, time
 child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"], start_new_session=True)
@@ -79,7 +90,9 @@ def test_a_notebook_runs_with_its_magics_and_a_finding_gives_its_cell():
 
 
 @pytest.mark.skipif(torch.__version__ < "2.6", reason="it needs FSDP2")
-@pytest.mark.parametrize("ranks", [2, pytest.param(8, marks=pytest.mark.slow, id="ranks8")])
+@pytest.mark.parametrize(
+    "ranks", [pytest.param(2, marks=pytest.mark.every_torch), pytest.param(8, marks=pytest.mark.slow, id="ranks8")]
+)
 def test_each_way_to_use_several_cards_runs_and_a_fault_is_one_finding(ranks, no_card):
     script = Path(shutil.copy(TESTS / "gate" / "programs" / "ranks.py", "."))
     command = ("torchrun", "--standalone", "--local-addr=127.0.0.1", f"--nproc_per_node={ranks}", script)
@@ -93,6 +106,15 @@ def test_each_way_to_use_several_cards_runs_and_a_fault_is_one_finding(ranks, no
         ("distributed.all_reduce", "limit"): ranks,
         ("expm1", "operator"): 1,
     }
+
+
+@pytest.mark.every_torch
+def test_two_ranks_share_their_gradients(no_card):
+    script = write("ddp.py", DATA_PARALLEL)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = ("torchrun", "--master_addr=127.0.0.1", f"--master_port={port}", "--nproc_per_node=2", script)
+    assert places(opcheck_json("gate", "--target", "npu", "--", *command, code=1)) == {("ddp.py", 8), ("ddp.py", 9)}
 
 
 @pytest.mark.parametrize("sent", [signal.SIGHUP, signal.SIGTERM, signal.SIGINT, None])

@@ -92,7 +92,9 @@ for slot, card, size in {steps}:
 
 def test_a_huge_model_runs_without_weights_and_never_replaces_a_checkpoint():
     write("old.pt", "real weights")
-    verdict = opcheck_json("gate", write("m.py", HUGE), "--target", "npu", "--no-weights", "--memory", "64GB", "--keep-writes", code=1)
+    verdict = opcheck_json(
+        "gate", write("m.py", HUGE), "--target", "npu", "--no-weights", "--memory", "64GB", "--keep-writes", code=1
+    )
     (finding,) = verdict["findings"]
     assert (finding["kind"], finding["line"]) == ("memory", 11) and "parameters 32.0 GiB" in finding["detail"]
     assert verdict["targets"][0]["peak_bytes"] == pytest.approx(96 * GIB, rel=0.01)

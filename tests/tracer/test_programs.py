@@ -29,6 +29,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.every_torch
 @pytest.mark.parametrize("kind", ["cuda", "npu"])
 def test_scripts_for_an_absent_card_run_unmodified(kind, no_card):
     done = opcheck("gate", TESTS / "tracer" / "programs" / f"{kind}_idioms.py", "--target", kind, "--format", "json")

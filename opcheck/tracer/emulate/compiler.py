@@ -11,6 +11,7 @@ from opcheck.torch_tools import modes, scripts
 from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.emulate.machine import HOST, Machine
 from opcheck.tracer.emulate.stubs import Stub
+from opcheck.tracer.loading import Load, around_loading
 from opcheck.tracer.patches import argument
 from opcheck.tracer.places import Owner
 
@@ -59,12 +60,19 @@ def install(machine: Machine) -> None:
         if machine.is_emulated:  # torch_npu replaces this check too
             machine.patches.wrap(flex_attention, "_validate_device", lambda *_, **__: None)
 
-    machine.after_import["torch.nn.attention.flex_attention"] = allow_any_device
-    machine.after_import[_BUILDER] = functools.partial(_stub_cuda_builds, machine)
+    machine.after_import("torch.nn.attention.flex_attention", allow_any_device)
+    machine.after_import(_BUILDER, functools.partial(_stub_cuda_builds, machine))
+    machine.patches.callback(around_loading({modes.COMPILER: _load_with_function_modes}))
     scripts.wrap_script_calls(machine.patches.wrap, call_script)
     machine.patches.wrap(torch.jit, "trace", trace)
     machine.patches.wrap(torch, "compile", compile_eagerly)
     machine.patches.wrap(torch.jit, "script", script)
+
+
+def _load_with_function_modes(load: Load, module: Any) -> None:
+    """torch may first import its compiler where the emulation has turned modes off, and that import needs them."""
+    with modes.with_function_modes():
+        load(module)
 
 
 def _note_options(machine: Machine, options: dict[str, Any]) -> None:

@@ -1,15 +1,20 @@
 """Lets an NCCL or HCCL job run on emulated cards. Gloo carries its collectives."""
 
+import atexit
 import sys
+import time
 from typing import Any
 
 import torch
 
-from opcheck.torch_tools import modes
+from opcheck.torch_tools import modes, process_groups
 from opcheck.tracer.emulate.conversions import moved_to
 from opcheck.tracer.emulate.machine import Machine
 from opcheck.tracer.patches import argument, with_argument
 from opcheck.tracer.places import Owner
+
+# Seconds. Gloo's threads free their last tensors after the wait has returned, and abort if Python has ended by then.
+_GLOO_S_LAST_WORK = 0.1
 
 
 def install(machine: Machine) -> None:
@@ -29,6 +34,8 @@ def install(machine: Machine) -> None:
                 machine.program_names(device)
             if (device != machine.shown or device == "cuda") and machine.places.caller() is not Owner.TORCH:
                 machine.use(device, machine.profiles[device].collectives)
+        if machine.is_emulated and not asked:
+            atexit.register(time.sleep, _GLOO_S_LAST_WORK)
         asked.append(text)
         return "gloo" if machine.is_emulated else machine.profile.collectives if devices else name
 
@@ -49,6 +56,7 @@ def install(machine: Machine) -> None:
     patches.wrap(c10d, "init_process_group", creating_group(0), torch.distributed, meshes)
     patches.wrap(c10d, "new_group", creating_group(2), torch.distributed, meshes)
     _translate_meshes(machine)
+    process_groups.remember_reduce_ops(patches.wrap)
     if not machine.is_emulated:
         return
     patches.set_variable("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")

@@ -17,7 +17,6 @@ def install(machine: Machine) -> None:
     watcher = _Watcher(machine)
     machine.patches.replace(builtins, "__import__", watcher.import_statement)
     machine.patches.wrap(importlib, "import_module", watcher.import_module)
-    watcher.patch_loaded_modules()
     machine.patches.wrap(importlib.util, "find_spec", watcher.find_spec)
 
 
@@ -30,17 +29,7 @@ class _Watcher:
         top = name.partition(".")[0]
         if not level and top in self._watched and (stub := self._stand_in(name, fromlist or ())):
             return stub if fromlist else Stub(self._machine, top)
-        module = self._import(name, globals, locals, fromlist, level)
-        if self._machine.after_import:
-            self.patch_loaded_modules()
-        return module
-
-    def patch_loaded_modules(self) -> None:
-        waiting = self._machine.after_import
-        for name in [name for name in waiting if name in sys.modules]:
-            is_loading = getattr(sys.modules[name].__spec__, "_initializing", False)
-            if not is_loading and (action := waiting.pop(name, None)):
-                action(sys.modules[name])
+        return self._import(name, globals, locals, fromlist, level)
 
     def import_module(self, real: Any, name: str, package: str | None = None) -> Any:
         return (name.partition(".")[0] in self._watched and self._stand_in(name, ())) or real(name, package)

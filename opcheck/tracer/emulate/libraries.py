@@ -17,4 +17,4 @@ def install(machine: Machine) -> None:
             return True
         return real()
 
-    machine.after_import["transformers.training_args"] = patch_trainer
+    machine.after_import("transformers.training_args", patch_trainer)

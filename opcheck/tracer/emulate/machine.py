@@ -4,8 +4,10 @@ import contextlib
 import functools
 import os
 import re
+import sys
 from collections.abc import Callable
 from contextvars import ContextVar
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -14,6 +16,7 @@ from opcheck.core.job import Job, Porting
 from opcheck.torch_tools import modes
 from opcheck.tracer.emulate.profile import Profile, profiles
 from opcheck.tracer.ledger import Ledger
+from opcheck.tracer.loading import Load, around_loading
 from opcheck.tracer.patches import Patches
 from opcheck.tracer.places import Owner, Places, source_of
 from opcheck.tracer.tags import Tags
@@ -45,8 +48,6 @@ class Machine:
         self.current_card = 0
         # The device of the TorchScript call that is running, if any.
         self.script_device: ContextVar[torch.device | None] = ContextVar("script_device", default=None)
-        # Modules that are slow to import are patched only once the program has imported them.
-        self.after_import: dict[str, Callable[[Any], None]] = {}
         self._cards = job.cards
         # With no target, the program sees the device that it asks for. Most ask for CUDA.
         self.show(job.profile or ("npu" if self.real == "npu" else "cuda"))
@@ -61,6 +62,18 @@ class Machine:
     def port(self, porting: Porting) -> None:
         self.porting = porting
         self.ledger.say("porting", porting)
+
+    def after_import(self, name: str, patch: Callable[[ModuleType], None]) -> None:
+        """Patch a module once the program has imported it. Importing it now would be slow."""
+
+        def load_and_patch(load: Load, module: ModuleType) -> None:
+            load(module)
+            patch(module)
+
+        if name in sys.modules:
+            patch(sys.modules[name])
+        else:
+            self.patches.callback(around_loading({name: load_and_patch}))
 
     def make_up(self, words: str) -> None:
         """Note that some of the program's values are not those that a card would give, and say why."""

@@ -37,6 +37,7 @@ class Profile:
     without_bfloat16: tuple[str, ...] = ()  # the families of its chips that lack it
     collectives: str = ""  # the name of its backend for torch.distributed
     visible_cards: str = ""  # the environment variable that chooses cards
+    registers_kernels: tuple[str, ...] = ()  # Python operators for which its package adds a kernel like the CPU's
     name_device: Callable[[], None] = lambda: None  # makes `torch.device` accept its name
 
     def card(self, index: int) -> torch.device:

@@ -1,5 +1,6 @@
 """Keeps a tensor on its emulated card when its memory is saved, pickled, sent to a process or shared."""
 
+import functools
 import multiprocessing.reduction
 from typing import Any
 
@@ -21,11 +22,19 @@ def install(machine: Machine) -> None:
     machine.patches.callback(_machines.remove, machine)
     _follow_files(machine)
     _follow_memory(machine)
+    storages.wrap_wrapper_creation(machine.patches.wrap, functools.partial(_wrapper_at_home, machine))
     if machine.is_emulated and machine.lives_on_host:
         _follow_moves(machine)
         _follow_processes(machine)
         _follow_script_files(machine)
         storages.wrap_dlpack_import(machine.patches.wrap, lambda real, *args: _found_again(machine, real(*args)))
+
+
+def _wrapper_at_home(machine: Machine, real: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Make a wrapper where its parts really live. It takes its device from one of them, and no mode sees it do so."""
+    if isinstance(device := kwargs.get("device"), torch.device):
+        kwargs["device"] = machine.home(device)
+    return real(*args, **kwargs)
 
 
 def _follow_files(machine: Machine) -> None:

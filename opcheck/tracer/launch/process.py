@@ -17,8 +17,8 @@ from opcheck.core.children import exit_when_gone
 from opcheck.core.job import Job
 from opcheck.tracer.launch import children, endings, renames, uploads
 from opcheck.tracer.launch.budget import Budget
-from opcheck.tracer.launch.loading import Load, around_loading
 from opcheck.tracer.ledger import Ledger
+from opcheck.tracer.loading import Load, around_loading
 from opcheck.tracer.patches import Patches, argument
 from opcheck.tracer.places import Owner, Places
 
@@ -62,7 +62,6 @@ def _when_torch_is_imported(action: Callable[[], None], also: set[str], places: 
 
     def load_and_trace(load: Load, module: ModuleType) -> None:
         triggers.close()
-        actions.clear()
         with Patches(ledger.say_missing) as settings:
             if find_spec("torch_npu"):  # without CANN it would break the import of torch
                 settings.set_variable("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")
@@ -81,7 +80,7 @@ def _when_torch_is_imported(action: Callable[[], None], also: set[str], places: 
     for owner, function in ((builtins, "__import__"), (importlib, "import_module"), (importlib.util, "find_spec")):
         after_torch(owner, function, lambda name: name.partition(".")[0] in also)
     after_torch(threading.Thread, "start", lambda _: places.caller() is Owner.USER)
-    around_loading(actions := {"torch": load_and_trace})
+    triggers.callback(around_loading({"torch": load_and_trace}))
 
 
 def _real_card() -> str | None:

@@ -12,8 +12,8 @@ import urllib.parse
 from collections.abc import Callable
 from typing import Any
 
-from opcheck.tracer.launch.loading import Load, around_loading
 from opcheck.tracer.ledger import Ledger
+from opcheck.tracer.loading import Load, around_loading
 from opcheck.tracer.patches import Patches, argument, with_argument
 from opcheck.tracer.places import Owner, Places
 

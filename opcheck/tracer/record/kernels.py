@@ -117,6 +117,8 @@ class KernelRecorder:
         backends, own = internals.backends_of(kernel), self._machine.profile.dispatch_key
         if device != HOST and own in backends:
             return own if internals.is_written_in_python(kernel, own) else ""
+        if device != HOST and internals.kernel_name(kernel) in self._machine.profile.registers_kernels:
+            return "CPU"
         return "" if device == HOST and "CPU" in backends else next((key for key in _COMPOSITES if key in backends), "")
 
     def _follow(self, kernel: Any, key: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

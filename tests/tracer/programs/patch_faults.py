@@ -73,7 +73,6 @@ if __name__ == "__main__":
     for module in LATE:
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
-    __import__("torch")  # an import statement is what patches the modules above
     torch.ones(1, device="cuda") + 1
     patches = [patch for one in gc.get_objects() if type(one) is Patches for patch in one.made]
     faults = sorted({f"{patch.name}: {fault}" for patch in patches for fault in faults_of(patch)})

@@ -24,5 +24,7 @@ PROFILE = Profile(
     refusal=RuntimeError("there is no NPU on this machine"),
     dispatch_key="PrivateUse1",
     type_number=20,
+    # torch has these for any plug-in only after 2.7. Before that, torch_npu's distributed/fsdp registers them.
+    registers_kernels=("fsdp::all_gather_copy_in", "fsdp::split_with_sizes_copy", "fsdp::chunk_cat"),
     name_device=lambda: modes.name_private_device("npu"),
 )

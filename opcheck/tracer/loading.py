@@ -9,9 +9,10 @@ from typing import Any
 Load = Callable[[ModuleType], None]
 
 
-def around_loading(actions: Mapping[str, Callable[[Load, ModuleType], None]]) -> None:
-    """Have `action(load, module)` run in place of loading each of these modules, which it must do itself."""
-    sys.meta_path.insert(0, _Interposer(actions))
+def around_loading(actions: Mapping[str, Callable[[Load, ModuleType], None]]) -> Callable[[], None]:
+    """Have `action(load, module)` run in place of loading each of these modules. Return a function that ends this."""
+    sys.meta_path.insert(0, finder := _Interposer(actions))
+    return lambda: sys.meta_path.remove(finder) if finder in sys.meta_path else None
 
 
 class _Interposer(importlib.abc.MetaPathFinder):
@@ -21,7 +22,9 @@ class _Interposer(importlib.abc.MetaPathFinder):
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name not in self._actions:
             return None
-        others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
+        others = (
+            finder for finder in sys.meta_path if not isinstance(finder, _Interposer) and hasattr(finder, "find_spec")
+        )
         spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec and spec.origin:  # a folder that only has the name is not the library
             load = spec.loader.exec_module
