@@ -17,6 +17,7 @@ from opcheck.cli.programs import (
     NoWeights,
     TrustRemoteCode,
     chosen_program,
+    launcher_for,
 )
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import check_writable
@@ -91,7 +92,6 @@ def gate(
 
     from opcheck.core.trace import Trace
     from opcheck.gate.inputs import files_behind, stored_trace, traces_of
-    from opcheck.gate.launch import Launcher
     from opcheck.gate.verdict import check
     from opcheck.gate.waivers import add_waivers, read_waivers, waiver_for
     from opcheck.gate.writes import Writes
@@ -116,7 +116,7 @@ def gate(
     else:
         chosen = chosen_program(words, module, model, dtype, trust_remote_code)
         limits = {"no_weights": no_weights, "cards": cards, "max_calls": max_calls, "max_seconds": max_seconds}
-        with Launcher(chosen, keep_writes, overwrites.holding_other_content(out.files)) as launcher:
+        with launcher_for(chosen, keep_writes, out.files) as launcher:
             traces = traces_of(launcher.trace, targets, **limits)
             writes, read = launcher.settle_writes(), launcher.files_read
         out.files = {path: kind for path, kind in out.files.items() if path not in read}

@@ -1,13 +1,18 @@
 """The options with which `gate` and `trace` name a program and say how to run it."""
 
+import sys
+from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from opcheck.cli.options import option
+from opcheck.cli.overwrites import holding_other_content
 from opcheck.core.errors import OpcheckError
 
 if TYPE_CHECKING:
+    from opcheck.gate.launch import Launcher
     from opcheck.gate.program import Program
 
 Module = Annotated[str | None, option("-m", "MODULE", "Run a module in place of a script, as python -m does.")]
@@ -47,3 +52,15 @@ def chosen_program(
     if dtype and not model:
         raise OpcheckError("--dtype is for --model; a program chooses its own dtypes")
     return model_program(model, dtype, trusts_code) if model else program_from(words, module)
+
+
+def launcher_for(program: "Program", keeps_writes: bool, outputs: Iterable[Path]) -> "Launcher":
+    """Return the context in which a program is rehearsed. It notes which of the outputs the program reads."""
+    if sys.platform != "linux":
+        raise OpcheckError(
+            "the job was not started, because opcheck can keep its writes away from your files only on Linux\n"
+            "  Run it in a Linux container. A folder or a saved trace can be gated anywhere."
+        )
+    from opcheck.gate.launch import Launcher
+
+    return Launcher(program, keeps_writes, holding_other_content(outputs))

@@ -18,6 +18,7 @@ from opcheck.cli.programs import (
     NoWeights,
     TrustRemoteCode,
     chosen_program,
+    launcher_for,
 )
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import check_writable
@@ -55,7 +56,6 @@ def trace(
     rehearsal, which leaves your files as they were.
     """
     from opcheck.gate.inputs import job_for
-    from opcheck.gate.launch import Launcher
     from opcheck.knowledge.targets import load_targets
     from opcheck.render.verdict_words import what_was_written
 
@@ -66,7 +66,7 @@ def trace(
     job = job_for(load_targets([target]).targets[0] if target else None)
     job = dataclasses.replace(job, no_weights=no_weights, cards=cards, max_calls=max_calls, max_seconds=max_seconds)
     chosen = chosen_program(program or [], module, model, dtype, trust_remote_code)
-    with Launcher(chosen, keep_writes, overwrites.holding_other_content([output])) as launcher:
+    with launcher_for(chosen, keep_writes, [output]) as launcher:
         traced = launcher.trace(job)
         written = what_was_written(launcher.settle_writes())
     if launcher.files_read:

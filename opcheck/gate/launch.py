@@ -104,7 +104,7 @@ def _doubts(job: Job, records: Mapping[int, list[Record]], said: frozenset[str],
     unended = {process for process, own in records.items() if not any("ended" in record for record in own)}
     return Doubts(
         made_up=job.no_weights or not said.isdisjoint(_MADE_UP),
-        cut_short=ending.was_killed or "raised" in said or bool(unended - released),
+        cut_short=ending.was_killed or "raised" in said or bool(ending.left_running or unended - released),
         saved_from_an_emulated_card="saved from an emulated card" in said,
     )
 

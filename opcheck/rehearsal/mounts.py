@@ -29,6 +29,8 @@ class Mounts:
 
     def enter(self) -> None:
         here, user, group = os.getcwd(), os.geteuid(), os.getegid()
+        if user and (os.stat(here).st_uid, os.stat(here).st_gid) != (user, group):
+            raise CannotContain("an ordinary user's overlay cannot change the files of another owner or group")
         try:
             system.call("unshare", _NEW_MOUNTS | (_NEW_USER if user else 0))
             if user:

@@ -88,9 +88,5 @@ class Rehearsal(contextlib.ExitStack):
         bytecode = [change for change in files if is_install_intact and _INSTALLED_BYTECODE.search(change.path)]
         with contextlib.suppress(OpcheckError):  # it can all be made again
             keep([*downloads, *bytecode])
-        cached = {str(folder) for change in downloads for folder in Path(change.path).parents}
-        return [
-            change
-            for change in changes
-            if not (_BYTECODE.search(change.path) or change.path in cached or self._scope.is_download(change.path))
-        ]
+        cached = {str(path) for change in downloads for path in (change.path, *Path(change.path).parents)}
+        return [change for change in changes if change.path not in cached and not _BYTECODE.search(change.path)]

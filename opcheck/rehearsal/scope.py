@@ -9,7 +9,7 @@ from pathlib import Path
 _SYSTEM_FOLDERS = ("/dev", "/proc", "/sys", "/run")  # devices, processes and sockets, which are nobody's documents
 _REMOVABLE_DISKS = "/run/media"
 _TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
-_INSIDE_A_HUB_CACHE = re.compile(r"/models--[^/]+/(blobs|snapshots|refs|\.no_exist)/")
+_INSIDE_A_HUB_CACHE = re.compile(r"/models--[^/]+--[^/]+/|/models--[^/]+/(blobs|snapshots|refs)/")
 
 
 class Scope:
@@ -17,6 +17,7 @@ class Scope:
 
     def __init__(self, kept: Iterable[str], protected: Iterable[str], caches: Iterable[str] = ()) -> None:
         self._caches = tuple(map(os.path.realpath, caches))
+        self._absent_caches = [cache for cache in self._caches if not os.path.exists(cache)]
         self._kept = {os.path.realpath(folder) for folder in (*kept, *self._caches) if os.path.isdir(folder)}
         self._protected = {os.path.realpath(folder) for folder in ("/", *protected) if os.path.isdir(folder)}
         self._kept -= self._protected
@@ -40,8 +41,10 @@ class Scope:
 
     def is_download(self, path: str) -> bool:
         """Return whether a path is in a cache that was not there at the start, or that only the job knew of."""
-        is_in_a_cache = any(is_beneath(path, cache) for cache in self._caches if cache not in self._protected)
-        return is_in_a_cache or _INSIDE_A_HUB_CACHE.search(path) is not None
+        if any(is_beneath(path, cache) for cache in self._absent_caches):
+            return True
+        found = _INSIDE_A_HUB_CACHE.search(path)
+        return found is not None and not any(f"{folder}/".startswith(path[: found.end()]) for folder in self._protected)
 
 
 def is_beneath(path: str, folder: str) -> bool:
@@ -51,15 +54,13 @@ def is_beneath(path: str, folder: str) -> bool:
 
 def scope_for(environment: Mapping[str, str], own: Iterable[str], store: str) -> Scope:
     """Return the scope of a job that starts in the current folder. `own` holds its script or its package."""
-    temporary = [os.path.realpath(folder) for folder in (*_TEMPORARY_FOLDERS, tempfile.gettempdir())]
+    usual = list(map(os.path.realpath, _TEMPORARY_FOLDERS))
     here, home = os.getcwd(), os.path.expanduser("~")
     code = [path if os.path.isdir(path) else os.path.dirname(path) for path in map(os.path.realpath, own)]
     repositories = [str(folder) for folder in Path(here).parents if (folder / ".git").exists()]
-    nearby = [folder for folder in (os.path.realpath(home), *code, *repositories) if folder not in temporary[:-1]]
-    caches = list(_download_caches(environment, home))
-    # A script that a hub has downloaded does not make its cache the user's.
-    nearby = [folder for folder in nearby if not any(is_beneath(folder, os.path.realpath(one)) for one in caches)]
-    return Scope([*_SYSTEM_FOLDERS, *temporary, store], [here, _REMOVABLE_DISKS, *nearby], caches)
+    nearby = [folder for folder in (os.path.realpath(home), *code, *repositories) if folder not in usual]
+    caches = _download_caches(environment, home)
+    return Scope([*_SYSTEM_FOLDERS, *usual, tempfile.gettempdir(), store], [here, _REMOVABLE_DISKS, *nearby], caches)
 
 
 def _download_caches(environment: Mapping[str, str], home: str) -> Iterator[str]:

@@ -17,8 +17,8 @@ def remember_reduce_ops(wrap: Callable[..., None]) -> None:
 
     def remembering(real: Any, /, *args: Any, **kwargs: Any) -> Any:
         given = (getattr(value, "reduceOp", value) for value in (*args, *kwargs.values()))
-        operations = (getattr(one, "op", one) for one in given if isinstance(one, torch.distributed.ReduceOp))
-        token = _reduce_op.set(next((operation.name for operation in operations), "SUM"))
+        operations: list[Any] = [one for one in given if isinstance(one, torch.distributed.ReduceOp)]
+        token = _reduce_op.set(next((getattr(one, "op", one).name for one in operations), "SUM"))
         try:
             return real(*args, **kwargs)
         finally:

@@ -122,6 +122,25 @@ with contextlib.suppress(OSError):
     assert os.listdir(machine.top / "project") == ["m.py"] and Path("m.py").read_text() == code
 
 
+@pytest.mark.parametrize("folder", ["project", "models--a--b/snapshots/0"])
+def test_the_current_folder_is_protected_inside_a_cache(folder, monkeypatch, tmp_path):
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.chdir(write(f"{folder}/m.py", "open('new', 'w')").parent)
+    assert opcheck_json("gate", "m.py", "--target", "npu", code=2)["writes"] == ["new"] and os.listdir() == ["m.py"]
+
+
+@pytest.mark.parametrize("shared", [".", "results"])
+def test_a_file_that_a_team_shares_can_be_written(machine, shared):
+    if machine.is_root or os.geteuid():
+        pytest.skip("it needs root, to make the files of two users")
+    code = "open('results/log', 'a').write('new')\nprint(open('results/log').read())"
+    write("results/log", "old, "), (command := machine.command(write("m.py", code)))
+    for path in (Path(shared), Path("results/log")):
+        os.chown(path, 0, 0), path.chmod(0o777)
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "old, new" in done.stderr and Path("results/log").read_text() == "old, "
+
+
 def test_a_folder_far_from_the_job_is_protected():
     with tempfile.TemporaryDirectory(dir=Path.home() if str(ROOT).startswith("/tmp/") else ROOT) as far:
         script = write("m.py", f"import torch\ntorch.save(torch.ones(1).cuda() + 1, {far + '/a.pt'!r})")
