@@ -19,6 +19,7 @@ from opcheck.knowledge.targets import resolver_for
 FORMAT = 1
 _NO_WEIGHTS = "large tensors had no real values, so branches that depend on values may differ in a real run"
 _NOT_RUN = "the source was read and not run, so no operator was checked"
+_NOT_USED = "the program put a model on the device and computed nothing there, so only that move was checked"
 T = TypeVar("T")
 
 
@@ -143,13 +144,21 @@ def _errors(
     computing = [answer.is_known for answer in answers if answer.computes]
     if any(computing) or blockers or not trace.ran:
         return []
+    if _only_places_a_model(trace) and all(answer.is_known for answer in answers):
+        return []
     cause = f"{target.name} has no answer for any" if computing else "there are no"
     return [f"nothing was checked: {cause} computing calls"]
 
 
+def _only_places_a_model(trace: Trace) -> bool:
+    """Return whether a program put a model's parameters on the device, and computed nothing there."""
+    return bool(trace.peak and trace.peak.held_by.get("parameters")) and all(call.view for call in trace.calls)
+
+
 def _notes(trace: Trace) -> list[str]:
     stopped = [f"{trace.failure}; what it would do later was not traced"] if trace.stopped_by else []
-    return [*trace.notes, *stopped, *[_NO_WEIGHTS] * trace.no_weights, *[_NOT_RUN] * (not trace.ran)]
+    holds = {_NO_WEIGHTS: trace.no_weights, _NOT_RUN: not trace.ran, _NOT_USED: _only_places_a_model(trace)}
+    return [*trace.notes, *stopped, *(note for note, is_true in holds.items() if is_true)]
 
 
 def _checklist(steps: list[ChecklistItem]) -> tuple[ChecklistItem, ...]:

@@ -3,6 +3,7 @@ from helpers import call, opcheck, opcheck_json, report, target, trace, write
 
 from opcheck.core.report import Cell
 from opcheck.core.status import Status
+from opcheck.core.trace import Line, Peak
 from opcheck.gate.verdict import check
 from opcheck.knowledge.targets import find_bundled
 
@@ -26,6 +27,14 @@ def test_views_alone_are_no_pass():
     cells = target({"view": {"float32": "supported"}})
     assert check(trace(call("view", view=True), call("abs")), [cells]).exit_code == 2
     assert check(trace(), [cells]).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("role", "op", "code"), [("parameters", "to", 0), ("activations", "to", 2), ("parameters", "view", 2)]
+)
+def test_only_a_model_whose_move_has_an_answer_passes_with_no_computing_call(role, op, code):
+    peak = Peak(bytes=512, user=Line("model.py", 1), held_by={role: 512})
+    assert check(trace(call(op, view=True), peak=peak), [target({"to": {"float32": "supported"}})]).exit_code == code
 
 
 def test_a_measured_forward_pass_says_nothing_of_the_gradient():

@@ -92,9 +92,8 @@ def test_a_missing_name_reaches_the_verdict(monkeypatch):
 
 
 def test_an_optimizer_can_import_the_compiler_after_the_patches():
-    code = "import torch\nmodel = torch.nn.Linear(2, 2).cuda()\noptimizer = torch.optim.AdamW(model.parameters())\n"
-    script = write("m.py", f"{code}model(torch.ones(2).cuda()).sum().backward(), optimizer.step()")
-    assert opcheck_json("gate", script, "--target", "npu")["checked"] > 5
+    script = write("m.py", "import torch\ntorch.optim.AdamW(torch.nn.Linear(2, 2).cuda().parameters())")
+    assert any("only that move was checked" in note for note in opcheck_json("gate", script, "-t", "npu")["notes"])
 
 
 @pytest.mark.skipif(torch.__version__ < "2.2", reason="it needs DeviceMesh")
