@@ -12,6 +12,19 @@ STOP_FILE = "stop"  # a process that has used up --max-calls or --max-seconds ma
 _BOOT = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "tracer", "launch", "boot")
 CHIP_QUESTION = "is_bf16_supported"  # the use that shows that a program's path depends on the chip
 CELL_MARK = "#cell="  # joins a notebook's path and a cell's number into one file name
+# These turn off experiment trackers and telemetry in a job, over what the user has set.
+NO_UPLOADS = {
+    "WANDB_MODE": "disabled",
+    "SWANLAB_MODE": "disabled",
+    "NEPTUNE_MODE": "debug",
+    "CLEARML_OFFLINE_MODE": "1",
+    "COMET_START_ONLINE": "0",
+    "COMET_AUTO_LOG_DISABLE": "1",
+    "MLFLOW_ALLOW_FILE_STORE": "true",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "WANDB_ERROR_REPORTING": "false",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
 # How a program reaches the target's device:
 # - `assumed`: it was written for another device, and opcheck translates it.
 # - `transferred`: it was written for CUDA, and it imports transfer_to_npu itself.
@@ -49,4 +62,4 @@ class Job:
 def traced_environment(environment: Mapping[str, str], settings: str) -> dict[str, str]:
     """Return an environment in which every Python process joins the job whose settings are in this file."""
     others = [folder for folder in environment.get("PYTHONPATH", "").split(os.pathsep) if folder not in ("", _BOOT)]
-    return {**environment, SETTINGS_VARIABLE: settings, "PYTHONPATH": os.pathsep.join([_BOOT, *others])}
+    return {**environment, **NO_UPLOADS, SETTINGS_VARIABLE: settings, "PYTHONPATH": os.pathsep.join([_BOOT, *others])}

@@ -12,24 +12,12 @@ import urllib.parse
 from collections.abc import Callable
 from typing import Any
 
+from opcheck.core.job import NO_UPLOADS
 from opcheck.tracer.ledger import Ledger
 from opcheck.tracer.loading import Load, around_loading
 from opcheck.tracer.patches import Patches, argument, with_argument
 from opcheck.tracer.places import Owner, Places
 
-# These are set in every Python process, over what the user or a launch script has set.
-SWITCHES = {
-    "WANDB_MODE": "disabled",
-    "SWANLAB_MODE": "disabled",
-    "NEPTUNE_MODE": "debug",
-    "CLEARML_OFFLINE_MODE": "1",
-    "COMET_START_ONLINE": "0",
-    "COMET_AUTO_LOG_DISABLE": "1",
-    "MLFLOW_ALLOW_FILE_STORE": "true",
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "WANDB_ERROR_REPORTING": "false",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-}
 _CHANGES_A_HUB = re.compile(
     r"(create|delete|permanently_delete|upload|preupload|push|update|move|duplicate|super_squash|merge|add|set)_.*"
     r"|batch_bucket_files|sync_bucket"
@@ -39,7 +27,7 @@ _MLFLOW_STORES = ("mlflow.tracking._tracking_service.registry", "mlflow.tracking
 
 def install(patches: Patches, ledger: Ledger, places: Places, folder: str) -> None:
     """`folder` is shared by the job's processes, and is removed afterwards."""
-    os.environ.update(SWITCHES)
+    os.environ.update(NO_UPLOADS)  # a launch script may have set them again
     libraries = _Libraries(patches, ledger, folder)
     changes: dict[str, Callable[[Any], None]] = {
         "wandb": libraries.disable,
@@ -53,7 +41,7 @@ def install(patches: Patches, ledger: Ledger, places: Places, folder: str) -> No
     }
 
     def load_and_change(name: str, load: Load, module: Any) -> None:
-        os.environ.update(SWITCHES)  # again, since the program may have set them
+        os.environ.update(NO_UPLOADS)  # and so may the program
         load(module)
         is_the_user_s = places.classify(module.__file__)[0] is Owner.USER and not hasattr(module, "__path__")
         if "." in name or not is_the_user_s:  # a file of the user's may have a library's name
