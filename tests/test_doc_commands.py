@@ -16,14 +16,16 @@ NOT_RUN_HERE = re.compile(r"pip install|opcheck import|reports/generate|--ray|op
 TAKES_LONG = re.compile(r"torchrun|--model")
 # These commands are shown because they find something. Every other one must exit 0.
 FINDS_SOMETHING = re.compile(
-    r"gate .*(rotary|sharded)\.py|gate \. |gate trace\.json --target atlas|diff .*(2\.7\.1|cuda npu|1\.12)"
+    r"gate .*(rotary\.py|sharded\.py|port/before|310P|--memory|ascend-910)|gate \. |gate trace\.json --target atlas"
+    r"|diff .*(2\.7\.1|cuda npu|1\.12)"
 )
 LINE_IN_TORCH = re.compile(r"(torch/\S+\.py):\d+")
 CALLS_CHECKED = re.compile(r"\d+ calls checked")
 PYTHON_FOLDER = Path(sys.executable).parent
 
 
-def run(command, code):
+def run(command):
+    code = 1 if FINDS_SOMETHING.search(command) else 0
     done = subprocess.run(command, shell=True, capture_output=True, text=True)
     assert done.returncode == code and "Traceback" not in done.stderr, f"{command}\n{done.stdout}{done.stderr}"
     return done.stdout
@@ -47,7 +49,7 @@ def test_the_manual_shows_real_output(command, shown, no_card):
     if "--model" in command and not importlib.util.find_spec("transformers"):
         pytest.skip("it needs transformers")
     shutil.copytree(ROOT / "examples", "examples")
-    printed = "".join(f"{line.rstrip()}\n" for line in run(command, int("Failed: " in shown)).splitlines())
+    printed = "".join(f"{line.rstrip()}\n" for line in run(command).splitlines())
     # Each release of torch has its own lines, and makes its own calls inside optimizers and FSDP.
     printed, shown = (LINE_IN_TORCH.sub(r"\1", text) for text in (printed, shown))
     if "rotary.py" not in command and not torch.__version__.startswith("2.13"):
@@ -69,4 +71,4 @@ def test_the_commands_of_a_page_run_in_order(page, stand_in, monkeypatch):
         Path("venvs", name).symlink_to(PYTHON_FOLDER.parent)
     for command in "".join(blocks(page, "sh")).splitlines():
         if not NOT_RUN_HERE.search(command):
-            run(command, int(bool(FINDS_SOMETHING.search(command))))
+            run(command)

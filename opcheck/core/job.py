@@ -9,6 +9,7 @@ from typing import Literal
 SETTINGS_VARIABLE = "OPCHECK_JOB"  # the path of the settings' file; each process writes its records beside it
 STARTED_AT_VARIABLE = "OPCHECK_STARTED_AT"  # `file:line`, for a process that has no line of the user's on its stack
 STOP_FILE = "stop"  # a process that has used up --max-calls or --max-seconds makes it beside the settings
+EXIT_CODE_SUFFIX = ".code"  # after a process's id, it names the file that holds its exit code as one byte
 _BOOT = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "tracer", "launch", "boot")
 CHIP_QUESTION = "is_bf16_supported"  # the use that shows that a program's path depends on the chip
 CELL_MARK = "#cell="  # joins a notebook's path and a cell's number into one file name

@@ -33,30 +33,35 @@ def outcome_of(facts: ProcessFacts, ending: Ending, packages: Sequence[str]) -> 
     def said(kind: str) -> list[Any]:
         return [fact for own in facts.values() for fact in own.get(kind, ())]
 
-    traced = {process: own for process, own in facts.items() if "torch" in own or _was_forked_with_torch(own)}
+    counted = {process: own for process, own in facts.items() if _has_torch(own) or _is_a_shell_s_step(own, facts)}
     errors = [(process, error) for process, own in facts.items() for error in own.get("raised", ())]
-    errors = [(process, error) for process, error in errors if process in traced or process == ending.main]
+    errors = [(process, error) for process, error in errors if process in counted or process == ending.main]
     # The first error causes the others: ranks lose their peer, and a launcher reports its child.
     errors.sort(key=lambda pair: pair[1]["when"])
-    notes = [
-        f"the program was stopped after {after}, and what it would do later was not traced" for after in said("stopped")
-    ]
+    stops = sorted(said("stopped"), key=lambda stop: stop[1])[:1]
+    notes = [f"the program was stopped after {after}, and what it would do later was not traced" for after, _ in stops]
+    errors = [(process, error) for process, error in errors if not stops or error["when"] < stops[0][1]]
     missed = [*said("missed"), *(f"`{command}` uses torch and could not be traced" for command in ending.untraced)]
     missed += [f"a Python process could not be traced: {cause}" for cause in said("cannot trace")]
-    if notes:
-        return JobOutcome("; ".join(missed), notes[:1] + list(_survived(said("call raised"))), (), [])
     if not errors:
-        failure = ending.failure or "; ".join([*missed, *_lost(traced, ending, said("child failed"), said("released"))])
-        return JobOutcome(failure, [] if failure else list(_survived(said("call raised"))), (), [])
+        spared = [*said("released"), *(ending.left_running if stops else ())]
+        failure = "" if stops else ending.failure
+        failure = failure or "; ".join([*missed, *_lost(counted, facts, ending, said("child failed"), spared)])
+        return JobOutcome(failure, notes + ([] if failure else list(_survived(said("call raised")))), (), [])
     process, error = errors[0]
     lacking = [name for name in packages if _names_package(error["lacks package"], name)] if error["user"] else []
     stubs = tuple(dict.fromkeys([*lacking, *said("stubbed"), *said("guessed")]))
     failure = _in_words(error, process == ending.main, stubs if not lacking else ())
-    return JobOutcome(failure, missed, stubs, [(name, error["user"]) for name in lacking])
+    return JobOutcome(failure, notes + missed, stubs, [(name, error["user"]) for name in lacking])
 
 
-def _was_forked_with_torch(own: dict[str, list[Any]]) -> bool:
-    return any(start["with torch"] for start in own.get("started", ()))
+def _has_torch(own: dict[str, list[Any]]) -> bool:
+    return "torch" in own or any(start["with torch"] for start in own.get("started", ()))
+
+
+def _is_a_shell_s_step(own: dict[str, list[Any]], facts: ProcessFacts) -> bool:
+    """Return whether a process runs a script of the user's, and no Python process is there to see how it ends."""
+    return any(parent not in facts for parent in own.get("step", ()))
 
 
 def _names_package(message: str | bool, name: str) -> bool:
@@ -78,17 +83,21 @@ def _in_words(error: dict[str, Any], is_main: bool, stubs: tuple[str, ...]) -> s
     return f"{who} failed with {error['type']}{at}{doubt}"
 
 
-def _lost(traced: ProcessFacts, ending: Ending, failed: list[Any], released: list[int]) -> Iterator[str]:
-    """Yield the traced processes that did not come to a good end, although the job did."""
+def _lost(
+    counted: ProcessFacts, facts: ProcessFacts, ending: Ending, failed: list[Any], spared: list[int]
+) -> Iterator[str]:
+    """Yield the processes that did not come to a good end, although the job did. Those in `spared` were stopped."""
     codes = dict(map(tuple, failed))
-    for process, own in traced.items():
+    for process, own in counted.items():
         name = f"the process `{own['started'][-1]['command']}`" if "started" in own else ""
-        if not name or process in released:
+        if not name or process in spared:
             continue
-        if process in codes:
-            yield f"{name} {exit_description(codes[process])}"
+        is_a_step = _is_a_shell_s_step(own, facts)
+        if code := codes.get(process) or (own.get("exit code", [0])[-1] if is_a_step else 0):
+            yield f"{name} {exit_description(code)}"
         elif process in ending.left_running:
-            yield from [f"{name} was still running when the job ended"] * ("device" in own)
+            if "device" in own or is_a_step:
+                yield f"{name} was still running when the job ended"
         elif "ended" not in own:
             yield f"{name} was killed before its end"
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from opcheck.core.job import STARTED_AT_VARIABLE, Job, traced_environment
+from opcheck.core.job import EXIT_CODE_SUFFIX, STARTED_AT_VARIABLE, Job, traced_environment
 from opcheck.core.trace import Trace
 from opcheck.gate import processes, writes
 from opcheck.gate.failures import Ending
@@ -112,3 +112,5 @@ def _doubts(job: Job, records: Mapping[int, list[Record]], said: frozenset[str],
 def _records(path: Path) -> Iterator[Record]:
     with path.open("rb") as lines:
         yield from (json.loads(line) for line in lines if line.endswith(b"\n"))  # a kill can cut the last short
+    with contextlib.suppress(FileNotFoundError):
+        yield from ({"exit code": code} for code in path.with_suffix(EXIT_CODE_SUFFIX).read_bytes())

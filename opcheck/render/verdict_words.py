@@ -199,7 +199,9 @@ def last_line(verdict: Verdict) -> str:
     levels = [finding.level for finding in verdict.findings]
     counts = [f"{levels.count('error'):,} blocking", plural(levels.count("warning"), "warning")]
     counts += [f"{levels.count('waived'):,} waived"] if "waived" in levels else []
-    outcome = ("Nothing blocks", "Failed", "Incomplete")[verdict.exit_code]
+    outcome = ("Nothing known blocks" if verdict.unknown else "Nothing blocks", "Failed", "Incomplete")[
+        verdict.exit_code
+    ]
     checked = f"{plural(verdict.checked, 'call')} checked, {verdict.unknown:,} unknown"
     if not verdict.exit_code:
         outcome += " in the source" * (not verdict.trace.ran) + " once the checklist is done" * bool(verdict.checklist)

@@ -6,6 +6,7 @@ from opcheck.core.status import Status
 from opcheck.core.trace import Line, Peak
 from opcheck.gate.verdict import check
 from opcheck.knowledge.targets import find_bundled
+from opcheck.render.verdict_words import last_line
 
 
 def on_a2(*calls):
@@ -89,10 +90,10 @@ def test_a_trace_can_name_only_operators(name):
 
 
 def test_an_unlisted_dtype_is_shown_at_its_line_and_does_not_block():
-    trace(call("add"), call("sin", "float64", line=7), call("novel", line=8)).save("t.json")
+    trace(call("neg"), call("add"), call("sin", "float64", line=7), call("novel", line=8)).save("t.json")
     printed = " ".join(opcheck("gate", "t.json", "--target", "ascend-950").stdout.split())
     assert "warning: sin in float64: unknown" in printed and "model.py:7" in printed and "were refused" in printed
-    assert "model.py:8" not in printed and "1 warning; 3 calls checked, 2 unknown" in printed
+    assert "model.py:8" not in printed and "1 warning; 4 calls checked, 2 unknown" in printed
 
 
 def test_a_fallback_never_hides_an_unknown():
@@ -101,3 +102,12 @@ def test_a_fallback_never_hides_an_unknown():
     verdict = check(trace(call("add"), both), [find_bundled("atlas-a2")], fail_on={Status.UNKNOWN})
     assert (verdict.unknown, verdict.exit_code) == (1, 1)
     assert check(trace(call("add"), both), [find_bundled("atlas-a2")], fail_on={Status.FALLBACK}).exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("unknown", "outcome"), [("", "Nothing blocks:"), ("sin", "Nothing known blocks:"), ("sin cos", "Incomplete:")]
+)
+def test_a_pass_needs_answers_for_half_of_the_computing_calls(unknown, outcome):
+    repeated = [call("abs", line=line) for line in range(5)]
+    verdict = check(trace(*repeated, *map(call, unknown.split())), [target({"abs": {"float32": "supported"}})])
+    assert last_line(verdict).startswith(outcome) and verdict.exit_code == (2 if outcome == "Incomplete:" else 0)

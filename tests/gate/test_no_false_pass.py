@@ -103,3 +103,28 @@ while True:
     limits = ("--max-calls", 20, "--max-seconds", 0.9)
     verdict = opcheck_json("gate", write("m.py", code), "--target", "npu", *limits, code=1)
     assert "was stopped after 20 calls" in verdict["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("step", "error"),
+    [
+        ("python early.py 2>&1 | tee log", "a child process failed with ModuleNotFoundError at early.py:1"),
+        ("python quits.py | tee log", "the process `python quits.py` exited with code 1"),
+        ("python -m quits | cat", "the process `python -m quits` exited with code 1"),
+        ("python slow.py & until [ -e started ]; do sleep 0.1; done", "`python slow.py` was still running"),
+        ("python -c 'import absent' || python -m json.tool absent || python checks.py", "nothing was checked"),
+    ],
+)
+def test_a_shell_cannot_hide_a_step_that_failed(step, error):
+    write("early.py", "import absent, torch"), write("quits.py", "raise SystemExit('no data')")
+    write("slow.py", "import time\nopen('started', 'w'), time.sleep(600)")
+    write("checks.py", "import subprocess\nassert subprocess.run(['python', 'quits.py']).returncode")
+    (found,) = opcheck_json("gate", write("job.sh", step), "--target", "npu", code=2)["errors"]
+    assert error in found
+
+
+def test_stopping_a_run_erases_no_failure():
+    code = "import threading, time\nthread = threading.Thread(target=lambda: 1 / 0)\nthread.start(), thread.join()\n"
+    verdict = opcheck_json("gate", write("m.py", code + START), "--target", "npu", "--max-calls", 2, code=2)
+    assert verdict["errors"] == ["a thread failed with ZeroDivisionError at m.py:2"]
+    assert any("was stopped after 2 calls" in note for note in verdict["notes"])

@@ -47,7 +47,7 @@ class Budget:
 
     def _stop(self, after: str) -> None:
         """Ask the command to end the whole job, and wait for that. Ending alone would make the other ranks fail."""
-        self._ledger.say("stopped", after)
+        self._ledger.say("stopped", (after, time.time()))
         self._ledger.flush()
         with contextlib.suppress(Exception):
             sys.stdout.flush()

@@ -1,5 +1,6 @@
 """One Python process of a traced job. Tracing starts when it first imports torch, so other processes cost nothing."""
 
+import atexit
 import builtins
 import contextlib
 import importlib
@@ -15,7 +16,7 @@ from typing import Any
 
 from opcheck.core.children import exit_when_gone
 from opcheck.core.job import Job
-from opcheck.tracer.launch import children, endings, renames, uploads
+from opcheck.tracer.launch import children, endings, exit_codes, renames, uploads
 from opcheck.tracer.launch.budget import Budget
 from opcheck.tracer.ledger import Ledger
 from opcheck.tracer.loading import Load, around_loading
@@ -37,6 +38,9 @@ def start(settings: str) -> None:
     ledger, places = Ledger(emit), Places(job.root, job.own)
     patches = _forever.enter_context(Patches(ledger.say_missing))
     endings.install(patches, ledger, places)
+    if _runs_a_script_of_the_user_s(places):
+        atexit.register(exit_codes.record_at_exit, folder)
+        ledger.say("step", os.getppid())
     children.install(patches, ledger, places)
     renames.install(patches)
     uploads.install(patches, ledger, places, folder)
@@ -52,6 +56,15 @@ def start(settings: str) -> None:
 
     patched = ["safetensors"] if job.no_weights else []  # it cannot be patched while its own import is running
     _when_torch_is_imported(trace, {*job.packages, "torch_npu", *patched}, places, ledger)
+
+
+def _runs_a_script_of_the_user_s(places: Places) -> bool:
+    """Return whether this process is a step of the job. A tool such as pip is not, and nor is a test with `-c`."""
+    script = sys.argv[0]
+    if script == "-m":
+        module = sys.orig_argv[-len(sys.argv)].replace(".", os.sep)
+        script = next(filter(os.path.isfile, (f"{module}.py", os.path.join(module, "__main__.py"))), "")
+    return os.path.isfile(script) and places.classify(script)[0] is Owner.USER
 
 
 def _when_torch_is_imported(action: Callable[[], None], also: set[str], places: Places, ledger: Ledger) -> None:
