@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from opcheck.rehearsal.changes import PathChange
 from opcheck.rehearsal.keeping import keep
@@ -22,6 +23,7 @@ class Writes(Struct, frozen=True, kw_only=True):
     deleted: tuple[str, ...] = ()  # those of them that it deleted
     kept: tuple[str, ...] | None = None  # those that were let through; None without --keep-writes
     held_because: str = ""  # why the others were not
+    are_made_up: bool = False  # those that were let through may hold made-up values
 
 
 class Doubts(NamedTuple):
@@ -52,7 +54,7 @@ def let_through(changes: Sequence[PathChange], doubts: Doubts, started_at: int) 
     everything = discarded(changes)
     kept = set(everything.paths) - set(map(_shown, held))
     because = " or ".join(dict.fromkeys(held.values()))
-    return Writes(paths=everything.paths, deleted=everything.deleted, kept=tuple(sorted(kept)), held_because=because)
+    return replace(everything, kept=tuple(sorted(kept)), held_because=because, are_made_up=doubts.made_up)
 
 
 def _reason_to_hold(change: PathChange, doubts: Doubts, started_at: int) -> str:

@@ -14,7 +14,7 @@ from opcheck.rehearsal.interception import Interception
 from opcheck.rehearsal.keeping import keep
 from opcheck.rehearsal.mounts import Mounts
 from opcheck.rehearsal.reads import ReadWatch
-from opcheck.rehearsal.scope import Scope, is_beneath, scope_for
+from opcheck.rehearsal.scope import Scope, scope_for
 from opcheck.rehearsal.store import new_store
 from opcheck.rehearsal.system import CannotContain
 
@@ -80,7 +80,7 @@ class Rehearsal(contextlib.ExitStack):
 
     def finish(self) -> list[PathChange]:
         """Keep the downloads, and return the job's other changes. All its processes must have ended."""
-        changes = [change for change in changes_under(self._way) if not is_beneath(change.path, self._store)]
+        changes = changes_under(self._way)
         files = [change for change in changes if change.rehearsed and not is_folder(change.rehearsed)]
         downloads = [change for change in files if not change.real and self._scope.is_download(change.path)]
         # Without this, a torch that was installed with no bytecode would be compiled again in every run.

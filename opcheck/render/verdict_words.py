@@ -143,7 +143,7 @@ def what_was_written(writes: Writes) -> list[str]:
         outcome = f"{some_of(held, _MAX_PATHS)} stayed as before, since {writes.held_because}"
         outcome += "; the rest was kept" if writes.kept else ""
     else:
-        outcome = "that was kept"
+        outcome = "that was kept, although the run had made-up values" if writes.are_made_up else "that was kept"
     return [f"the job {changes}; {outcome}"] if changes else []
 
 

@@ -118,7 +118,9 @@ with safe_open("copy.safetensors", "pt") as file:
     assert (file.keys(), file.metadata(), part.get_dtype()) == (["ids", "w"], {"format": "pt"}, "BF16")
     assert part.get_shape() == [2**16] * 2 and part[:2].shape == (2, 2**16)
 """
-    verdict = opcheck_json("gate", write("m.py", code), "--target", "npu", "--no-weights", "--keep-writes")
+    options = ("--target", "npu", "--no-weights", "--keep-writes", "--output", "verdict.md")
+    verdict = opcheck_json("gate", write("m.py", code), *options)
+    assert "kept, although the run had made-up values" in Path("verdict.md").read_text()
     assert verdict["targets"][0]["peak_bytes"] == pytest.approx(8 * GIB, rel=0.01)
     assert Path("copy.safetensors").stat().st_size < 1000
 

@@ -46,6 +46,7 @@ class _Request(NamedTuple):
 class Redirects:
     def __init__(self, shadow: Shadow) -> None:
         self._shadow, self._keeps, self._paths, self._calls = shadow, shadow.scope.keeps, Paths(shadow), by_number()
+        self._has_started = False
         self._open_folders: dict[str, int] = {}
         self._handlers = {
             Action.READ: self._read,
@@ -67,6 +68,11 @@ class Redirects:
         """Change a call so that it cannot write to a protected file. Raise OSError to refuse it."""
         request = _Request(stop, self._calls[stop.number])
         action = request.call.action
+        if request.call is CALLS["execve"] and not self._has_started:
+            self._has_started = True
+            self._shadow.clear()  # of the test that came before the job
+        if self._shadow.is_blank and action in (Action.STAT, Action.READ):  # importing torch makes thousands of these
+            return
         may_write = _writes(request.flags) if action is Action.OPEN else action not in _ONLY_READING
         if may_write:
             self._paths.forget()

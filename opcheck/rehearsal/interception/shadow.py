@@ -40,6 +40,16 @@ class Shadow:
         self._top = _Copy("/")
         self._borders = scope.borders()
 
+    @property
+    def is_blank(self) -> bool:
+        """Return whether the job's files are still the real ones."""
+        return not self._top.inside
+
+    def clear(self) -> None:
+        shutil.rmtree(self.root)
+        os.mkdir(self.root)
+        self._top = _Copy("/")
+
     def origin_of(self, path: str) -> str | None:
         """Return the real path that has this path's content, or None if the shadow has it."""
         return self._look_up(path)[1]
