@@ -1,6 +1,6 @@
 """What a rehearsal adds to a job, in a folder of 100,000 files and 20 GB. It needs that much room in the given folder.
 
-`python rehearsal.py [FOLDER]`. The peer is the same job with no rehearsal, which spares the checkpoint.
+`python rehearsal_cost.py [FOLDER]`. The peer is the same job with no rehearsal, which spares the checkpoint.
 """
 
 import os
