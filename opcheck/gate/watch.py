@@ -35,7 +35,7 @@ def watch(main: int, wait: Callable[[], int | None], folder: Path, older: set[in
                     untraced[process] = without_arguments(processes.command_of(process))
         if codes:
             failure, was_killed = f"the program {exit_description(codes[0])}" if codes[0] else "", (codes[0] or 0) < 0
-            deadline = time.monotonic() + (0 if failure else _GRACE)
+            deadline = time.monotonic() + _GRACE
             while processes.descendants() and time.monotonic() < deadline:
                 time.sleep(_LOOK_EVERY / 10)
     except KeyboardInterrupt:

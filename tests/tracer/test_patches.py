@@ -12,8 +12,12 @@ import torch
 from helpers import TESTS, gated, opcheck, opcheck_json, traced, write
 from tracer.programs.patch_faults import faults_of
 
+from opcheck.core.job import Job
+from opcheck.tracer.ledger import Ledger
 from opcheck.tracer.patches import Patch, Patches
+from opcheck.tracer.places import Places
 from opcheck.tracer.replacements import EmulationGap
+from opcheck.tracer.switch import recorded
 
 pytestmark = [pytest.mark.every_torch, pytest.mark.usefixtures("no_card")]
 MESH = """import torch, torch.distributed as dist
@@ -104,3 +108,13 @@ def test_a_device_mesh_takes_its_arguments_by_name():
 @pytest.mark.parametrize("target", ["npu", "cuda"])
 def test_streams_and_events_have_their_attributes(target):
     assert gated(STREAMS, target).exit_code == 0
+
+
+def test_beside_a_real_gpu_only_torch_s_own_driver_gets_the_real_functions(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: "the real card")
+    job, ask_the_card = Job(root=".", profile="npu"), "answer = torch.cuda.current_device()"
+    callers = [{"__name__": name, "torch": torch} for name in ("torch.cuda.memory", "train")]
+    with recorded(job, "cuda", Ledger(lambda _: None), Places(".")):
+        for caller in callers:
+            exec(ask_the_card, caller)
+    assert [caller["answer"] for caller in callers] == ["the real card", 0]

@@ -48,7 +48,8 @@ class Interception:
     def verify(self) -> None:
         """Change a file of our own, and see that the real one stays. A system may only pretend to obey."""
         with self._canary.open("rb") as real:
-            self._canary.write_text("changed")
+            self._canary.write_text("changed twice")
+            os.truncate(self._canary, len("changed"))  # its path is in another register
             is_read_back = self._canary.read_text() == "changed"
             self._canary.unlink()
             if real.read() or not os.fstat(real.fileno()).st_nlink or not is_read_back or self._canary.exists():

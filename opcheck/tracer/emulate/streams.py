@@ -48,7 +48,7 @@ def stream_api(machine: Machine) -> dict[str, Any]:
         device_index = property(lambda self: self.device.index)
         device_type = property(lambda _: machine.profile.type_number)
 
-        def __init__(self, device: Any = None, priority: int = 0, **parts: Any) -> None:
+        def __init__(self, device: Any = None, priority: int = 0, *_: Any, **parts: Any) -> None:
             self.device, self.priority = card_of(parts.get("device_index", device)), priority
             self.stream_id = parts["stream_id"] if "stream_id" in parts else next(numbers)
 
