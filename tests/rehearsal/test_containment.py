@@ -132,7 +132,7 @@ def test_the_current_folder_is_protected_inside_a_cache(folder, monkeypatch, tmp
 @pytest.mark.parametrize("shared", [".", "results"])
 def test_a_file_that_a_team_shares_can_be_written(machine, shared):
     if machine.is_root or os.geteuid():
-        pytest.skip("it needs root, to make the files of two users")
+        pytest.skip("it is for an ordinary user, and needs root to make the other owner")
     code = "open('results/log', 'a').write('new')\nprint(open('results/log').read())"
     write("results/log", "old, "), (command := machine.command(write("m.py", code)))
     for path in (Path(shared), Path("results/log")):

@@ -60,7 +60,7 @@ table.view(6002).topk(1234)"""
     ("command", "name"),
     [
         ("python train.py --token abc", "python train.py"),
-        ("/opt/bin/torchrun --rdzv-id abc /home/me/train.py a.py", "torchrun train.py"),
+        ("/usr/bin/torchrun --rdzv-id abc /home/me/train.py a.py", "torchrun train.py"),
         ("env KEY=a.py python3 -u -m pkg.train --token abc", "env -m pkg.train"),
         ("python -c print('a.py') b.py", "python"),
         ("fetch -m secret https://u:secret@host/a.py", "fetch"),
