@@ -1,5 +1,6 @@
 """Small helpers for text that people type and text that opcheck prints."""
 
+import os
 import re
 from collections.abc import Iterable
 
@@ -20,6 +21,11 @@ def printable(text: object) -> str:
 def spelled_out(line: str) -> str:
     """Return the line with each control character written as an escape, such as `\\x1b`."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], line)
+
+
+def path_as_text(path: str) -> str:
+    """Return a path that JSON can hold. Bytes of its name that are not UTF-8 are written as escapes."""
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def split_commas(values: Iterable[str] | None) -> list[str]:

@@ -33,7 +33,8 @@ def outcome_of(facts: ProcessFacts, ending: Ending, packages: Sequence[str]) -> 
     def said(kind: str) -> list[Any]:
         return [fact for own in facts.values() for fact in own.get(kind, ())]
 
-    counted = {process: own for process, own in facts.items() if _has_torch(own) or _is_a_shell_s_step(own, facts)}
+    steps = _steps_of_shells(facts)
+    counted = {process: own for process, own in facts.items() if _has_torch(own) or process in steps}
     errors = [(process, error) for process, own in facts.items() for error in own.get("raised", ())]
     errors = [(process, error) for process, error in errors if process in counted or process == ending.main]
     # The first error causes the others: ranks lose their peer, and a launcher reports its child.
@@ -46,7 +47,7 @@ def outcome_of(facts: ProcessFacts, ending: Ending, packages: Sequence[str]) -> 
     if not errors:
         spared = [*said("released"), *(ending.left_running if stops else ())]
         failure = "" if stops else ending.failure
-        failure = failure or "; ".join([*missed, *_lost(counted, facts, ending, said("child failed"), spared)])
+        failure = failure or "; ".join([*missed, *_lost(counted, steps, ending, said("child failed"), spared)])
         return JobOutcome(failure, notes + ([] if failure else list(_survived(said("call raised")))), (), [])
     process, error = errors[0]
     lacking = [name for name in packages if _names_package(error["lacks package"], name)] if error["user"] else []
@@ -59,9 +60,9 @@ def _has_torch(own: dict[str, list[Any]]) -> bool:
     return "torch" in own or any(start["with torch"] for start in own.get("started", ()))
 
 
-def _is_a_shell_s_step(own: dict[str, list[Any]], facts: ProcessFacts) -> bool:
-    """Return whether a process runs a script of the user's, and no Python process is there to see how it ends."""
-    return any(parent not in facts for parent in own.get("step", ()))
+def _steps_of_shells(facts: ProcessFacts) -> set[int]:
+    """Return the processes that run a script of the user's, with no Python process there to see how they end."""
+    return {process for process, own in facts.items() if any(parent not in facts for parent in own.get("step", ()))}
 
 
 def _names_package(message: str | bool, name: str) -> bool:
@@ -84,7 +85,7 @@ def _in_words(error: dict[str, Any], is_main: bool, stubs: tuple[str, ...]) -> s
 
 
 def _lost(
-    counted: ProcessFacts, facts: ProcessFacts, ending: Ending, failed: list[Any], spared: list[int]
+    counted: ProcessFacts, steps: set[int], ending: Ending, failed: list[Any], spared: list[int]
 ) -> Iterator[str]:
     """Yield the processes that did not come to a good end, although the job did. Those in `spared` were stopped."""
     codes = dict(map(tuple, failed))
@@ -92,11 +93,10 @@ def _lost(
         name = f"the process `{own['started'][-1]['command']}`" if "started" in own else ""
         if not name or process in spared:
             continue
-        is_a_step = _is_a_shell_s_step(own, facts)
-        if code := codes.get(process) or (own.get("exit code", [0])[-1] if is_a_step else 0):
+        if code := codes.get(process) or (own.get("exit code", [0])[-1] if process in steps else 0):
             yield f"{name} {exit_description(code)}"
         elif process in ending.left_running:
-            if "device" in own or is_a_step:
+            if "device" in own or process in steps:
                 yield f"{name} was still running when the job ended"
         elif "ended" not in own:
             yield f"{name} was killed before its end"

@@ -13,6 +13,7 @@ from opcheck.core.commands import without_arguments
 from opcheck.core.dtypes import parse_dtypes
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import MAX_JSON_BYTES, read_bytes
+from opcheck.core.text import path_as_text
 
 _OUR_PROGRAMS = Path(__file__).parents[1] / "tracer" / "launch"
 _RUN_OTHER_CODE = ("pytest", "unittest", "torch", "accelerate", "coverage", "deepspeed")
@@ -33,7 +34,7 @@ def program_from(words: Sequence[str], module: str | None) -> Program:
     if not words:
         raise OpcheckError("name a script, a notebook, a module with -m, a model with --model, or a command after --")
     first, path = words[0], Path(words[0])
-    name = os.fsencode(Path(os.path.relpath(first)).as_posix()).decode(errors="backslashreplace")
+    name = path_as_text(Path(os.path.relpath(first)).as_posix())
     if path.is_file() and path.suffix.lower() == ".ipynb":
         return _notebook(name, words)
     if path.is_file() and (path.suffix.lower() in (".sh", ".bash") or _is_shell_script(path)):

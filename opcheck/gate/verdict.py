@@ -141,13 +141,12 @@ def _errors(
         return [trace.failure] if blockers.isdisjoint(trace.stopped_by) else []
     if memory is not None and trace.peak is None:
         return ["--memory needs a traced run that puts tensors on a device, and this has none"]
-    distinct = {(answer.op, answer.dtype) for answer in answers if answer.computes}
-    unknown = {(answer.op, answer.dtype) for answer in answers if answer.computes and not answer.is_known}
-    computing = [call not in unknown for call in distinct]
-    if blockers or not trace.ran or (computing and 2 * sum(computing) >= len(computing)):
+    computing = {(answer.op, answer.dtype) for answer in answers if answer.computes}
+    known = computing - {(answer.op, answer.dtype) for answer in answers if answer.computes and not answer.is_known}
+    if blockers or not trace.ran or (known and 2 * len(known) >= len(computing)):
         return []
-    if any(computing):
-        answered = f"{sum(computing):,} of {len(computing):,}"
+    if known:
+        answered = f"{len(known):,} of {len(computing):,}"
         return [f"too little was checked: {target.name} has an answer for only {answered} computing calls"]
     if _only_places_a_model(trace) and all(answer.is_known for answer in answers):
         return []

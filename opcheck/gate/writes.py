@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from opcheck.core.text import path_as_text
 from opcheck.rehearsal.changes import PathChange
 from opcheck.rehearsal.keeping import keep
 from opcheck.rehearsal.scope import is_beneath
@@ -85,5 +86,4 @@ def _names(changes: Sequence[PathChange]) -> tuple[str, ...]:
 
 
 def _shown(path: str) -> str:
-    name = os.path.relpath(path) if is_beneath(path, os.getcwd()) else path
-    return os.fsencode(name).decode(errors="backslashreplace")
+    return path_as_text(os.path.relpath(path) if is_beneath(path, os.getcwd()) else path)

@@ -14,6 +14,8 @@ from collections.abc import Hashable, Iterator
 from enum import Enum
 from types import FrameType
 
+from opcheck.core.text import path_as_text
+
 Place = tuple[str, int]  # a file and a line
 Birthplace = tuple[str, int, str]  # where a dtype comes from: the user's line, and in words the library's
 NOWHERE: Place = ("<unknown>", 0)
@@ -143,7 +145,7 @@ class Places:
         if name not in self._files:
             owner, file = self._owner_and_name(name)
             self._owners[name] = owner
-            self._files[name] = owner, os.fsencode(file).decode(errors="backslashreplace").replace(os.sep, "/")
+            self._files[name] = owner, path_as_text(file).replace(os.sep, "/")
         return self._files[name]
 
     def _owner_and_name(self, name: str) -> tuple[Owner, str]:

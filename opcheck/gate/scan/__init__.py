@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import MIB, read_bytes
 from opcheck.core.job import Porting
-from opcheck.core.text import plural, some_of
+from opcheck.core.text import path_as_text, plural, some_of
 from opcheck.core.trace import Line, Trace, Use
 from opcheck.gate.program import notebook_cells
 from opcheck.gate.records import in_order
@@ -98,7 +98,7 @@ def _own_names(path: Path, folder: Path) -> list[str]:
 
 
 def _name(path: Path) -> str:
-    return os.fsencode(Path(os.path.relpath(path)).as_posix()).decode(errors="backslashreplace")
+    return path_as_text(Path(os.path.relpath(path)).as_posix())
 
 
 def _uses_in(path: Path) -> list[Use] | None:
