@@ -1,6 +1,7 @@
 """APIs and packages, in programs that are translated and in programs that are not."""
 
 import json
+import sys
 
 import pytest
 import torch
@@ -196,7 +197,8 @@ def test_a_run_that_ends_at_a_stub_blocks_and_cannot_be_waived_into_a_pass():
     assert "the trace is incomplete" in opcheck("run", "--trace", "t.json", "--device", "cpu").stderr
 
 
-def test_every_cuda_function_that_fails_without_cuda_is_translated_or_has_a_claim():
+def test_every_cuda_function_that_fails_without_cuda_is_translated_or_has_a_claim(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pynvml", None)  # as in a plain install; the trackers extra brings it
     resolver = resolver_for(find_bundled("npu"))
     if torch.version.cuda:
         pytest.skip("it compares with the CPU build of torch")
