@@ -105,6 +105,7 @@ def check(
     fail_on: str | Iterable[str] = BLOCKING,
     waivers: str | Path | None = None,
     memory: str | int | None = None,
+    speed: bool = False,
 ) -> Verdict:
     """Return the verdict on a trace, as `opcheck gate` gives it. The trace passed if `Verdict.exit_code` is 0."""
     return verdict.check(
@@ -113,6 +114,7 @@ def check(
         parse_statuses(_names(fail_on)),
         read_waivers(Path(waivers)) if waivers else (),
         parse_size(memory) if isinstance(memory, str) else memory,
+        speed,
     )
 
 

@@ -61,6 +61,12 @@ def gate(
     write_waivers: Annotated[
         bool, typer.Option("--write-waivers", help="Add today's blocking findings to the waivers file.")
     ] = False,
+    speed: Annotated[
+        bool, typer.Option("--speed", help="Also list what will be slow, with its replacement. That does not block.")
+    ] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Show every cause and every finding, and not only one screen.")
+    ] = False,
     list_unknown: Annotated[
         bool,
         typer.Option(
@@ -68,7 +74,7 @@ def gate(
         ),
     ] = False,
     exclude: Annotated[
-        Names, option("--exclude", "GLOB", "Leave these files or folders out when a folder is read.")
+        Names, option("--exclude", "GLOB", "Leave these out when a folder is read, as well as what git ignores.")
     ] = None,
     no_weights: NoWeights = False,
     memory: Annotated[
@@ -103,7 +109,6 @@ def gate(
     from opcheck.core.trace import Trace
     from opcheck.gate.inputs import files_behind, stored_trace, traces_of, with_builds
     from opcheck.gate.porting import parse_porting
-    from opcheck.gate.scan import builds_required_in
     from opcheck.gate.verdict import check
     from opcheck.gate.waivers import add_waivers, read_waivers, waiver_for
     from opcheck.gate.writes import Writes
@@ -131,19 +136,17 @@ def gate(
         chosen = chosen_program(words, module, model, dtype, trust_remote_code)
         limits = {"no_weights": no_weights, "cards": cards, "max_calls": max_calls, "max_seconds": max_seconds}
         with launcher_for(chosen, keep_writes, out.files) as launcher:
-            traces = traces_of(
-                launcher.trace, targets, {*builds, *builds_required_in(Path())}, porting=choice, **limits
-            )
+            traces = traces_of(launcher.trace, targets, builds, porting=choice, **limits)
             writes, read = launcher.settle_writes(), launcher.files_read
         out.files = {path: kind for path, kind in out.files.items() if path not in read}
-    verdict = check(traces, targets, blocking, accepted, room)
+    verdict = check(traces, targets, blocking, accepted, room, speed)
     if waivers and write_waivers:
         new = list(dict.fromkeys(map(waiver_for, verdict.blocking)))
         add_waivers(waivers, new)
         note(f"added {plural(len(new), 'waiver')} to {waivers}; give each a reason, and pass --waivers {waivers}")
-        verdict = check(traces, targets, blocking, [*accepted, *new], room)
+        verdict = check(traces, targets, blocking, [*accepted, *new], room, speed)
     verdict = replace(verdict, writes=writes)
-    out.write(lambda kind, width: render_as("verdicts", kind, verdict, View(width, list_unknown)))
+    out.write(lambda kind, width: render_as("verdicts", kind, verdict, View(width, list_unknown or verbose, verbose)))
     if read:
         raise overwrites.refusal_for(read)
     if verdict.errors and out.format != "table":

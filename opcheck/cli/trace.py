@@ -1,4 +1,3 @@
-import dataclasses
 from pathlib import Path
 from typing import Annotated
 
@@ -59,9 +58,8 @@ def trace(
     The trace holds shapes, dtypes, rounded numbers and relative paths, but no weights, data or arguments. The run is a
     rehearsal, which leaves your files as they were.
     """
-    from opcheck.gate.inputs import job_for, with_builds
+    from opcheck.gate.inputs import traces_of
     from opcheck.gate.porting import parse_porting
-    from opcheck.gate.scan import builds_required_in
     from opcheck.knowledge.targets import load_targets
     from opcheck.knowledge.uses import parse_builds
     from opcheck.render.verdict_words import what_was_written
@@ -70,13 +68,12 @@ def trace(
     if output.suffix.lower() in (".py", ".ipynb", ".sh"):
         raise OpcheckError(f"--output {output}: a trace is JSON, and must not replace a script")
     overwrites.check_replaces_no_input([output], [target, *overwrites.named_by(program or [], model)])
-    builds = {*parse_builds(split_commas(have)), *builds_required_in(Path())}
-    job = job_for(load_targets([target]).targets[0] if target else None, builds)
-    job = dataclasses.replace(job, porting=parse_porting(porting))
-    job = dataclasses.replace(job, no_weights=no_weights, cards=cards, max_calls=max_calls, max_seconds=max_seconds)
+    targets = load_targets([target]).targets[:1] if target else [None]
+    builds, choice = parse_builds(split_commas(have)), parse_porting(porting)
+    limits = {"no_weights": no_weights, "cards": cards, "max_calls": max_calls, "max_seconds": max_seconds}
     chosen = chosen_program(program or [], module, model, dtype, trust_remote_code)
     with launcher_for(chosen, keep_writes, [output]) as launcher:
-        traced = with_builds(launcher.trace(job), builds)
+        (traced,) = traces_of(launcher.trace, targets, builds, porting=choice, **limits).values()
         written = what_was_written(launcher.settle_writes())
     if launcher.files_read:
         raise overwrites.refusal_for(launcher.files_read)

@@ -20,3 +20,8 @@ def without_arguments(words: Sequence[str]) -> str:
         if _SCRIPT.fullmatch(word) and "://" not in word:
             return f"{names[0]} {names[at] if os.path.isabs(word) else word}"
     return names[0].partition(" ")[0] if names else ""  # a process may have put a whole line into its name
+
+
+def without_parameters(test: str) -> str:
+    """Return the name of a test under pytest without its parameters, which may be data."""
+    return test.partition("[")[0]

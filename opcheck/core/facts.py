@@ -8,6 +8,8 @@ from opcheck.core.card_rules import CardRule
 from opcheck.core.job import Porting
 
 Place = tuple[str, int]  # a file and a line
+# What gave a tensor its dtype. It is empty for any other operator's result.
+Maker = Literal["", "autocast", "default", "array", "argument"]
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,16 @@ class FailedTest(Fact):
     """A test under pytest has failed."""
 
     stopped_by: str  # the operator or the API that caused it, if that is known
+    name: str
+
+
+@dataclass(frozen=True)
+class RanTest(Fact):
+    """A test under pytest has ended."""
+
+    name: str
+    calls: tuple[str, ...]  # the ids of those that it made
+    uses: tuple[tuple[str, Place], ...]  # the APIs and packages that it used and the operators that broke a rule
 
 
 @dataclass(frozen=True)
@@ -210,3 +222,16 @@ class FormSeen(Fact):
 
     id: str
     form: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class StepsCounted(Fact):
+    """The steps that the process has taken so far. The last one counts."""
+
+    steps: int
+
+
+@dataclass(frozen=True)
+class FrameworkLoaded(Fact):
+    name: str
+    version: str  # it is empty for one that is not installed, such as a checkout

@@ -55,6 +55,7 @@ class Job:
     portable: tuple[str, ...] = ()  # those of them that may run on the host, if they are installed
     provided: tuple[str, ...] = ()  # those of them for which the user has a build that suits the target
     vendor_modules: tuple[str, ...] = ()  # those that come with the vendor's package, under names of their own
+    frameworks: tuple[str, ...] = ()  # the modules that have an adaptor for some target
     cards: int = 1
     no_weights: bool = False
     keeps_writes: bool = False

@@ -41,6 +41,10 @@ class Cell(Struct, frozen=True, omit_defaults=True):
     otherwise: "Cell | None" = None  # what holds for the other calls
     backward: "Cell | None" = None
 
+    def __post_init__(self) -> None:
+        if self.status is Status.SLOW:
+            raise ValueError("only a finding can be slow, and not a cell")
+
 
 NOT_COVERED = Cell(Status.UNKNOWN, "this target has no entry for it")
 Cells = dict[str, dict[str, Cell]]

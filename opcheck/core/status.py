@@ -12,6 +12,7 @@ class Status(str, Enum):
     """A verdict on one operator in one dtype. Members are listed from best to worst."""
 
     SUPPORTED = "supported"
+    SLOW = "slow"  # only a finding or an answer is slow, and never a cell
     UNKNOWN = "unknown"
     PARTIAL = "partial"
     FALLBACK = "fallback"

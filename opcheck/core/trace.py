@@ -8,6 +8,7 @@ from msgspec.structs import asdict, replace
 
 from opcheck.core.card_rules import CardRule
 from opcheck.core.cases import Case, argument_faults
+from opcheck.core.facts import Maker
 from opcheck.core.files import read_versioned_json, to_json, write_atomically
 from opcheck.core.job import Porting
 from opcheck.core.names import is_replayable
@@ -27,8 +28,15 @@ _ONLY_IF_SET = (
     "uses",
     "breaches",
     "is_model",
+    "steps",
+    "tests",
+    "failed_tests",
+    "pins",
+    "frameworks",
 )
 SafeName = Annotated[str, Meta(pattern=r"^[\w.:-]{1,200}\Z")]
+Count = Annotated[int, Meta(ge=0)]
+Area = Literal["core", "optional", "examples", "tests", "docs"]  # of a project
 
 
 class Line(Struct, frozen=True, order=True, omit_defaults=True):
@@ -36,11 +44,22 @@ class Line(Struct, frozen=True, order=True, omit_defaults=True):
     line: Annotated[int, Meta(ge=0)]
     through: str = ""  # where a dtype comes from a library, that library's line
     cell: int = 0  # in a notebook, counting every cell from 1; `line` then counts within the cell
+    made_by: Maker = ""  # where a dtype comes from, what gave it
 
     def __str__(self) -> str:
         if self.cell:
             return f"{self.file}, cell {self.cell}, line {self.line}"
         return f"{self.file}:{self.line}" if self.line else self.file
+
+
+class Sighting(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """One of the slow patterns in `opcheck.speed`, as the tracer has seen it."""
+
+    pattern: SafeName
+    variant: str = ""
+    calls: Count  # that make it up
+    bytes: Count  # that those read and write
+    fused: Case | None = None  # the call that would replace them; it is never replayed
 
 
 class Call(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -58,6 +77,7 @@ class Call(Struct, frozen=True, omit_defaults=True, kw_only=True):
     holds: tuple[SafeName, ...] = ()  # other dtypes that it only reads or writes
     widened: bool = False  # its float64 comes from a cast on the device, which an NPU turns into float32
     origins: dict[str, Line] = {}  # where each of its dtypes comes from
+    more_origins: dict[str, tuple[Line, ...]] = {}  # if that is several lines, the others
     kernels: tuple[tuple[SafeName, SafeName], ...] = ()  # the ATen overloads that it ran, each with its dtype
     cases: tuple[Case, ...] = ()
     forms: tuple[Case, ...] = ()  # more of its arguments, to check limits against; they are never replayed
@@ -66,14 +86,22 @@ class Call(Struct, frozen=True, omit_defaults=True, kw_only=True):
     layout: str = ""  # that of a sparse or nested tensor among them
     backends: tuple[SafeName, ...] = ()  # for an operator outside ATen, the dispatch keys that have a kernel for it
     test: str = ""  # under pytest, the first test that made it
+    tests: tuple[Count, ...] = ()  # all of them, by their positions in the trace's `tests`
+    bytes: Count = 0  # that its first call read and wrote
+    in_step: bool = False  # it is no set-up
+    sightings: tuple[Sighting, ...] = ()
 
     def __post_init__(self) -> None:
         for case in self.cases:
             if not is_replayable(case.call):
                 raise ValueError(f"{case.call!r:.80} is not an operator, and a trace can name only operators")
-        for case in (*self.cases, *self.forms):
+        for case in (*self.cases, *self.forms, *(one.fused for one in self.sightings if one.fused)):
             for fault in argument_faults(case):
                 raise ValueError(fault)
+
+    def origins_of(self, dtype: str) -> tuple[Line, ...]:
+        """Return all the lines that one of its dtypes comes from."""
+        return (self.origins[dtype], *self.more_origins.get(dtype, ())) if dtype in self.origins else ()
 
     def narrowed(self) -> "Call":
         """Return the same call on a device whose cast to float64 gave float32."""
@@ -114,6 +142,8 @@ class Use(Struct, frozen=True, omit_defaults=True, kw_only=True):
     guarded: bool = False  # the program goes on if it fails
     helped: bool = False  # the program had imported transfer_to_npu itself
     unasked: bool = False  # a library made it, and had not asked whether the device is there
+    tests: tuple[Count, ...] = ()
+    area: Area = "core"  # in a folder
 
 
 class Breach(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -126,6 +156,26 @@ class Breach(Struct, frozen=True, omit_defaults=True, kw_only=True):
     user: Line
     library: Line | None = None
     guarded: bool = False  # the program goes on if it fails
+    tests: tuple[Count, ...] = ()
+
+
+class Pin(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """A project's requirement of a package whose version decides what can be installed."""
+
+    name: str
+    versions: str  # a specifier, such as `>=2.1,<3`
+    marker: str = ""
+    user: Line
+    environment: str = ""  # the file of one that is installed apart from the project's own
+    area: Area = "core"
+
+    def __post_init__(self) -> None:
+        from packaging.requirements import Requirement  # it is slow to import, and most commands read no pin
+
+        Requirement(f"{self}; {self.marker}" if self.marker else str(self))
+
+    def __str__(self) -> str:
+        return f"{self.name}{self.versions}"
 
 
 class Peak(Struct, frozen=True, kw_only=True):
@@ -157,9 +207,18 @@ class Trace(Struct, frozen=True, kw_only=True):
     stopped_by: tuple[str, ...] = ()  # the operators, APIs and packages that may have caused that failure
     notes: tuple[str, ...] = ()  # what was not traced
     peak: Peak | None = None
+    steps: Count | None = None  # of all its processes; it is None if calls were not told from set-up
+    tests: tuple[str, ...] = ()  # those that pytest ran
+    failed_tests: tuple[str, ...] = ()
+    pins: tuple[Pin, ...] = ()
+    frameworks: dict[str, str] = {}  # those with an adaptor that it loaded, each with its version if that is known
     uses: tuple[Use, ...] = ()
     breaches: tuple[Breach, ...] = ()
     calls: tuple[Call, ...]
+
+    def tests_at(self, positions: tuple[int, ...]) -> tuple[str, ...]:
+        """Return the names of the tests that a call, a use or a breach lists."""
+        return tuple(self.tests[at] for at in positions if at < len(self.tests))
 
     def to_json(self) -> str:
         """Return the trace's file."""

@@ -1,15 +1,37 @@
 """What a check can report about a program on one target."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
 from opcheck.core.report import Target
 from opcheck.core.status import Status
-from opcheck.core.trace import Line, Use
+from opcheck.core.trace import Area, Line, Trace, Use
 from opcheck.knowledge.rulings import Ruling
 
-FindingKind = Literal["operator", "limit", "api", "package", "memory", "device"]
+FindingKind = Literal["operator", "limit", "api", "package", "memory", "device", "speed"]
+Level = Literal["error", "warning", "slow", "waived", "note"]
+LEVELS: tuple[Level, ...] = get_args(Level)  # the most urgent first
+_LAUNCH = 4096  # starting a kernel counts as much as this many bytes
+_ON_THE_HOST = 20  # FlagGems measured no fallback that was less than this many times slower than a kernel
+_IN_WORDS = {
+    **{device: f'the device "{device}"' for device in ("cuda", "mps")},
+    **{backend: f'the backend "{backend}"' for backend in ("nccl", "hccl")},
+    "cuda.required": "a test that only CUDA passes",
+}
+
+
+class StepCost(Struct, frozen=True):
+    """What a slow finding does in one step."""
+
+    calls: int
+    bytes: int  # that they read and write
+    on_the_host: bool
+
+    @property
+    def weight(self) -> int:
+        """Return a number to rank findings by. It is no time."""
+        return (self.bytes + self.calls * _LAUNCH) * (_ON_THE_HOST if self.on_the_host else 1)
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -39,6 +61,24 @@ class Finding(Struct, frozen=True, kw_only=True):
     doubted: bool = False  # it is unknown, and something speaks against it
     cell: int = 0  # in a notebook; `line` then counts within the cell
     test: str = ""  # under pytest, the first test that reached it
+    tests: tuple[str, ...] = ()  # all of them
+    is_in_each_call: bool = True  # if not, some calls on its line are fine
+    also_arose: tuple[Line, ...] = ()  # the other lines that the offending dtype comes from
+    instead: str = ""  # the dtype that would clear it, if the program had that from the start
+    switch: str = ""  # what a library does that an option of the user's turns off; `fix` names the option
+    area: Area = "core"
+    is_a_pin: bool = False
+    is_a_pattern: bool = False  # `op` names a slow pattern
+    cost: StepCost | None = None
+    gain: str = ""  # of the fix, as its source has published it
+
+    @property
+    def name(self) -> str:
+        """Return what it is about, such as "expm1 in float64"."""
+        if not self.dtype:
+            return _IN_WORDS.get(self.op) or (f"the package {self.op}" if self.kind == "package" else self.op)
+        other = f" with {self.offending}" if self.offending not in ("", self.dtype) else ""
+        return f"{self.op} in {self.dtype}{other}"
 
     @property
     def place(self) -> Line:
@@ -46,10 +86,12 @@ class Finding(Struct, frozen=True, kw_only=True):
         return Line(self.file, self.line, cell=self.cell)
 
     @property
-    def level(self) -> Literal["error", "waived", "warning", "note"]:
+    def level(self) -> Level:
         """Return how the finding is shown. An unknown is only a note, unless something speaks against the call."""
         if self.blocking or self.waived is not None:
             return "error" if self.blocking else "waived"
+        if self.status is Status.SLOW:
+            return "slow"
         return "note" if self.status is Status.UNKNOWN and not self.doubted else "warning"
 
 
@@ -61,12 +103,21 @@ def finding_at(place: Line, target: Target, **fields: Any) -> Finding:
     return Finding(**{**usual, **empty, **where, **fields})
 
 
-def finding_on_use(use: Use, target: Target, ruling: Ruling, **fields: Any) -> Finding:
+def finding_on_use(use: Use, trace: Trace, target: Target, ruling: Ruling, **fields: Any) -> Finding:
     """Return a finding about an API or a package, with the link and the fix of the claim that decided."""
     claim = ruling.used[0]
     decided = {"source": claim.url, "fix": claim.fix, "rule": ruling.rule, "doubted": ruling.doubted}
     library = None if use.library == use.user else use.library
-    return finding_at(use.user, target, op=use.name, library=library, **decided, **fields)
+    return finding_at(
+        use.user,
+        target,
+        op=use.name,
+        library=library,
+        tests=trace.tests_at(use.tests),
+        area=use.area,
+        **decided,
+        **fields,
+    )
 
 
 class ChecklistItem(Struct, frozen=True, kw_only=True):

@@ -15,8 +15,10 @@ from opcheck.core.matrix import load_matrix, shipped_matrices
 from opcheck.core.report import Target
 from opcheck.core.trace import Trace, read_trace
 from opcheck.gate.requirements import required_calls
-from opcheck.gate.scan import files_read_in, scan_folder
+from opcheck.gate.scan import needs_of_the_project, scan_folder
+from opcheck.gate.scan.files import files_read_in
 from opcheck.gate.watch import INTERRUPTED
+from opcheck.knowledge.adaptors import framework_names
 from opcheck.knowledge.resolver import Resolver
 from opcheck.knowledge.targets import card_of, follows_the_program, resolver_for
 from opcheck.knowledge.uses import cuda_packages, portable_packages, ruling_on_package
@@ -30,6 +32,7 @@ def job_for(target: Target | None, builds: Collection[str] = ()) -> Job:
         root=os.getcwd(),
         packages=cuda_packages(),
         portable=portable_packages(),
+        frameworks=framework_names(),
         cuda_cards=os.environ.get("CUDA_VISIBLE_DEVICES", ""),
     )
     if target is None or target.device not in _PROFILES:
@@ -52,18 +55,23 @@ def _is_provided(name: str, resolver: Resolver, builds: Collection[str]) -> bool
 
 
 def traces_of(
-    trace_under: Callable[[Job], Trace], targets: Sequence[Target], builds: Collection[str] = (), **options: object
+    trace_under: Callable[[Job], Trace],
+    targets: Sequence[Target | None],
+    builds: Collection[str] = (),
+    **options: object,
 ) -> dict[str, Trace]:
-    """Return a trace for each target, by its name.
+    """Return a trace for each target, by its name. Each has the builds and the pins of the project in this folder.
 
     Targets of one device type and release share a run, unless the program asks what its chip can do.
     """
     runs: dict[Job, Trace] = {}
-    traces = {}
+    traces, needs = {}, needs_of_the_project(Path())
+    builds, pins = {*builds, *needs.builds}, tuple(pin for pin in needs.pins if not pin.environment)
     for target in targets:
         job = dataclasses.replace(job_for(target, builds), **options)  # type: ignore[arg-type]
         fitting = (trace for earlier, trace in runs.items() if _serves(trace, earlier, job))
-        traces[target.name] = runs[job] = next(fitting, None) or with_builds(trace_under(job), builds)
+        runs[job] = next(fitting, None) or replace(with_builds(trace_under(job), builds), pins=pins)
+        traces[target.name if target else ""] = runs[job]
     return traces
 
 

@@ -19,18 +19,46 @@ from opcheck.knowledge.limits import telling_forms
 
 MAX_CASES = 2  # for one call, however many processes made it
 MAX_FORMS = 64  # and beyond these, only those that tell a limit something new
+# Calls that differ only in these fields are one.
+_WHAT_MERGES: dict[str, Any] = {
+    **dict.fromkeys(("kernels", "cases", "forms", "tests", "sightings"), ()),
+    "count": 1,
+    "origins": {},
+    "more_origins": {},
+    "sampled": False,
+    "test": "",
+    "bytes": 0,
+    "in_step": False,
+}
+
+
+class _Tests:
+    """The tests that pytest has run, and what each has reached."""
+
+    def __init__(self, said: JobFacts) -> None:
+        self.names = tuple(sorted({test.name for test in said.of(facts.RanTest)}))
+        positions = {name: at for at, name in enumerate(self.names)}
+        self._reaching: dict[object, set[int]] = defaultdict(set)
+        for test in said.of(facts.RanTest):
+            for reached in (*test.calls, *test.uses):
+                self._reaching[reached].add(positions[test.name])
+
+    def reaching(self, call_or_use: object) -> tuple[int, ...]:
+        """Return the positions of the tests that made the call with this id, or the use with this name and place."""
+        return tuple(sorted(self._reaching.get(call_or_use, ())))
 
 
 def assemble(said: JobFacts, job: Job, program: str, ending: Ending) -> Trace:
     """Return the trace of a job, from what its processes have said."""
     used = said.of(facts.DeviceUsed)
     device = used[0].device if used else ""
-    calls, outcome = _calls(said, only_on_a_device=bool(device)), outcome_of(said, ending, job.packages)
+    tests = _Tests(said)
+    calls, outcome = _calls(said, tests, only_on_a_device=bool(device)), outcome_of(said, ending, job.packages)
     notes = [] if device or not calls else ["the program never used a device, so all its calls count"]
     peak = max(said.of(facts.PeakReached), key=lambda one: one.bytes, default=None)
     ported = porting_of(said, job)
     profiles = [fact.device for fact in said.of(facts.ProfileShown)]
-    uses = [Use(**_with_lines(fact)) for fact in said.of(facts.ApiUsed)]
+    uses = [Use(**_with_lines(fact), tests=tests.reaching((fact.name, fact.user))) for fact in said.of(facts.ApiUsed)]
     uses += [Use(kind="package", name=name, user=line_at(place)) for name, place in outcome.lacking]
     return Trace(
         program=program,
@@ -50,8 +78,12 @@ def assemble(said: JobFacts, job: Job, program: str, ending: Ending) -> Trace:
         stopped_by=outcome.stopped_by,
         notes=tuple(dict.fromkeys([*notes, *outcome.notes, *(fact.says for fact in said.of(facts.Caveat))])),
         peak=Peak(bytes=peak.bytes, user=line_at(peak.user), held_by=peak.held_by) if peak else None,
+        steps=sum(own[-1].steps for process in said.by_process if (own := said.of(facts.StepsCounted, process))),
+        tests=tests.names,
+        failed_tests=tuple(sorted({fact.name for fact in said.of(facts.FailedTest)})),
+        frameworks=dict(sorted((fact.name, fact.version) for fact in said.of(facts.FrameworkLoaded))),
         uses=in_order(uses),
-        breaches=_breaches(said),
+        breaches=_breaches(said, tests),
         calls=calls,
     )
 
@@ -64,56 +96,72 @@ def in_order(uses: Iterable[Use]) -> tuple[Use, ...]:
 def line_at(place: Any) -> Line:
     """Return the line for a place as the tracer gives it. There, a notebook's cell is part of the file's name."""
     file, _, cell = place[0].partition(CELL_MARK)
-    return replace(Line(*place), file=file, cell=int(cell)) if cell.isdecimal() else Line(*place)
+    line = Line(*place[:3], made_by=place[3] if len(place) > 3 else "")  # type: ignore[misc]
+    return replace(line, file=file, cell=int(cell)) if cell.isdecimal() else line
 
 
 def _with_lines(fact: facts.ApiUsed | facts.RuleBroken) -> dict[str, Any]:
     return vars(fact) | {"user": line_at(fact.user), "library": line_at(fact.library) if fact.library else None}
 
 
-def _breaches(said: JobFacts) -> tuple[Breach, ...]:
+def _breaches(said: JobFacts, tests: _Tests) -> tuple[Breach, ...]:
     """Return one breach for each rule and operator on each line. Ranks say the same, each of its own card."""
     breaches: dict[object, Breach] = {}
-    for breach in sorted((Breach(**_with_lines(fact)) for fact in said.of(facts.RuleBroken)), key=msgspec.json.encode):
+    told = (Breach(**_with_lines(one), tests=tests.reaching((one.op, one.user))) for one in said.of(facts.RuleBroken))
+    for breach in sorted(told, key=msgspec.json.encode):
         breaches.setdefault((breach.user, breach.rule, breach.op, breach.library, breach.guarded), breach)
     return tuple(sorted(breaches.values(), key=lambda breach: breach.user))
 
 
-def _calls(said: JobFacts, only_on_a_device: bool) -> tuple[Call, ...]:
+def _calls(said: JobFacts, tests: _Tests, only_on_a_device: bool) -> tuple[Call, ...]:
     calls: dict[bytes, Call] = {}
-    for call in (_call(fields) for fields in _latest(said) if fields["on_device"] or not only_on_a_device):
-        alike = replace(call, count=1, origins={}, kernels=(), cases=(), forms=(), sampled=False, test="")
-        key = msgspec.json.encode(alike)
+    for call in (_call(fields) for fields in _latest(said, tests) if fields["on_device"] or not only_on_a_device):
+        key = msgspec.json.encode(replace(call, **_WHAT_MERGES))
         calls[key] = _merged(calls[key], call) if key in calls else call
     ordered = (call for _, call in sorted(calls.items(), key=lambda item: (item[1].user, item[0])))
     return tuple(replace(call, forms=telling_forms(call, MAX_FORMS)) for call in ordered)
 
 
-def _latest(said: JobFacts) -> Iterator[dict[str, Any]]:
+def _latest(said: JobFacts, tests: _Tests) -> Iterator[dict[str, Any]]:
     """Yield the last that is known of each call, with its forms."""
     forms = defaultdict(list)
     for seen in said.of(facts.FormSeen):
         forms[seen.id].append(seen.form)
     for counted in {fact.id: fact for fact in said.of(facts.CallCounted)}.values():
-        yield {**counted.call, "forms": forms[counted.arguments_id]}
+        yield {**counted.call, "forms": forms[counted.arguments_id], "tests": tests.reaching(counted.id)}
 
 
 def _call(fields: dict[str, Any]) -> Call:
     places = {"user": line_at(fields["user"]), "library": line_at(fields["library"]) if fields["library"] else None}
-    fields = {**fields, **places, "origins": {dtype: line_at(at) for dtype, at in sorted(fields["origins"].items())}}
+    origins = _origins((dtype, line_at(place)) for dtype, born_at in fields["origins"].items() for place in born_at)
+    fields = {**fields, **places, **origins}
     try:
         return msgspec.convert(fields, Call)
     except msgspec.ValidationError:  # a case past the format's limits costs the replay, not the call
-        return msgspec.convert({**fields, "cases": [], "forms": [], "sampled": True}, Call)
+        return msgspec.convert({**fields, "cases": [], "forms": [], "sightings": [], "sampled": True}, Call)
+
+
+def _origins(pairs: Iterable[tuple[str, Line]]) -> dict[str, Any]:
+    """Return the two fields of a call that say where its dtypes come from."""
+    lines = defaultdict(list)
+    for dtype, line in sorted(set(pairs)):
+        lines[dtype].append(line)
+    more = {dtype: tuple(own[1:]) for dtype, own in lines.items() if own[1:]}
+    return {"origins": {dtype: own[0] for dtype, own in lines.items()}, "more_origins": more}
 
 
 def _merged(first: Call, second: Call) -> Call:
     cases = _distinct([*first.cases, *second.cases])
-    origins = sorted([*first.origins.items(), *second.origins.items()], reverse=True)
+    origins = [(dtype, line) for call in (first, second) for dtype in call.origins for line in call.origins_of(dtype)]
+    sightings = sorted((*first.sightings, *second.sightings), key=msgspec.json.encode)
     return replace(
         first,
         count=first.count + second.count,
-        origins=dict(sorted(dict(origins).items())),
+        **_origins(origins),
+        tests=tuple(sorted({*first.tests, *second.tests})),
+        bytes=max(first.bytes, second.bytes),
+        in_step=first.in_step or second.in_step,
+        sightings=tuple({(one.pattern, one.variant): one for one in sightings}.values()),
         kernels=tuple(sorted({*first.kernels, *second.kernels})),
         cases=cases[:MAX_CASES],
         forms=_distinct([*cases[MAX_CASES:], *first.forms, *second.forms]),

@@ -10,11 +10,17 @@ from opcheck.core.releases import series_of
 from opcheck.core.report import Target
 from opcheck.core.status import BLOCKING, Status
 from opcheck.core.trace import Line, Trace
+from opcheck.gate.areas import AREAS
+from opcheck.gate.causes import Cause, causes_of
 from opcheck.gate.checks import Subject, run_checks
+from opcheck.gate.failing_tests import FailingTests, failing_tests
 from opcheck.gate.findings import Answered, ChecklistItem, Finding, Note, Remark, UncheckedLimit
+from opcheck.gate.install import install_plan
 from opcheck.gate.waivers import Waiver, WaiverIndex
 from opcheck.gate.writes import Writes
 from opcheck.knowledge.calls import as_run_on
+from opcheck.knowledge.installs import InstallPlan
+from opcheck.knowledge.switches import Switch, switch_for
 from opcheck.knowledge.targets import for_torch, resolver_for
 
 FORMAT = 1
@@ -29,7 +35,8 @@ class Totals(Struct, frozen=True, kw_only=True):
 
     checked: int  # distinct (operator, dtype) calls
     unknown: int  # those of them with no answer
-    blocking: int
+    supported: int  # those of them with an answer and no finding
+    blocking: int  # findings
     warnings: int
     peak_bytes: int | None  # for one card; None if the trace does not tell
 
@@ -50,11 +57,36 @@ class Verdict(Struct, frozen=True, kw_only=True):
     unchecked_limits: tuple[UncheckedLimit, ...] = ()
     notes: tuple[str, ...] = ()
     writes: Writes = Writes()  # of the run that made the trace, if the gate ran it
+    causes: tuple[Cause, ...] = ()
+    installs: dict[str, InstallPlan] = {}  # for each Ascend target, by its name
+    unlisted_slow: int = 0  # the findings of speed that were not asked for
 
     @property
     def blocking(self) -> list[Finding]:
         """Return the findings that block."""
         return [finding for finding in self.findings if finding.blocking]
+
+    @property
+    def tests(self) -> FailingTests:
+        """Return the tests that would fail on any of the targets, if the program ran pytest."""
+        return failing_tests(self.trace, self.findings)
+
+    def narrowed_to(self, name: str) -> "Verdict":
+        """Return the part of the verdict that is about one target."""
+        at = [target.name for target in self.targets].index(name)
+        findings = tuple(finding for finding in self.findings if finding.target == name)
+        return replace(
+            self,
+            targets=self.targets[at : at + 1],
+            totals=self.totals[at : at + 1],
+            checked=self.totals[at].checked,
+            unknown=self.totals[at].unknown,
+            findings=findings,
+            causes=tuple(causes_of(findings)),
+            checklist=tuple(step for step in self.checklist if step.target == name),
+            unchecked_limits=tuple(limit for limit in self.unchecked_limits if limit.target == name),
+            installs={one: plan for one, plan in self.installs.items() if one == name},
+        )
 
     @property
     def exit_code(self) -> int:
@@ -68,10 +100,12 @@ def check(
     fail_on: Collection[Status] = BLOCKING,
     waivers: Sequence[Waiver] = (),
     memory: int | None = None,
+    speed: bool = False,
 ) -> Verdict:
-    """Return the verdict on one trace, or on a trace for each target by its name."""
+    """Return the verdict on one trace, or on a trace for each target by its name. `speed` lists what is slow."""
     traces = [trace if isinstance(trace, Trace) else trace[target.name] for target in targets]
-    targets = [for_torch(one, own.environment.get("torch", "")) for own, one in zip(traces, targets, strict=True)]
+    targets = [_in_its_release(own, one) for own, one in zip(traces, targets, strict=True)]
+    installs = {one.name: plan for own, one in zip(traces, targets, strict=True) if (plan := install_plan(own, one))}
     notes = [note for own, target in zip(traces, targets, strict=True) for note in _on_the_release(own, target)]
     index = WaiverIndex(waivers)
     remarks: list[Remark] = []
@@ -88,21 +122,31 @@ def check(
     notes += [note for own in traces for note in _notes(own)] + [
         n.says for n in _of_kind(Note, remarks) if not n.is_assumption
     ]
+    listed = [one for one in findings if speed or Status.SLOW in fail_on or one.kind != "speed"]
     relevant = (waiver for waiver in waivers if any(waiver.is_for(target) for target in finished))
     return Verdict(
         trace=traces[0] if traces else trace,  # type: ignore[arg-type]
         targets=tuple(targets),
-        findings=tuple(sorted(findings, key=_gravest_first)),
+        findings=tuple(sorted(listed, key=_gravest_first)),
+        causes=tuple(causes_of(listed)),
+        installs=installs,
+        unlisted_slow=sum(finding.level == "slow" for finding in findings) if len(listed) < len(findings) else 0,
         checked=sum(total.checked for total in totals),
         unknown=sum(total.unknown for total in totals),
         stale=tuple(w for w in relevant if w not in index.used and (traces[0].ran or not w.dtype)),
         errors=tuple(dict.fromkeys(errors)),
         totals=tuple(totals),
-        assumptions=tuple(note.says for note in _of_kind(Note, remarks) if note.is_assumption),
+        assumptions=tuple(dict.fromkeys(note.says for note in _of_kind(Note, remarks) if note.is_assumption)),
         checklist=_checklist(_of_kind(ChecklistItem, remarks)),
         unchecked_limits=tuple(sorted(set(_of_kind(UncheckedLimit, remarks)))),
         notes=tuple(dict.fromkeys(note for note in notes if not note.startswith(tuple(errors)))),
     )
+
+
+def _in_its_release(trace: Trace, target: Target) -> Target:
+    """Return the target in the release for the program's torch or, for a folder, for the torch to install."""
+    plan = None if trace.ran else install_plan(trace, target)
+    return for_torch(target, plan.torch if plan else trace.environment.get("torch", ""))
 
 
 def _on_the_release(trace: Trace, target: Target) -> list[str]:
@@ -122,22 +166,60 @@ def _merged(findings: list[Finding]) -> list[Finding]:
     """Return one finding for each thing on each line, with the calls added up."""
     merged: dict[object, Finding] = {}
     for f in findings:
-        key = (f.kind, f.op, f.dtype, f.phase, f.place, f.library, f.status, f.offending, "" if f.dtype else f.detail)
-        earlier = merged.get(key)
-        merged[key] = replace(f, count=earlier.count + f.count) if earlier and f.dtype else f
+        key = (
+            f.kind,
+            f.op,
+            f.dtype,
+            f.phase,
+            f.place,
+            f.library,
+            f.status,
+            f.offending,
+            "" if f.offending else f.detail,
+        )
+        merged[key] = _added_up(merged[key], f) if key in merged and f.dtype else f
     return list(merged.values())
 
 
+def _added_up(earlier: Finding, later: Finding) -> Finding:
+    origins = sorted({line for one in (earlier, later) for line in (one.arose, *one.also_arose) if line})
+    cost = later.cost
+    if cost and earlier.cost:
+        cost = replace(cost, calls=cost.calls + earlier.cost.calls, bytes=cost.bytes + earlier.cost.bytes)
+    return replace(
+        later,
+        count=earlier.count + later.count,
+        arose=next(iter(origins), None),
+        also_arose=tuple(origins[1:]),
+        instead=later.instead or earlier.instead,
+        tests=tuple(sorted({*earlier.tests, *later.tests})),
+        cost=cost,
+    )
+
+
 def _judged(finding: Finding, target: Target, fail_on: Collection[Status], waivers: WaiverIndex) -> Finding:
+    if switch := _switch_for(finding, target):
+        finding = replace(finding, switch=switch.says, fix=switch.fix)
     waiver = waivers.covering(finding, target)
     return replace(finding, blocking=finding.status in fail_on and not waiver, waived=waiver.reason if waiver else None)
 
 
+def _switch_for(finding: Finding, target: Target) -> Switch | None:
+    """A library that is the program itself has its lines in the place of the user's."""
+    files = [finding.library.file if finding.library else finding.file, finding.arose.through if finding.arose else ""]
+    found = (switch_for(target.device, file, finding.op) for file in files if finding.kind != "speed")
+    return next(filter(None, found), None)
+
+
 def _totals(trace: Trace, findings: list[Finding], answers: list[Answered]) -> Totals:
     levels = [finding.level for finding in findings]
+    checked = {(answer.op, answer.dtype) for answer in answers}
+    unknown = {(answer.op, answer.dtype) for answer in answers if not answer.is_known}
+    found = {(finding.op, finding.dtype) for finding in findings if finding.kind != "speed"}
     return Totals(
-        checked=len({(answer.op, answer.dtype) for answer in answers}),
-        unknown=len({(answer.op, answer.dtype) for answer in answers if not answer.is_known}),
+        checked=len(checked),
+        unknown=len(unknown),
+        supported=len(checked - unknown - found),
         blocking=levels.count("error"),
         warnings=levels.count("warning"),
         peak_bytes=trace.peak.bytes if trace.peak else None,
@@ -192,4 +274,12 @@ def _checklist(steps: list[ChecklistItem]) -> tuple[ChecklistItem, ...]:
 
 def _gravest_first(finding: Finding) -> tuple[object, ...]:
     place = (finding.target, finding.file, finding.cell, finding.line, finding.op, finding.dtype)
-    return not finding.blocking, -finding.status.severity, *place, finding.phase == "backward"
+    weight = finding.cost.weight if finding.cost else 0
+    return (
+        not finding.blocking,
+        AREAS.index(finding.area),
+        -finding.status.severity,
+        -weight,
+        *place,
+        finding.phase == "backward",
+    )

@@ -1,5 +1,6 @@
 """Whole answers, for `explain`: a ruling, with every claim that bears on it, its limits, and what to use instead."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -9,6 +10,7 @@ from opcheck.core.kernels import SEPARATE_ALIASES
 from opcheck.core.names import CASTS, bundled_catalogue, stands_in_for
 from opcheck.core.report import Evidence, Target
 from opcheck.core.status import BLOCKING, Status
+from opcheck.core.trace import NARROWER
 from opcheck.knowledge import uses
 from opcheck.knowledge.claims import EVERY_OPERATOR, Claim, Kind, Phase
 from opcheck.knowledge.index import RUN_KINDS
@@ -20,10 +22,13 @@ from opcheck.knowledge.targets import resolver_for
 _NEAREST = {
     "floating": ("float32", "bfloat16", "float16"),
     "complex": ("complex64",),
-    "integer": ("int32", "int64", "float32"),
-    "bool": ("uint8", "int32", "int64", "float32"),
+    "integer": ("int32", "int64"),  # they may be indices, which a float would round
+    "bool": ("uint8", "int32", "int64"),
     "quantized": ("float32",),
 }
+_FOR_AUTOCAST = ("float16", "bfloat16", "float32")
+# No index is ever an input of these, so an integer there is a quantity.
+_ARITHMETIC = re.compile(r".*(matmul|mm|mv|dot|einsum|linear|conv\w*|\w*pool\w*|interpolate\S*|upsample\w*)_?")
 _SHOWN_KINDS = (
     *RUN_KINDS,
     *(Kind.CORRECTION, Kind.KERNEL, Kind.CHECK, Kind.SCHEMA, Kind.HOST_KERNEL, Kind.TAKES),
@@ -94,7 +99,7 @@ def _about_a_use(resolver: Resolver, name: str) -> Answer:
 
 def answer(resolver: Resolver, question: Question) -> Answer:
     """Return the whole answer for one cell."""
-    ruling = resolver.ruling(question)
+    ruling = resolver.with_speed(question, resolver.ruling(question))
     limits = [] if ruling.status in BLOCKING else resolver.limits(question)
     words = [*(claim.words for claim in limits), *(ruling.stored.limited_by if ruling.stored else ())]
     used = [*ruling.used, *limits]
@@ -156,6 +161,18 @@ def works_in(resolver: Resolver, question: Question) -> list[str]:
     return [dtype for dtype in others if resolver.ruling(question._replace(dtype=dtype)).status is Status.SUPPORTED]
 
 
+def dtype_instead(resolver: Resolver, question: Question, is_by_autocast: bool = False) -> str:
+    """Return the nearest dtype that a program could have in place of this one, so that the call would run."""
+    if question.dtype not in DTYPES or question.op == f"to.{question.dtype}":
+        return ""
+    if narrower := NARROWER.get(question.dtype):  # any other would lose far more
+        ruling = resolver.ruling(question._replace(dtype=narrower))
+        return "" if ruling.status in BLOCKING or ruling.doubted else narrower
+    working = works_in(resolver, question)
+    nearest = _FOR_AUTOCAST if is_by_autocast else _NEAREST[DTYPES[question.dtype].kind]
+    return next((dtype for dtype in nearest if dtype in working), "")
+
+
 def fix_for(resolver: Resolver, question: Question, ruling: Ruling) -> str:
     """Return what to use instead: a source's own advice, another spelling, or the nearest dtype that is supported."""
     if ruling.status is Status.SUPPORTED:
@@ -175,4 +192,7 @@ def fix_for(resolver: Resolver, question: Question, ruling: Ruling) -> str:
         return f"Cast to {nearest}, in which it is supported."
     if kind == "complex" and "float32" in working:
         return "Work on the real and imaginary parts in float32, as `torch.view_as_real` gives them."
+    if kind in ("integer", "bool") and "float32" in working:
+        as_floats = _ARITHMETIC.fullmatch(question.op)
+        return "Compute it in float32, which is exact up to 2**24." if as_floats else "Do this step on the host."
     return ""

@@ -68,7 +68,8 @@ def _in_dtype(resolver: Resolver, call: Call, asked: Question, steps: list[Step]
     is_traced_whole = resolver.infers and asked.dtype == call.dtype and asked.op not in resolver.routes.overridden
     if ruling.by_kernels and steps and is_traced_whole and not call.view:
         ruling = _by_kernels(resolver, asked, steps, ruling)
-    return CallAnswer(ruling, asked, ruling.status is not Status.FALLBACK)
+    ruling = resolver.with_speed(asked, ruling)
+    return CallAnswer(ruling, asked, ruling.status not in (Status.FALLBACK, Status.SLOW))
 
 
 def _by_kernels(resolver: Resolver, asked: Question, steps: list[Step], of_cell: Ruling) -> Ruling:

@@ -32,6 +32,11 @@ def limits_on(resolver: Resolver, call: Call) -> Limits:
     return found
 
 
+def is_broken_by_each(limit: Claim, call: Call) -> bool:
+    """Return whether all the calls on a line break a limit, as far as the trace shows."""
+    return limit.subject == EVERY_OPERATOR or all(are_met(limit.when, case) for case in (*call.cases, *call.forms))
+
+
 def telling_forms(call: Call, plenty: int) -> tuple[Case, ...]:
     """Return this many of a call's forms, and each later one that a bundled limit judges unlike all before it."""
     if len(call.forms) <= plenty:

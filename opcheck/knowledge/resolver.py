@@ -81,6 +81,13 @@ class Resolver:
             self._rulings[question] = ruling
         return ruling
 
+    def with_speed(self, question: Question, ruling: Ruling) -> Ruling:
+        """Return `slow` in place of a ruling that has nothing against a call, if a source calls its kernel slow."""
+        slow = self.index.find(Kind.SLOW_KERNEL, *question)
+        if slow and ruling.status in (Status.SUPPORTED, Status.UNKNOWN):
+            return Ruling(Status.SLOW, "its kernel is slow", slow[0].words, tuple(slow))
+        return ruling
+
     def _decide(self, question: Question) -> Ruling:
         stored = self._stored(question)
         if stored and (stored.stored is None or self.evidence(stored) == "measured" or not self.index.sources):

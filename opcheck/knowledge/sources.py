@@ -126,7 +126,11 @@ class _WrittenEntry(Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
         ]
 
 
+def read_yaml(path: Path) -> Any:
+    """Return the content of a bundled YAML file."""
+    return yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+
+
 def _read_written_source(path: Path) -> Source:
-    content = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    entries = msgspec.convert(content, list[_WrittenEntry])
+    entries = msgspec.convert(read_yaml(path), list[_WrittenEntry])
     return Source(Header(name=path.stem), tuple(claim for entry in entries for claim in entry.claims()))

@@ -18,7 +18,7 @@ from opcheck.knowledge.index import ClaimIndex
 from opcheck.knowledge.measured import measured_files, measured_target
 from opcheck.knowledge.resolver import Resolver
 from opcheck.knowledge.sources import Source, bundled_sources
-from opcheck.knowledge.versions import bundled_table
+from opcheck.knowledge.versions import all_combinations
 
 _OLDEST_DOCUMENTED_CUDA = 80  # the documented cuda target assumes sm_80 or later
 
@@ -84,7 +84,7 @@ def documented_target(chip: str, release: str, sources: Sequence[Source]) -> Tar
     product, device, package, *_, twin = CHIPS[chip]
     headers = [source.header for source in sources if not source.header.chips or chip in source.header.chips]
     headers += [source.header for source in sources if twin in source.header.chips]
-    paired = [row.cann for row in bundled_table().combinations if row.torch_npu == release and device == "npu"]
+    paired = [row.cann for row in all_combinations() if row.torch_npu == release and device == "npu"]
     paired += [header.cann[release] for header in headers if release in header.cann]
     cann = {"cann": next(iter(paired), "unknown")} if device == "npu" else {}
     credits = [header.credit for header in headers if header.credit]

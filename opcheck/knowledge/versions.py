@@ -7,20 +7,33 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from opcheck.core.releases import nearest_release, series_of
 from opcheck.core.text import version_key
-from opcheck.knowledge.sources import DATA, bundled_sources
+from opcheck.knowledge.advice import advice_file
+from opcheck.knowledge.sources import DATA
 
 _CPU_BUILDS = "https://download.pytorch.org/whl/cpu"
+_ANY_PATCH_FROM = [2, 13]  # from this series on, its wheels require `torch==2.13.*` and the like
 _CANN_RELEASE = re.compile(r"[0-9]+\.[0-9]+\.(?:rc)?[0-9]+", re.IGNORECASE)
 
 
-class Combination(Struct, frozen=True):
-    """One row of the vendor's table."""
+class Combination(Struct, frozen=True, omit_defaults=True):
+    """A release of torch_npu, with the torch and the CANN that go with it."""
 
     torch_npu: str
     torch: str
     cann: str
+    inferred: str = ""  # why this CANN is taken for it, if the vendor does not say
+    url: str = ""
+
+
+class _UnlistedBuilds(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    builds: tuple[str, ...]
+    cann: str
+    inferred: str = ""
+    url: str
 
 
 class VersionTable(Struct, frozen=True):
@@ -60,24 +73,55 @@ def bundled_table() -> VersionTable:
     return msgspec.json.decode((DATA / "versions.json").read_bytes(), type=VersionTable)
 
 
-def diagnose(install: Install) -> Diagnosis:
-    """Return what keeps this install from using an Ascend NPU, with what to install."""
+@functools.cache
+def all_combinations() -> tuple[Combination, ...]:
+    """Return the rows of the vendor's table, and then the releases that it lacks."""
     table = bundled_table()
-    problems = (*_package_problems(install, table), *_cann_problems(install, table), *_python_problems(install, table))
-    is_broken = any(problem.is_certain for problem in problems)
-    return Diagnosis(
-        install, "no" if is_broken else "unknown" if problems else "yes", problems, "documented", table.url
+    unlisted = ((build, entry) for entry in advice_file("builds", _UnlistedBuilds) for build in entry.builds)
+    return (
+        *(replace(row, url=table.url) for row in table.combinations),
+        *(Combination(build, torch_of(build), entry.cann, entry.inferred, entry.url) for build, entry in unlisted),
     )
 
 
-def _package_problems(install: Install, table: VersionTable) -> Iterator[Problem]:
-    torch, torch_npu, fix = _public(install.torch), _public(install.torch_npu), _what_to_install(install, table)
+def torch_of(release: str) -> str:
+    """Return `2.7.1` for `2.7.1.post8`."""
+    return ".".join(release.split(".")[:3])
+
+
+def is_built_for(release: str, torch: str) -> bool:
+    """Return whether a release of torch_npu takes a version of torch."""
+    parts = 2 if series_of(release) >= _ANY_PATCH_FROM else 3
+    return version_key(release)[:parts] == version_key(torch)[:parts]
+
+
+def pythons_for(torch: str) -> tuple[str, ...]:
+    """Return the Pythons that torch_npu is offered for. A torch that the table lacks has those of the one before it."""
+    listed = bundled_table().pythons
+    return listed[nearest_release(torch, listed)]
+
+
+def commands_for(row: Combination) -> tuple[str, str]:
+    """Return the commands that install a combination. On x86, PyPI's own torch is a build for a GPU."""
+    return f"pip install torch=={row.torch} --index-url {_CPU_BUILDS}", f"pip install torch-npu=={row.torch_npu}"
+
+
+def diagnose(install: Install) -> Diagnosis:
+    """Return what keeps this install from using an Ascend NPU, with what to install."""
+    problems = (*_package_problems(install), *_cann_problems(install), *_python_problems(install))
+    is_broken, row = any(problem.is_certain for problem in problems), _row_of(install)
+    fits: Literal["yes", "no", "unknown"] = "no" if is_broken else "unknown" if problems else "yes"
+    return Diagnosis(install, fits, problems, "documented", row.url if row else bundled_table().url)
+
+
+def _package_problems(install: Install) -> Iterator[Problem]:
+    torch, torch_npu, fix = _public(install.torch), _public(install.torch_npu), _what_to_install(install)
     if not torch or not torch_npu:
         yield Problem(f"{'torch_npu' if torch else 'torch'} is not installed.", fix)
-    elif version_key(torch)[:3] != version_key(torch_npu)[:3]:
+    elif not is_built_for(torch_npu, torch):
         yield Problem(f"torch_npu {torch_npu} was not built for torch {torch}.", fix)
-    elif not _row_of(install, table):
-        yield Problem(f"The vendor's table has no row for torch_npu {torch_npu}, so its CANN is unknown.", fix, False)
+    elif not _row_of(install):
+        yield Problem(f"No source names the CANN of torch_npu {torch_npu}.", fix, False)
     if install.is_gpu_build:
         yield Problem(
             "This torch was built for a GPU. The vendor asks for the CPU build, "
@@ -87,8 +131,8 @@ def _package_problems(install: Install, table: VersionTable) -> Iterator[Problem
         )
 
 
-def _cann_problems(install: Install, table: VersionTable) -> Iterator[Problem]:
-    row = _row_of(install, table)
+def _cann_problems(install: Install) -> Iterator[Problem]:
+    row = _row_of(install)
     if not install.has_cann_home:
         yield Problem(
             "CANN was not found, because ASCEND_HOME_PATH does not name a folder.",
@@ -97,47 +141,39 @@ def _cann_problems(install: Install, table: VersionTable) -> Iterator[Problem]:
     elif not install.cann:
         yield Problem("The version of CANN could not be read from ASCEND_HOME_PATH.", "", False)
     elif row and not _is_same_cann(row.cann, install.cann):
-        other = next((one for one in _rows_for_torch(install, table) if _is_same_cann(one.cann, install.cann)), None)
+        same_torch = (one for one in all_combinations() if one.torch == row.torch)
+        other = next((one for one in same_torch if _is_same_cann(one.cann, install.cann)), None)
+        pairing = "is inferred to go" if row.inferred else "is listed"
         yield Problem(
-            f"The vendor pairs torch_npu {row.torch_npu} with CANN {row.cann}, and this is CANN {install.cann}.",
-            f"Run `pip install torch-npu=={other.torch_npu}`." if other else f"Install CANN {row.cann}.",
+            f"torch_npu {row.torch_npu} {pairing} with CANN {row.cann}, and this is CANN {install.cann}.",
+            f"Run `{commands_for(other)[1]}`." if other else f"Install CANN {row.cann}.",
+            not row.inferred,
         )
 
 
-def _python_problems(install: Install, table: VersionTable) -> Iterator[Problem]:
+def _python_problems(install: Install) -> Iterator[Problem]:
     torch, python = _public(install.torch), ".".join(install.python.split(".")[:2])
-    if (listed := table.pythons.get(torch)) and python not in listed:
+    if (listed := bundled_table().pythons.get(torch)) and python not in listed:
         yield Problem(
             f"torch_npu for torch {torch} is not offered for Python {python}.", f"Use Python {' or '.join(listed)}."
         )
 
 
-def _what_to_install(install: Install, table: VersionTable) -> str:
+def _what_to_install(install: Install) -> str:
     """Return the advice that changes least: keep this CANN if a row has it, and then keep this torch."""
+    torch = _public(install.torch)
 
-    def keeps(row: Combination) -> tuple[bool, bool]:
-        return _is_same_cann(row.cann, install.cann), row.torch == _public(install.torch)
+    def keeps(row: Combination) -> tuple[bool, bool, bool]:
+        return _is_same_cann(row.cann, install.cann), row.torch == torch, series_of(row.torch) == series_of(torch)
 
-    row, torch = max(table.combinations, key=keeps), _public(install.torch)
-    if not _rows_for_torch(install, table) and any(torch in source.header.releases for source in bundled_sources()):
-        return (
-            f"{_commands(torch, torch)} give the build for this torch, but the vendor's table does not name its CANN."
-        )
+    row = max(all_combinations(), key=keeps)
     cann = "" if keeps(row)[0] else f", with CANN {row.cann}"
-    return f"A listed combination is {_commands(row.torch, row.torch_npu)}{cann}."
+    inferred = f" That CANN is inferred: {row.inferred}." if row.inferred else ""
+    return "Run `{}` and `{}`".format(*commands_for(row)) + f"{cann}.{inferred}"
 
 
-def _commands(torch: str, torch_npu: str) -> str:
-    """Return the two commands. On x86, PyPI's own torch is a build for a GPU."""
-    return f"`pip install torch=={torch} --index-url {_CPU_BUILDS}` and `pip install torch-npu=={torch_npu}`"
-
-
-def _row_of(install: Install, table: VersionTable) -> Combination | None:
-    return next((row for row in table.combinations if row.torch_npu == _public(install.torch_npu)), None)
-
-
-def _rows_for_torch(install: Install, table: VersionTable) -> list[Combination]:
-    return [row for row in table.combinations if row.torch == _public(install.torch)]
+def _row_of(install: Install) -> Combination | None:
+    return next((row for row in all_combinations() if row.torch_npu == _public(install.torch_npu)), None)
 
 
 def _public(version: str) -> str:

@@ -12,6 +12,7 @@ from opcheck.core.text import printable
 
 STYLES = {
     Status.SUPPORTED: "green",
+    Status.SLOW: "cyan",
     Status.UNKNOWN: "dim",
     Status.PARTIAL: "yellow",
     Status.FALLBACK: "yellow",
@@ -24,7 +25,9 @@ STYLES = {
 BLANK = Text()
 
 
-def paragraph(text: str, width: int, indent: int = 0, hang: int = 2, style: str = "") -> Text:
+def paragraph(
+    text: str, width: int, indent: int = 0, hang: int = 2, style: str = "", max_lines: int | None = None
+) -> Text:
     """Return the text wrapped at spaces only, so that links and paths stay whole."""
     lines = textwrap.wrap(
         printable(text),
@@ -33,6 +36,7 @@ def paragraph(text: str, width: int, indent: int = 0, hang: int = 2, style: str 
         subsequent_indent=" " * (indent + hang),
         break_long_words=False,
         break_on_hyphens=False,
+        max_lines=max_lines,
     )
     return Text("\n".join(lines), style, no_wrap=True, overflow="ignore")
 

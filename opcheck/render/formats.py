@@ -14,6 +14,7 @@ class View(NamedTuple):
 
     width: int = 120
     shows_all: bool = False  # every reason of a report, or every unknown call of a verdict
+    is_verbose: bool = False  # a verdict may take more than one screen
 
 
 def format_names(folder: Folder) -> tuple[str, ...]:

@@ -1,57 +1,20 @@
-"""The wording that every format of the gate's verdict shares."""
+"""The wording of all but the causes, which every format of the gate's verdict shares."""
 
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from opcheck.core.sizes import size_in_words
 from opcheck.core.text import plural, some_of
-from opcheck.core.trace import Line
 from opcheck.gate.findings import ChecklistItem, Finding
 from opcheck.gate.verdict import Verdict
 from opcheck.gate.writes import Writes
+from opcheck.knowledge.installs import InstallPlan, Package
+from opcheck.render.cause_words import MAX_PLACES
 
-MAX_PLACES = 4  # that are shown for one thing
 _MAX_PATHS = 2  # that are named in the line on a job's writes
-TOTALS = ["target", "blocking", "warnings", "unknown", "estimated peak"]
+TOTALS = ["target", "blocking", "warnings", "calls", "of them unknown", "estimated peak"]
 _CODE = re.compile(r"`([^`]+)`")
-_IN_WORDS = {
-    **{device: f'the device "{device}"' for device in ("cuda", "mps")},
-    **{backend: f'the backend "{backend}"' for backend in ("nccl", "hccl")},
-    "cuda.required": "a test that only CUDA passes",
-}
-
-
-class Cause(NamedTuple):
-    """Findings that one change would cure: those of one stray dtype, or else of one cell."""
-
-    findings: list[Finding]
-
-    @property
-    def title(self) -> str:
-        """Return what is wrong, on which target, and how that is known."""
-        first = self.findings[0]
-        ops = list(dict.fromkeys(finding.op for finding in self.findings))
-        subject = call_name(first) if len(ops) == 1 else f"{first.offending} in {plural(len(ops), 'operator')}"
-        return f"{subject}: {first.status} on {first.target} ({first.evidence}, {first.origin})"
-
-    def by_operator(self) -> dict[str, list[Finding]]:
-        """Return the findings by the name of their call."""
-        groups: dict[str, list[Finding]] = {}
-        for finding in self.findings:
-            groups.setdefault(call_name(finding), []).append(finding)
-        return groups
-
-
-def causes(findings: Iterable[Finding]) -> list[Cause]:
-    """Return the findings in groups that one change would cure."""
-    groups: dict[object, list[Finding]] = {}
-    for f in findings:
-        cause = f.arose if f.arose and f.level != "note" else (f.op, f.dtype, f.kind, f.kind != "operator" and f.detail)
-        groups.setdefault((f.target, f.evidence, f.status, f.level, f.offending, cause), []).append(f)
-    return [Cause(group) for group in groups.values()]
 
 
 def shown(verdict: Verdict, list_unknown: bool) -> list[Finding]:
@@ -59,78 +22,72 @@ def shown(verdict: Verdict, list_unknown: bool) -> list[Finding]:
     return [f for f in verdict.findings if list_unknown or f.level != "note"]
 
 
-def call_name(finding: Finding) -> str:
-    """Return what a finding is about, such as "expm1 in float64"."""
-    if not finding.dtype:
-        return _IN_WORDS.get(finding.op) or f"{'the package ' * (finding.kind == 'package')}{finding.op}"
-    return f"{finding.op} in {finding.dtype}" + (
-        f" with {finding.offending}" if finding.offending != finding.dtype else ""
-    )
-
-
-def place(finding: Finding) -> str:
-    """Return the user's file and line as text."""
-    return str(finding.place)
-
-
 def split_at_code(text: str) -> list[str]:
     """Return the parts of a sentence. Every second part stood between backticks."""
     return _CODE.split(text)
 
 
-def line_in_file(place: Line) -> int:
-    """Return the line to annotate. A line of a notebook's cell is no line of its file, so that gives the first."""
-    return 1 if place.cell else max(place.line, 1)
-
-
-def how_often(finding: Finding) -> str:
-    """Return the pass and the number of calls of an operator, and the test that reached it."""
-    calls = [finding.phase, plural(finding.count, "call")] if finding.dtype else []
-    return ", ".join([*calls, *[f"in {finding.test}"] * bool(finding.test)])
-
-
-def advice(finding: Finding) -> list[str]:
-    """Return why a finding was made, and what to do about it."""
-    lines = [finding.detail]
-    lines += [f"works in {', '.join(finding.works_in)}"] if finding.works_in else []
-    lines += [f"fix: {finding.fix}"] if finding.fix else []
-    return [line for line in lines if line]
-
-
-def where_it_comes_from(finding: Finding) -> str:
-    """Return the words that name the line where the dtype at fault comes from, if that is known."""
-    if not finding.arose:
-        return ""
-    through = f", through {finding.arose.through}" if finding.arose.through else ""
-    return f"{finding.offending} comes from {finding.arose}{through}"
-
-
-def sentence(finding: Finding) -> str:
-    """Return a whole finding on one line, for formats that place it themselves."""
-    parts = [
-        ", ".join(filter(None, (Cause([finding]).title, how_often(finding)))),
-        f"in cell {finding.cell}, line {finding.line}" if finding.cell else "",
-        *advice(finding),
-        where_it_comes_from(finding),
-        f"called through {finding.library}" if finding.library else "",
-        f"waived: {finding.waived}" if finding.waived is not None else "",
-        f"source: {finding.source}" if finding.source else "",
-    ]
-    return "; ".join(part for part in parts if part)
-
-
-def notes(verdict: Verdict, list_unknown: bool = False, with_limits: bool = True) -> list[str]:
+def notes(verdict: Verdict, list_unknown: bool = False) -> list[str]:
     """Return what was not traced or not checked, and the waivers that are stale."""
-    unchecked = verdict.unchecked_limits if with_limits else ()
-    limits = [f"not checked on {one.target}: {one.op}: {one.says}" for one in unchecked]
-    if limits and not list_unknown:
-        limits = [f"{plural(len(limits), 'limit')} on arguments could not be checked; --list-unknown lists them"]
+    limits: dict[str, list[str]] = {}
+    for limit in verdict.unchecked_limits if list_unknown else ():
+        limits.setdefault(f"{limit.op}: {limit.says}", []).append(limit.target)
     return [
-        *what_was_written(verdict.writes),
         *verdict.notes,
-        *limits,
+        *what_was_written(verdict.writes),
+        *(f"not checked on {', '.join(targets)}: {says}" for says, targets in limits.items()),
         *(f"this waiver is stale, since it matches no finding: {waiver}" for waiver in verdict.stale),
     ]
+
+
+def hints(verdict: Verdict, list_unknown: bool) -> list[str]:
+    """Return what another option would list."""
+    limits = len({(limit.op, limit.says) for limit in verdict.unchecked_limits})
+    has_unknown = any(finding.level == "note" for finding in verdict.findings)
+    unlisted = [
+        *(["the unknown calls"] if has_unknown else []),
+        *([plural(limits, "unchecked limit")] if limits else []),
+    ]
+    lines = [f"--list-unknown lists {' and '.join(unlisted)}"] if unlisted and not list_unknown else []
+    return lines + ([f"--speed lists {plural(verdict.unlisted_slow, 'slow finding')}"] if verdict.unlisted_slow else [])
+
+
+def tests(verdict: Verdict) -> list[tuple[str, tuple[str, ...]]]:
+    """Return the tests that would fail and those that may, each under its heading."""
+    ran, would_fail, may_fail, blocks_outside = verdict.tests
+    outside = "; what blocks outside the tests, as at an import, may fail the others too" if blocks_outside else ""
+    groups = [(f"{len(would_fail):,} of {plural(ran, 'test')} would fail{outside}", would_fail)] if ran else []
+    return groups + (
+        [(f"{len(may_fail):,} more may fail, at a line where only some calls block", may_fail)] if may_fail else []
+    )
+
+
+def installs(verdict: Verdict) -> dict[InstallPlan, list[str]]:
+    """Return each plan once, with the targets that it is for."""
+    plans: dict[InstallPlan, list[str]] = {}
+    for target, plan in verdict.installs.items():
+        plans.setdefault(plan, []).append(target)
+    return plans
+
+
+def versions(plan: InstallPlan, targets: list[str], verdict: Verdict) -> str:
+    """Return the versions of a plan."""
+    scope = f"for {', '.join(targets)}, " if len(targets) < len(verdict.targets) else ""
+    evidence = "CANN is inferred" if plan.inferred else plan.evidence
+    return f"{scope}Python {plan.python}, CANN {plan.cann}, torch_npu {plan.torch_npu} ({evidence})"
+
+
+def install_notes(plan: InstallPlan, with_reason: bool = True) -> list[str]:
+    """Return what else must be said of a plan."""
+    reason = (
+        [f"this CANN is inferred for this torch_npu, since {plan.inferred}"] if plan.inferred and with_reason else []
+    )
+    return [*plan.notes, *reason]
+
+
+def package_in_words(package: Package) -> str:
+    """Return what an adaptor is for."""
+    return f"optional: {package.says}" if package.is_optional else package.says
 
 
 def what_was_written(writes: Writes) -> list[str]:
@@ -156,10 +113,10 @@ def checklist(verdict: Verdict) -> dict[ChecklistItem, list[str]]:
     return steps
 
 
-def step_in_words(step: ChecklistItem, targets: list[str], verdict: Verdict) -> str:
+def step_in_words(step: ChecklistItem, targets: list[str], verdict: Verdict, limit: int = MAX_PLACES) -> str:
     """Return one item of the checklist, with its lines."""
     scope = f"On {', '.join(targets)}: " if len(targets) < len(verdict.targets) else ""
-    places = f" ({some_of(map(str, step.places), MAX_PLACES)})" if step.places else ""
+    places = f" ({some_of(map(str, step.places), limit)})" if step.places else ""
     return f"{scope}{step.says}{places}"
 
 
@@ -169,10 +126,22 @@ def remarks(verdict: Verdict, list_unknown: bool = False) -> list[str]:
         f"to do{'' if step.is_needed else ', without transfer_to_npu'}: {step_in_words(step, targets, verdict)}"
         for step, targets in checklist(verdict).items()
     )
+    plans = (
+        line
+        for plan, targets in installs(verdict).items()
+        for line in (
+            f"install: {versions(plan, targets, verdict)}: {' && '.join(plan.commands)}",
+            *(": ".join(filter(None, (package_in_words(one), one.command))) for one in plan.packages),
+            *install_notes(plan),
+        )
+    )
     return [
+        *(": ".join(filter(None, (heading, ", ".join(names)))) for heading, names in tests(verdict)),
         *verdict.assumptions,
         *steps,
+        *plans,
         *notes(verdict, list_unknown),
+        *hints(verdict, list_unknown),
         *(": ".join((row[0], _labelled(row))) for row in totals(verdict)),
     ]
 
@@ -184,7 +153,11 @@ def _labelled(row: list[str]) -> str:
 def totals(verdict: Verdict) -> list[list[str]]:
     """Return a row under `TOTALS` for each target, if there are several."""
     return [
-        [target.name, *(f"{count:,}" for count in (one.blocking, one.warnings, one.unknown)), peak(one.peak_bytes)]
+        [
+            target.name,
+            *(f"{count:,}" for count in (one.blocking, one.warnings, one.checked, one.unknown)),
+            peak(one.peak_bytes),
+        ]
         for target, one in zip(verdict.targets, verdict.totals, strict=False)
         if len(verdict.targets) > 1
     ]
@@ -195,15 +168,27 @@ def peak(size: int | None) -> str:
     return "unknown" if size is None else size_in_words(size)
 
 
-def last_line(verdict: Verdict) -> str:
-    """Return the outcome with its counts."""
+def coverage(verdict: Verdict) -> str:
+    """Return what became of the distinct calls. The three parts add up."""
+    if not verdict.trace.ran:
+        return "No operator was checked."
+    supported = sum(one.supported for one in verdict.totals)
+    others = verdict.checked - supported - verdict.unknown
+    parts = f"{supported:,} supported, {others:,} not, {verdict.unknown:,} unknown"
+    return f"{plural(verdict.checked, 'call')} checked: {parts}."
+
+
+def outcome(verdict: Verdict) -> str:
+    """Return the last line. Its findings are those that the causes count."""
     levels = [finding.level for finding in verdict.findings]
     counts = [f"{levels.count('error'):,} blocking", plural(levels.count("warning"), "warning")]
-    counts += [f"{levels.count('waived'):,} waived"] if "waived" in levels else []
-    outcome = ("Nothing known blocks" if verdict.unknown else "Nothing blocks", "Failed", "Incomplete")[
+    counts += [f"{levels.count('slow'):,} slow"] if "slow" in levels else []
+    causes = f", from {plural(len(verdict.causes), 'cause')}" if verdict.causes else ""
+    waived = f"; {levels.count('waived'):,} waived" if "waived" in levels else ""
+    result = ("Nothing known blocks" if verdict.unknown else "Nothing blocks", "Failed", "Incomplete")[
         verdict.exit_code
     ]
-    checked = f"{plural(verdict.checked, 'call')} checked, {verdict.unknown:,} unknown"
     if not verdict.exit_code:
-        outcome += " in the source" * (not verdict.trace.ran) + " once the checklist is done" * bool(verdict.checklist)
-    return f"{outcome}: {', '.join(counts)}; {checked if verdict.trace.ran else 'no operator was checked'}."
+        result += "" if verdict.trace.ran else " in the source"
+        result += " once the checklist is done" if verdict.checklist else ""
+    return f"{result}: {', '.join(counts)}{causes}{waived}."

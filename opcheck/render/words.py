@@ -31,6 +31,7 @@ MEANINGS = {
     Status.CRASH: "it crashed the process or the device",
     Status.TIMEOUT: "it gave no answer in time",
     Status.UNKNOWN: "there is no evidence",
+    Status.SLOW: "it runs, and something else is faster",
 }
 # How backends' messages spell a dtype.
 _DTYPE_IN_MESSAGE = re.compile(

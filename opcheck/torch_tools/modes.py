@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+import traceback
 import types
 from typing import Any, Callable, ContextManager, Iterator
 
@@ -17,6 +18,8 @@ SEE_HIGHER_ORDER_OPERATORS = hasattr(TorchDispatchMode, "supports_higher_order_o
 COMPILER = "torch._dynamo"
 FAKE_TENSORS = "torch._subclasses.fake_tensor"
 _DEVICE = torch.device
+_CALLS_A_MODULE = torch.nn.Module._call_impl.__code__
+_is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", None) or torch._utils.is_compiling
 any_autocast = _C._is_any_autocast_enabled
 count_kernel_modes = _C._len_torch_dispatch_stack
 without_kernel_modes = _C._DisableTorchDispatch
@@ -240,3 +243,19 @@ def use_torch_s_own_foreach_devices(patch: Callable[[Any, str, Any], None]) -> N
 
     name = "_get_foreach_kernels_supported_devices"
     patch(sys.modules["torch.optim.optimizer"], name, getattr(_foreach_utils, name))
+
+
+def is_compiling() -> bool:
+    """Return whether torch is turning Python into a graph, so that a hook must do nothing."""
+    return bool(_is_compiling())
+
+
+def running_modules() -> int:
+    """Return how many modules are being called on this thread, one inside another."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    return sum(frame.f_code is _CALLS_A_MODULE for frame in frames)
+
+
+def dtype_of_autocast(context: Any) -> torch.dtype | None:
+    """Return the dtype that a context casts to, or None if it turns autocast off."""
+    return context.fast_dtype if context._enabled else None

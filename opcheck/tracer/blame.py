@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Literal, NamedTuple
 
+from opcheck.core.commands import without_parameters
 from opcheck.core.facts import FailedTest, Raised, RefusedByMounts
 from opcheck.tracer import handover
 from opcheck.tracer.fact_log import FactLog
@@ -71,9 +72,10 @@ class Blame:
         )
         self._log.write(raised)
 
-    def note_failed_test(self, error: BaseException) -> None:
+    def note_failed_test(self, name: str, error: BaseException) -> None:
         """Record an error that pytest has caught."""
-        self._log.write(FailedTest(self._explanation(_chain(error)).stopped_by or vars(error).get(_OPERATOR, "")))
+        cause = self._explanation(_chain(error)).stopped_by or vars(error).get(_OPERATOR, "")
+        self._log.write(FailedTest(cause, without_parameters(name)))
 
     def _explanation(self, chain: list[BaseException]) -> Explanation:
         found = (explain(one, _frames_of(one)) for one in chain for explain in self.explainers)

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from opcheck.speed.flow import Operation
 from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.naming import TO, Api
 
@@ -37,6 +38,7 @@ class TracedCall:
         self.function, self.api, self.args, self.kwargs = function, api, args, kwargs
         self.destination = destination  # the device that its arguments name, or the default device
         self.inputs = tensors_in((args, kwargs) if kwargs else args)
+        self.models: list[torch.Tensor] = []  # it takes its dtype from these, as `type_as` does, and is not given them
         self.is_non_blocking = False
         # The card gives these before it runs.
         self.places: list[torch.device] = []  # of its inputs
@@ -49,6 +51,7 @@ class TracedCall:
         self.result: Any = None
         self.outputs: list[torch.Tensor] = []
         self.may_repeat = True  # torch alone, with no help from the card, would do the same again
+        self.operation: Operation | None = None  # the recorder's note of it, which its repeats share
 
     @property
     def is_a_conversion(self) -> bool:

@@ -12,6 +12,7 @@ class FactLog:
         self._started_in = 0  # the process that has said that it started
         self._command = ""
         self._said: set[Fact] = set()
+        self.lately_said: set[Fact] = set()  # also those that were said before; its reader clears it
         self.on_flush: list[Callable[[], None]] = []  # each writes what it has held back
         self.on_fork: list[Callable[[], None]] = []  # each runs in a forked child
         size, rank = os.environ.get("WORLD_SIZE", "1"), os.environ.get("RANK", "")
@@ -29,6 +30,7 @@ class FactLog:
 
     def say(self, fact: Fact) -> None:
         """Write a fact, unless it has been said already."""
+        self.lately_said.add(fact)
         if fact not in self._said:
             self._said.add(fact)
             self.write(fact)

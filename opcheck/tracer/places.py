@@ -15,11 +15,11 @@ from collections.abc import Hashable, Iterator
 from enum import Enum
 from types import FrameType
 
-from opcheck.core.facts import Place
+from opcheck.core.facts import Maker, Place
 from opcheck.core.job import CELL_MARK
 from opcheck.core.text import path_as_text
 
-Birthplace = tuple[str, int, str]  # where a dtype comes from: the user's line, and in words the library's
+Birthplace = tuple[str, int, str, Maker]  # of a dtype: the user's line, the library's in words, and what made it
 NOWHERE: Place = ("<unknown>", 0)
 GENERATED = "<generated>"  # the name of any file that the job itself wrote
 OUR_FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "")
@@ -44,9 +44,9 @@ def _folders(*paths: str) -> tuple[str, ...]:
     return tuple(os.path.join(os.path.realpath(path), "") for path in paths)
 
 
-def birthplace(user: Place, library: Place | None) -> Birthplace:
+def birthplace(user: Place, library: Place | None, maker: Maker) -> Birthplace:
     """Return where a dtype comes from. A line inside torch is left out, since the user cannot change it."""
-    return *user, "{}:{}".format(*library) if library and not library[0].startswith("torch/") else ""
+    return *user, "{}:{}".format(*library) if library and not library[0].startswith("torch/") else "", maker
 
 
 def source_of(file: str) -> str:
@@ -90,12 +90,12 @@ class Places:
         return "{}:{}".format(*self.here()[0])
 
     def call_site(self, frame: FrameType) -> Hashable:
-        """Return a key that differs wherever `here` does. It is quicker, since it looks up no line in a library."""
+        """Return a key that differs for each call in the code, and wherever `here` does. It is quicker than that."""
         user, library, in_torch = self._walk_up(frame)
         if user is None:
             return self._lines_of(user, library, in_torch)
         inner = library or in_torch
-        return (id(inner.f_code), inner.f_lasti, user) if inner else user
+        return (id(inner.f_code), inner.f_lasti, user) if inner else (frame.f_lasti, user)
 
     def _lines_of(
         self, user: Place | None, library: FrameType | None, in_torch: FrameType | None
@@ -105,9 +105,9 @@ class Places:
             started = getattr(self._thread, "started_at", NOWHERE)
             user = self.fallback if started == NOWHERE else started
             if library and user == NOWHERE:
-                return self._place_of(library), in_torch and self._place_of(in_torch)
+                return self.place_of(library), in_torch and self.place_of(in_torch)
         inner = library or in_torch
-        return user, inner and self._place_of(inner)
+        return user, inner and self.place_of(inner)
 
     def _walk_up(self, frame: FrameType | None) -> tuple[Place | None, FrameType | None, FrameType | None]:
         """Return the innermost line of the user's, and the innermost frames of a library and of torch beneath it."""
@@ -122,11 +122,12 @@ class Places:
                 if library is None:
                     library = frame
             elif owner is _USER:
-                return self._place_of(frame), library, in_torch
+                return self.place_of(frame), library, in_torch
             frame = frame.f_back
         return None, library, in_torch
 
-    def _place_of(self, frame: FrameType) -> Place:
+    def place_of(self, frame: FrameType) -> Place:
+        """Return the line that a frame is at."""
         return self.classify(frame.f_code.co_filename)[1], frame.f_lineno or 0
 
     def thread_started_at(self, place: Place) -> None:
@@ -151,11 +152,11 @@ class Places:
 
     def calling_place(self) -> Place:
         """Return the line that made the call that is running, whoever owns it."""
-        return next((self._place_of(frame) for _, frame in self.callers()), NOWHERE)
+        return next((self.place_of(frame) for _, frame in self.callers()), NOWHERE)
 
     def is_a_library_s(self, place: Place) -> bool:
         """Return whether a line that `here` gave as the user's is a library's, for want of any other."""
-        owners = ((owner, self._place_of(frame)) for owner, frame in self.callers())
+        owners = ((owner, self.place_of(frame)) for owner, frame in self.callers())
         return (_LIBRARY, place) in owners
 
     def classify(self, name: str) -> tuple[Owner, str]:

@@ -50,4 +50,4 @@ def _finding(subject: Subject, use: Use, ruling: Ruling) -> Iterator[Finding]:
         detail = f"{detail}: {use.argument.partition(': ')[2]}"
     elif "=" in use.argument:
         detail = f"with {use.argument.removeprefix('unknown ')}: {detail}"
-    yield finding_on_use(use, subject.resolver.target, ruling, kind="api", status=status, detail=detail)
+    yield finding_on_use(use, subject.trace, subject.resolver.target, ruling, kind="api", status=status, detail=detail)

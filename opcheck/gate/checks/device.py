@@ -52,4 +52,5 @@ def check(subject: Subject) -> Iterator[Remark]:
             library=breach.library,
             fix=breach.fix,
             rule=rule,
+            tests=subject.trace.tests_at(breach.tests),
         )

@@ -6,7 +6,7 @@ from opcheck.core.status import Status
 from opcheck.gate.checks import Subject
 from opcheck.gate.findings import Remark, UncheckedLimit, finding_at
 from opcheck.knowledge.claims import REPORT
-from opcheck.knowledge.limits import limits_on
+from opcheck.knowledge.limits import is_broken_by_each, limits_on
 
 
 def check(subject: Subject) -> Iterator[Remark]:
@@ -35,4 +35,6 @@ def check(subject: Subject) -> Iterator[Remark]:
                 rule="it breaks a limit",
                 doubted=limit_at_fault.status is Status.UNKNOWN,
                 test=call.test,
+                tests=subject.trace.tests_at(call.tests),
+                is_in_each_call=is_broken_by_each(limit_at_fault, call),
             )

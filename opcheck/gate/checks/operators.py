@@ -6,11 +6,9 @@ from opcheck.core.status import Status
 from opcheck.core.trace import Call
 from opcheck.gate.checks import Subject
 from opcheck.gate.findings import Answered, Finding, Remark, finding_at
-from opcheck.knowledge.answers import fix_for, works_in
+from opcheck.knowledge.answers import dtype_instead, fix_for, works_in
 from opcheck.knowledge.calls import CallAnswer, answers_for
-from opcheck.knowledge.claims import Kind
 from opcheck.knowledge.resolver import Resolver
-from opcheck.knowledge.rulings import Ruling
 
 
 def check(subject: Subject) -> Iterator[Remark]:
@@ -20,17 +18,9 @@ def check(subject: Subject) -> Iterator[Remark]:
         answers = answers_for(resolver, call)
         yield Answered(call.op, call.dtype, answers[0].ruling.status is not Status.UNKNOWN, not call.view)
         for answer in answers:
-            answer = _with_slow_kernel(resolver, answer)
-            if answer.ruling.status is not Status.SUPPORTED and not _needs_no_finding(resolver, call, answer):
-                yield _finding(resolver, call, answer)
-
-
-def _with_slow_kernel(resolver: Resolver, answer: CallAnswer) -> CallAnswer:
-    """Return the answer, turned into a warning if the call runs on the chip's slow cores."""
-    slow = resolver.index.find(Kind.SLOW_KERNEL, *answer.question)
-    if not slow or not (answer.ruling.status is Status.SUPPORTED or answer.ruling.status is Status.UNKNOWN):
-        return answer
-    return CallAnswer(Ruling(Status.PARTIAL, "its kernel is slow", slow[0].words, (*slow,)), answer.question, False)
+            is_fine = answer.ruling.status in (Status.SUPPORTED, Status.SLOW)  # the check of speed reports the second
+            if not is_fine and not _needs_no_finding(resolver, call, answer):
+                yield _finding(subject, call, answer)
 
 
 def _needs_no_finding(resolver: Resolver, call: Call, answer: CallAnswer) -> bool:
@@ -44,8 +34,10 @@ def _needs_no_finding(resolver: Resolver, call: Call, answer: CallAnswer) -> boo
     return any(limit.when and limit.words == ruling.detail for limit in limits) and not call.sampled
 
 
-def _finding(resolver: Resolver, call: Call, answer: CallAnswer) -> Finding:
-    ruling, question = answer.ruling, answer.question
+def _finding(subject: Subject, call: Call, answer: CallAnswer) -> Finding:
+    resolver, ruling, question = subject.resolver, answer.ruling, answer.question
+    origins = call.origins_of(question.dtype) if answer.of_dtype else ()
+    is_by_autocast = any(line.made_by == "autocast" for line in origins)
     working = [dtype for dtype in works_in(resolver, question) if dtype != call.dtype] if answer.of_dtype else []
     has_fix = answer.of_dtype or ruling.status is Status.FALLBACK or any(claim.fix for claim in ruling.used)
     return finding_at(
@@ -62,9 +54,12 @@ def _finding(resolver: Resolver, call: Call, answer: CallAnswer) -> Finding:
         source=resolver.link(ruling),
         works_in=tuple(working),
         library=call.library,
-        arose=call.origins.get(question.dtype) if answer.of_dtype else None,
+        arose=next(iter(origins), None),
+        also_arose=origins[1:],
+        instead=dtype_instead(resolver, question, is_by_autocast) if origins else "",
         fix=fix_for(resolver, question, ruling) if has_fix else "",
         rule=ruling.rule,
         doubted=ruling.doubted,
         test=call.test,
+        tests=subject.trace.tests_at(call.tests),
     )

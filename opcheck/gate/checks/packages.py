@@ -26,4 +26,4 @@ def check(subject: Subject) -> Iterator[Remark]:
         if use.guarded:
             status = Status.PARTIAL if status in BLOCKING else status
             detail = f"{detail}; the program can do without it, and then takes another path, which may be slow"
-        yield finding_on_use(use, resolver.target, ruling, kind="package", status=status, detail=detail)
+        yield finding_on_use(use, trace, resolver.target, ruling, kind="package", status=status, detail=detail)

@@ -36,7 +36,7 @@ def check(subject: Subject) -> Iterator[Remark]:
         yield Note(f"the verdict is for the program {how}, since {reason}", True)
     else:
         why = reason or f"it uses {others}"
-        yield Note(f"the program does not run on {name} as it is, since {why}; the verdict is for it {how}", True)
+        yield Note(f"on {device} the program does not run as it is, since {why}; the verdict is for it {how}", True)
     if transfers:
         yield ChecklistItem(target=name, says=_how_to_transfer(subject), source=_TRANSFER_SOURCE)
     elif not changes:

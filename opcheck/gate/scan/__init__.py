@@ -1,121 +1,102 @@
 """Reads source without running it, for the APIs and packages that it uses."""
 
 import contextlib
-import fnmatch
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import MIB, read_bytes
+from opcheck.core.garbage import without_collection
 from opcheck.core.job import Porting, PortingChoice
-from opcheck.core.text import path_as_text, plural, some_of
+from opcheck.core.text import plural, some_of
 from opcheck.core.trace import Line, Trace, Use
+from opcheck.gate.areas import area_of
 from opcheck.gate.program import notebook_cells
 from opcheck.gate.records import in_order
 from opcheck.gate.scan import notebooks, python, requirement_files
-from opcheck.gate.scan.syntax import parsed
+from opcheck.gate.scan.branches import Taken
+from opcheck.gate.scan.files import files_read_in, is_excluded, name_of
+from opcheck.gate.scan.project_needs import Listing, Needs, needs_of
+from opcheck.gate.scan.python import FoundUse
+from opcheck.gate.scan.syntax import check_syntax, parsed
+from opcheck.knowledge.adaptors import framework_names
+from opcheck.knowledge.uses import cuda_packages
 
 MAX_SOURCE_BYTES = 8 * MIB
-_SOURCE = (".py", ".ipynb", ".cu")
-_NOT_THE_PROJECT_S = ("__pycache__", "node_modules", "site-packages")
 _UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError, OpcheckError)
 _MAX_NAMED = 10  # files that could not be read
 
 
 def scan_folder(folder: Path, excluded: Sequence[str] = (), choice: PortingChoice = "auto") -> Trace:
     """Return a trace that has a folder's uses, and no calls. `excluded` names files and folders, or has globs."""
-    own = {name for path in _files(folder) if path.suffix == ".py" for name in _own_names(path, folder)}
-    files = [path for path in files_read_in(folder) if not _is_excluded(path, folder, excluded)]
+    inside = {path: path.relative_to(folder).as_posix() for path in files_read_in(folder)}
+    own = {name for relative in inside.values() if (name := _own_name(relative))}
+    files = [path for path in inside if not is_excluded(path, folder, excluded)]
     if not files:
-        but = " that is not excluded" if excluded else ""
+        but = " that is not excluded" if excluded else " that git does not ignore"
         raise OpcheckError(f"nothing in {folder} can be checked: it has no Python, CUDA or requirements file{but}")
-    uses: list[Use] = []
-    unread = []
-    for path in files:
-        try:
-            for use in _uses_in(path):  # those before an error still count
-                uses += [use] if use.kind != "package" or use.name not in own or use.argument else []
-        except _UNREADABLE as error:
-            unread.append(f"{_name(path)} ({_cause_of(error)})")
-    imports = {(use.name, use.guarded) for use in uses if use.kind == "package"}
-    porting: Porting = "assumed"
-    if any(name == python.TRANSFER for name, _ in imports):
-        porting = "transferred"
-    elif choice == "native" or (choice == "auto" and ("torch_npu", False) in imports):
-        porting = "native"
-    # A guard around a use of CUDA matters only where CUDA is absent. transfer_to_npu makes it seem present.
-    builds = tuple(sorted({use.name for use in uses if use.argument == requirement_files.BUILD}))
-    kept = (use for use in uses if use.name != python.TRANSFER and use.argument != requirement_files.BUILD)
-    kept = (use for use in kept if not (porting == "native" and _is_guarded_api(use)))
+    found, listings, unread = list[FoundUse](), list[Listing](), []
+    with without_collection():  # a syntax tree has no cycles, and looking for them takes a third of the time
+        for path in files:
+            try:
+                for item in _read(path, inside[path]):  # those before an error still count
+                    if isinstance(item, Listing):
+                        listings.append(item)
+                    else:
+                        found.append(item._replace(use=replace(item.use, area=area_of(inside[path]))))
+            except _UNREADABLE as error:
+                unread.append(f"{name_of(path)} ({_cause_of(error)})")
+    porting, needs = _porting_of([use for use, _ in found], choice), needs_of(listings)
+    reached = [use for use, taken in found if not (taken is Taken.AS_CUDA and porting == "native")]
+    adapted = set(framework_names()) - set(cuda_packages())
+    uses = [use for use in reached if use.kind == "api" or use.name not in {*own, *adapted, python.TRANSFER}]
     cause = f"{plural(len(unread), 'file')} could not be read: {some_of(unread, _MAX_NAMED)}"
     return Trace(
-        program=_name(folder),
+        program=name_of(folder),
         profile="npu" if porting != "assumed" else "",
         porting=porting,
-        builds=builds,
+        builds=tuple(sorted(needs.builds)),
         ran=False,
         failure=f"{cause}; mend each, or leave it out with --exclude" if unread else "",
-        uses=in_order(replace(use, helped=porting == "transferred") for use in kept),
+        pins=tuple(needs.pins),
+        frameworks={use.name: "" for use in reached if use.name in adapted and use.area == "core" and not use.guarded},
+        uses=in_order(replace(use, helped=porting == "transferred") for use in (*uses, *needs.uses)),
         calls=(),
     )
 
 
-def builds_required_in(folder: Path) -> set[str]:
-    """Return the builds for another device that a project's own lists of requirements name, such as triton-ascend."""
-    builds = set()
-    for path in filter(requirement_files.is_one, (*folder.glob("*.*"), *folder.glob("requirements/*"))):
+def needs_of_the_project(folder: Path) -> Needs:
+    """Return what the lists of requirements at the top of a folder say. A file that cannot be read says nothing."""
+    listings = []
+    for path in sorted((*folder.glob("*.*"), *folder.glob("requirements/*"))):
         with contextlib.suppress(*_UNREADABLE):
-            builds |= {use.name for use in _uses_in(path) if use.argument == requirement_files.BUILD}
-    return builds
+            is_one = requirement_files.is_one(os.path.abspath(path))
+            listings += [one for one in (_read(path, path.as_posix()) if is_one else ()) if isinstance(one, Listing)]
+    return needs_of(listings)
 
 
 def device_comparisons(trace: Trace) -> Iterator[Use]:
     """Yield the comparisons of a device with "cuda" in the files that a traced program ran. No run can see those."""
     for file in {line.file for line in (*(call.user for call in trace.calls), *(use.user for use in trace.uses))}:
         with contextlib.suppress(*_UNREADABLE):
-            found = _uses_in(Path(file)) if file.endswith((".py", ".ipynb")) else ()
-            yield from (use for use in found if use.name == python.COMPARISON)
+            found = _read(Path(file), file) if file.endswith((".py", ".ipynb")) else ()
+            yield from (one.use for one in found if isinstance(one, FoundUse) and one.use.name == python.COMPARISON)
 
 
-def files_read_in(folder: Path) -> Iterator[Path]:
-    """Yield the files that a scan of a folder reads."""
-    return (path for path in _files(folder) if path.suffix.lower() in _SOURCE or requirement_files.is_one(path))
+def _porting_of(uses: list[Use], choice: PortingChoice) -> Porting:
+    imports = {(use.name, use.guarded) for use in uses if use.kind == "package"}
+    if any(name == python.TRANSFER for name, _ in imports):
+        return "transferred"
+    return "native" if choice == "native" or (choice == "auto" and ("torch_npu", False) in imports) else "assumed"
 
 
-def _is_guarded_api(use: Use) -> bool:
-    return use.kind == "api" and use.guarded
-
-
-def _files(folder: Path) -> Iterator[Path]:
-    """Yield a project's files, leaving out hidden folders and installed environments."""
-    for parent, folders, files in os.walk(folder):
-        is_environment = ("pyvenv.cfg" in files or "conda-meta" in folders) and Path(parent) != folder
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_THE_PROJECT_S)
-        if is_environment:
-            folders.clear()
-        else:
-            yield from (path for name in sorted(files) if (path := Path(parent, name)).is_file())
-
-
-def _own_names(path: Path, folder: Path) -> list[str]:
+def _own_name(inside: str) -> str:
     """Return the name under which a file can be imported, if it stands at the top of the project."""
-    parts = [part for part in path.relative_to(folder).with_suffix("").parts if part != "src"]
-    return parts[:1] if len(parts) == 1 or parts[1:] == ["__init__"] else []
-
-
-def _name(path: Path) -> str:
-    return path_as_text(Path(os.path.relpath(path)).as_posix())
-
-
-def _is_excluded(path: Path, folder: Path, excluded: Sequence[str]) -> bool:
-    """A pattern may name a file or any folder above it: by its own name, or from the scanned or the current folder."""
-    spellings = (PurePosixPath(path.relative_to(folder).as_posix()), PurePosixPath(_name(path)))
-    names = {str(one) for spelling in spellings for one in (spelling, *spelling.parents[:-1])} | set(spellings[0].parts)
-    patterns = (os.path.relpath(pattern.replace("\\", "/")) for pattern in excluded)
-    return any(pattern in names or fnmatch.filter(names, pattern) for pattern in patterns)
+    parts = [part for part in inside.removesuffix(".py").split("/") if part != "src"]
+    return parts[0] if inside.endswith(".py") and (len(parts) == 1 or parts[1:] == ["__init__"]) else ""
 
 
 def _cause_of(error: Exception) -> str:
@@ -124,29 +105,33 @@ def _cause_of(error: Exception) -> str:
     return "it is nested too deeply" if isinstance(error, RecursionError | MemoryError) else str(error)
 
 
-def _uses_in(path: Path) -> Iterator[Use]:
-    """Yield the uses in one file."""
-    suffix, file = path.suffix.lower(), Line(_name(path), 0)
-    if suffix == ".py":
-        yield from python.uses_in(tree := parsed(read_bytes(path, MAX_SOURCE_BYTES)), file, {})
-        yield from requirement_files.uses_in_setup(tree, file) if path.name.lower() == "setup.py" else ()
-    elif suffix == ".ipynb":
-        yield from _uses_in_notebook(path, file)
+def _read(path: Path, inside: str) -> Iterator[FoundUse | Listing]:
+    """Yield the uses in one file, and its lists of requirements."""
+    suffix = path.suffix.lower()
+    if suffix == ".ipynb":
+        yield from _read_notebook(path, inside)
     elif suffix == ".cu":
-        yield Use(kind="api", name="torch.utils.cpp_extension.CUDAExtension", user=replace(file, line=1))
+        use = Use(kind="api", name="torch.utils.cpp_extension.CUDAExtension", user=Line(name_of(path), 1))
+        yield FoundUse(use, Taken.ALWAYS)
+    elif suffix != ".py":
+        required = requirement_files.required_by(read_bytes(path, MAX_SOURCE_BYTES), suffix)
+        yield Listing(Line(name_of(path), 0), inside, required)
+    elif (is_setup := path.name == "setup.py") | python.may_have_uses(source := read_bytes(path, MAX_SOURCE_BYTES)):
+        yield from python.uses_in(tree := parsed(source), source, file := Line(name_of(path), 0), {})
+        yield from [Listing(file, inside, list(requirement_files.required_by_setup(tree)))] if is_setup else ()
     else:
-        yield from requirement_files.uses_in(read_bytes(path, MAX_SOURCE_BYTES), path, file)
+        check_syntax(source)
 
 
-def _uses_in_notebook(path: Path, file: Line) -> Iterator[Use]:
-    """Yield the uses in every cell that can be read. Then raise an error for the first that cannot, if there is one."""
+def _read_notebook(path: Path, inside: str) -> Iterator[FoundUse | Listing]:
+    """Yield what every cell that can be read has. Then raise an error for the first that cannot, if there is one."""
     aliases: dict[str, str] = {}
     faults = []
     for number, source in notebook_cells(path).items():
-        cell = replace(file, cell=number)
-        yield from requirement_files.uses_among(notebooks.installed_by(source), cell)
+        cell = Line(name_of(path), 0, cell=number)
+        yield Listing(cell, inside, list(requirement_files.among(notebooks.installed_by(source))))
         try:
-            yield from python.uses_in(notebooks.python_in(source), cell, aliases)
+            yield from python.uses_in(notebooks.python_in(source), source.encode(errors="replace"), cell, aliases)
         except SyntaxError as error:
             faults.append(f"cell {number}, {_cause_of(error)}")
     if faults:

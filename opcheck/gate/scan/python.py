@@ -1,20 +1,23 @@
 """Finds the uses of CUDA's APIs and packages in one Python file, by its syntax alone."""
 
 import ast
+import bisect
+import functools
 import re
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from opcheck.core.guards import guards_call, guards_import
 from opcheck.core.job import COMPUTED_WITH, UNTRANSLATED
 from opcheck.core.trace import Line, Use
+from opcheck.gate.scan.branches import Taken, when_taken
+from opcheck.knowledge.adaptors import framework_names
 from opcheck.knowledge.uses import at_top_level, cuda_packages
 
 TRANSFER, COMPARISON = "transfer_to_npu", "device.type"
 _CUDA_DEVICE = re.compile(r"cuda(:.*)?")
-_TEST_FOR_CUDA = re.compile(r"cuda|nccl|gpu", re.IGNORECASE)
-_TEST_FOR_ANOTHER = re.compile(r"npu\b|npu_|mps", re.IGNORECASE)
 _DEVICE_WORD = re.compile(r"dev|map_location|gpu", re.IGNORECASE)
 _QUESTIONS = ("is_available", "device_count", "is_initialized", "OutOfMemoryError", "amp.custom_fwd", "amp.custom_bwd")
 _OTHER_NAMES = {
@@ -24,81 +27,126 @@ _OTHER_NAMES = {
     "torch.nn.parallel.DataParallel": "torch.nn.DataParallel",
 }
 _NEVER_TRANSLATED = re.compile(r"torch\.cuda\.(memory|graphs|streams)\.[A-Za-z]\w*")
-_EXITS = (ast.Return, ast.Raise, ast.Continue)
+# Each use has one of these words on its line, or a name that was imported from one, or a package's name.
+_TELLING = (
+    b"cuda",
+    b"nccl",
+    b"compile",
+    b"autocast",
+    b"gradscaler",
+    b"dataparallel",
+    b"cpp_extension",
+    b"import_module",
+)
 
 
-def uses_in(tree: ast.Module, file: Line, aliases: dict[str, str]) -> list[Use]:
+class FoundUse(NamedTuple):
+    use: Use
+    taken: Taken
+
+
+@functools.cache
+def _names_to_import() -> frozenset[str]:
+    return frozenset({*cuda_packages(), *framework_names(), "torch_npu"})
+
+
+@functools.cache
+def _telling_words() -> tuple[bytes, ...]:
+    words = {*_TELLING, *(name.lower().encode() for name in _names_to_import())}
+    return tuple(word for word in words if not any(other != word and other in word for other in words))
+
+
+def may_have_uses(source: bytes) -> bool:
+    """Return whether a file has any word that a use needs. Most files have none, and need no syntax tree."""
+    lowered = source.lower()
+    return any(word in lowered for word in _telling_words())
+
+
+def uses_in(tree: ast.Module, source: bytes, file: Line, aliases: dict[str, str]) -> list[FoundUse]:
     """Return a file's uses. `aliases` maps its names to what they were imported as, and is added to."""
-    reader = _Reader(tree, file, aliases)
+    lowered = source.lower().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    for statement in _imports_in(tree):
+        for alias in statement.names:
+            if isinstance(statement, ast.Import):
+                top = alias.name.partition(".")[0]
+                aliases[alias.asname or top] = alias.name if alias.asname else top
+            elif not statement.level:
+                aliases[alias.asname or alias.name] = f"{statement.module}.{alias.name}"
+    renamed = (
+        name.lower().encode() for name, whole in aliases.items() if any(map(whole.lower().encode().count, _TELLING))
+    )
+    reader = _Reader(tree, file, aliases, _lines_with(lowered, [*_telling_words(), *renamed]))
     reader.visit(tree)
-    return reader.uses
+    return reader.found
+
+
+def _imports_in(node: ast.AST) -> Iterator[ast.Import | ast.ImportFrom]:
+    for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+        for statement in getattr(node, field, ()):
+            if isinstance(statement, ast.Import | ast.ImportFrom):
+                yield statement
+            elif hasattr(statement, "body") or isinstance(statement, ast.Match):
+                yield from _imports_in(statement)
+
+
+def _lines_with(text: bytes, words: list[bytes]) -> list[int]:
+    lines, line, start = [], 1, 0
+    for position in sorted(position for word in words for position in _positions(text, word)):
+        line, start = line + text.count(b"\n", start, position), position
+        lines.append(line)
+    return lines
+
+
+def _positions(text: bytes, word: bytes) -> Iterator[int]:
+    position = -1
+    while (position := text.find(word, position + 1)) >= 0:
+        yield position
 
 
 class _Reader(ast.NodeVisitor):
-    def __init__(self, tree: ast.Module, file: Line, aliases: dict[str, str]) -> None:
-        self._tree, self._file, self._aliases = tree, file, aliases
-        self._packages = {*cuda_packages(), "torch_npu"}
-        self._parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
-        self.uses: list[Use] = []
+    """It looks only at the code that holds one of `lines`."""
+
+    def __init__(self, tree: ast.Module, file: Line, aliases: dict[str, str], lines: list[int]) -> None:
+        self._tree, self._file, self._aliases, self._lines = tree, file, aliases, lines
+        self._parents: dict[ast.AST, ast.AST] = {}
+        self.found: list[FoundUse] = []
+
+    def generic_visit(self, node: ast.AST) -> None:
+        for child in ast.iter_child_nodes(node):
+            first = getattr((getattr(child, "decorator_list", None) or [child])[0], "lineno", None)
+            at = 0 if first is None else bisect.bisect_left(self._lines, first)
+            if first is None or (at < len(self._lines) and self._lines[at] <= child.end_lineno):  # type: ignore[attr-defined]
+                self._parents[child] = node
+                self.visit(child)
 
     def _note(self, node: Any, kind: Any, name: str, argument: str = "") -> None:
+        path = [*reversed(self._ancestors(node)), node]
+        taken = when_taken(path, name if kind == "package" and name != "torch_npu" else "")
         if kind == "package":
-            guarded = guards_import(self._tree, node.lineno) or self._is_conditional(node)
+            is_optional = any(isinstance(one, ast.If) and "__main__" not in ast.unparse(one.test) for one in path)
+            guarded = is_optional or guards_import(self._tree, node.lineno)
         else:
-            guarded = guards_call(self._tree, node.lineno) or self._is_behind_a_test(node)
-        place = replace(self._file, line=node.lineno)
-        self.uses.append(Use(kind=kind, name=name, argument=argument, user=place, guarded=guarded))
+            guarded = guards_call(self._tree, node.lineno)
+        use = Use(kind=kind, name=name, argument=argument, user=replace(self._file, line=node.lineno), guarded=guarded)
+        self.found += [FoundUse(use, taken)] if taken is not Taken.NEVER else []
 
-    def _ancestors(self, node: ast.AST) -> list[tuple[ast.AST, ast.AST]]:
-        """Return each node around this one, innermost first, with its child on the way here."""
+    def _ancestors(self, node: ast.AST) -> list[ast.AST]:
+        """Return each node around this one, innermost first."""
         found = []
         while parent := self._parents.get(node):
-            found.append((parent, node))
-            node = parent
+            found.append(node := parent)
         return found
-
-    def _is_conditional(self, node: ast.AST) -> bool:
-        tests = (parent.test for parent, _ in self._ancestors(node) if isinstance(parent, ast.If))
-        return any("__main__" not in ast.unparse(test) for test in tests)
-
-    def _is_behind_a_test(self, node: ast.AST) -> bool:
-        """Return whether a node runs only after the program has made sure that it is on CUDA."""
-        for parent, child in self._ancestors(node):
-            if isinstance(parent, ast.If | ast.IfExp) and child is not parent.test:
-                is_body = child is parent.body or (isinstance(parent.body, list) and child in parent.body)
-                if _means_cuda(parent.test, is_body):
-                    return True
-            elif isinstance(parent, ast.BoolOp):
-                earlier = parent.values[: parent.values.index(child)]  # type: ignore[arg-type]
-                if any(_means_cuda(test, isinstance(parent.op, ast.And)) for test in earlier):
-                    return True
-            body = getattr(parent, "body", None)
-            for before in body[: body.index(child)] if isinstance(body, list) and child in body else ():
-                if (
-                    isinstance(before, ast.If)
-                    and isinstance(before.body[-1], _EXITS)
-                    and _means_cuda(before.test, False)
-                ):
-                    return not isinstance(before.body[-1], ast.Raise)
-        return False
-
-    def visit_If(self, node: ast.If) -> None:
-        for child in node.orelse if "TYPE_CHECKING" in ast.unparse(node.test) else ast.iter_child_nodes(node):
-            self.visit(child)
 
     def visit_Import(self, node: ast.Import) -> None:
         for alias in node.names:
-            top = alias.name.partition(".")[0]
-            self._aliases[alias.asname or top] = alias.name if alias.asname else top
             self._note_import(node, alias.name)
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
-        for alias in node.names if not node.level else ():
-            self._aliases[alias.asname or alias.name] = f"{node.module}.{alias.name}"
-            self._note_import(node, f"{node.module}.{alias.name}")
+        if not node.level:
+            self._note_import(node, f"{node.module}.{' '.join(alias.name for alias in node.names)}")
 
     def _note_import(self, node: ast.AST, dotted: str) -> None:
-        if (top := dotted.partition(".")[0]) in self._packages:
+        if (top := dotted.partition(".")[0]) in _names_to_import():
             self._note(node, "package", TRANSFER if TRANSFER in dotted else top)
 
     def _dotted(self, node: ast.AST) -> str:
@@ -127,6 +175,7 @@ class _Reader(ast.NodeVisitor):
             if name.endswith("get_device_capability") and self._is_computed_with(node):
                 self._note(node, "api", name, COMPUTED_WITH)
         elif isinstance(node.func, ast.Attribute) and node.func.attr == "cuda" and not name.startswith("torch.cuda"):
+            self._parents[node.func] = node
             self._note(node.func, "api", "Tensor.cuda")
         elif name == "torch.compile":
             self._note_compile(node, options)
@@ -165,7 +214,7 @@ class _Reader(ast.NodeVisitor):
         if not isinstance(node.value, str) or not (_CUDA_DEVICE.fullmatch(node.value) or node.value.lower() == "nccl"):
             return
         wrappers = (ast.JoinedStr, ast.IfExp, ast.BinOp, ast.Attribute, ast.BoolOp)
-        holder = next((parent for parent, _ in self._ancestors(node) if not isinstance(parent, wrappers)), None)
+        holder = next((parent for parent in self._ancestors(node) if not isinstance(parent, wrappers)), None)
         if isinstance(holder, ast.Compare):
             if ast.unparse(holder.left).endswith(".type") and "npu" not in ast.unparse(self._parents[holder])[:200]:
                 self._note(node, "api", COMPARISON)
@@ -187,20 +236,3 @@ class _Reader(ast.NodeVisitor):
         if isinstance(holder, ast.Assign | ast.AnnAssign):
             return _DEVICE_WORD.search(ast.unparse(holder).partition("=")[0]) is not None
         return isinstance(holder, ast.arguments | ast.Return)
-
-
-def _means_cuda(test: ast.expr, outcome: bool) -> bool:
-    """Return whether this outcome of a test shows that the program is on CUDA, or at least not on the target."""
-    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-        return _means_cuda(test.operand, not outcome)
-    if isinstance(test, ast.BoolOp):
-        results = [_means_cuda(value, outcome) for value in test.values]
-        return any(results) if isinstance(test.op, ast.And) == outcome else all(results)
-    if isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.NotEq | ast.NotIn):
-        outcome = not outcome
-    text = ast.unparse(test)
-    return (
-        bool(_TEST_FOR_CUDA.search(text)) and not _TEST_FOR_ANOTHER.search(text)
-        if outcome
-        else bool(_TEST_FOR_ANOTHER.search(text))
-    )

@@ -1,58 +1,72 @@
-"""Finds the packages that need CUDA in a project's lists of requirements."""
+"""Reads a project's lists of requirements: what each requires, on which line, and whether it is optional."""
 
 import ast
-import io
+import configparser
+import contextlib
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from typing import Any, NamedTuple
 
-from msgspec.structs import replace
+import msgspec
+import yaml
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
-from opcheck.core.trace import Line, Use
-from opcheck.knowledge.uses import build_named, cuda_package
+from opcheck.core.errors import OpcheckError
 
-REQUIREMENT = "requirement"  # the `argument` of such a use
-BUILD = "build"  # that of a requirement that names a build for another device
+PACKAGING_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
 _LISTS = re.compile(r".*requirements?.*\.(txt|in)|requirements?/.*\.(txt|in)|.*/(environment|conda).*\.ya?ml", re.I)
-_FIRST_NAME = re.compile(r"""[\s"'-]*(?:[\w-]+::)?([A-Za-z][\w.-]*)\s*(?:$|[\[<>=!~;@#,"'(])""")
+_COMMENT_OR_OPTION = re.compile(r"(^|\s)#.*|\s--.*|\\$")
+_FIRST_NAME = re.compile(r"""[\s"']*([A-Za-z][\w.-]*)\s*(?:$|[\[<>=!~;@#,"'(])""")
 _NAME_IN_ADDRESS = re.compile(r"(?:#egg=|/)([A-Za-z][\w.-]*?)(?:\.git\b|-\d[^/]*\.whl|@|\s*$)")
-_ON_ONE_LINE = re.compile(r"\w+: *\[(.*)\]|install_requires *=(.+)")  # a list in YAML, or in setup.cfg
-_QUOTED = re.compile(r"""["']([^"']+)["']""")
-_REPOSITORIES = {"flash-attention": "flash_attn", "transformerengine": "transformer_engine"}
-_OPTIONAL = re.compile(r"optional|extra|group|dev|test|doc", re.IGNORECASE)
+_OF_CONDA = re.compile(r"(?:[\w-]+::)?([\w.-]+)\s*(?:=?=\s*([0-9][\w.]*?)\.?\*?(?:=.*)?|([<>!~].*))?")
+_OF_POETRY = re.compile(r"([\^~]?)\s*([0-9][\w.*+]*)")
+_OTHER_NAMES = {"flash-attention": "flash-attn", "transformerengine": "transformer-engine", "pytorch": "torch"}
+_SETUP_S_LISTS = ("install_requires", "setup_requires", "extras_require")
 
 
-def is_one(path: Path) -> bool:
-    """Return whether a file lists requirements, by its name."""
-    return (
-        path.name in ("pyproject.toml", "setup.cfg")
-        or _LISTS.fullmatch(f"{path.resolve().parent.name}/{path.name}") is not None
-    )
+class Required(NamedTuple):
+    name: str  # in pip's normal form
+    versions: str
+    marker: str
+    line: int
+    extra: str = ""  # the extra or the group that it is optional in
 
 
-def uses_in(data: bytes, path: Path, file: Line) -> Iterator[Use]:
-    """Yield a use for each line that requires such a package. An optional requirement is a guarded use."""
+def is_one(path: str) -> bool:
+    """Return whether a file lists requirements, by its absolute path."""
+    folder, name = os.path.split(path)
+    return name in PACKAGING_FILES or _LISTS.fullmatch(f"{os.path.basename(folder)}/{name}") is not None
+
+
+def required_by(data: bytes, suffix: str) -> list[Required]:
+    """Return the requirements in a file that is not Python."""
     text = data.decode(json.detect_encoding(data), errors="replace")  # PowerShell saves `pip freeze` as UTF-16
-    has_tables, table, in_list = path.suffix in (".toml", ".cfg"), "", False
-    for number, whole in enumerate(io.StringIO(text, newline=None), 1):
-        line = re.sub(r"(^|\s)#.*", "", whole).strip()
-        if has_tables and line.startswith("["):
-            table = line
-        if path.suffix == ".toml":
-            in_list = in_list or (line != table and "dependenc" in f"{table} {line.partition('=')[0]}")
-            items = [*_QUOTED.findall(line), *[line] * ("poetry" in table)] if in_list else []
-            in_list = in_list and not _QUOTED.sub("", line).endswith("]")
-        elif listed := _ON_ONE_LINE.fullmatch(line):
-            items = re.split("[,;]", listed[1] or listed[2])
-        else:
-            items = [line] if not has_tables or (table.startswith("[options") and whole[0].isspace()) else []
-        is_optional = bool(_OPTIONAL.search(table if has_tables else path.stem))
-        yield from uses_among(((number, item) for item in items), file, is_optional)
+    lines = text.splitlines()
+    try:
+        if suffix in (".toml", ".cfg"):
+            return list(_at_their_lines(_in_pyproject(text) if suffix == ".toml" else _in_setup_cfg(text), lines))
+        return list(_in_conda_s(text) if suffix in (".yml", ".yaml") else among(enumerate(lines, 1)))
+    except (msgspec.DecodeError, configparser.Error, yaml.YAMLError) as error:
+        raise OpcheckError(" ".join(str(error).split())) from None
 
 
-def uses_in_setup(tree: ast.Module, file: Line) -> Iterator[Use]:
-    """Yield a use for each such package that a setup.py requires, also through a variable."""
+def among(requirements: Iterable[tuple[int, str]], extra: str = "") -> Iterator[Required]:
+    """Yield the requirements among these texts, each of which is given with its line."""
+    for line, whole in requirements:
+        text = _COMMENT_OR_OPTION.sub("", whole).strip().strip("'\"" if whole.lstrip()[:1] in "'\"" else "")
+        try:
+            found = Requirement(text)
+            yield Required(_usual_name(found.name), str(found.specifier), str(found.marker or ""), line, extra)
+        except InvalidRequirement:
+            if named := _FIRST_NAME.match(text) or ("://" in text and _NAME_IN_ADDRESS.search(text)):
+                yield Required(_usual_name(named[1]), "", "", line, extra)
+
+
+def required_by_setup(tree: ast.Module) -> Iterator[Required]:
+    """Yield what a setup.py requires, also through a variable. Of one that it lists twice, no version counts."""
     values: dict[str, list[ast.AST]] = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign) and node.value:
@@ -60,8 +74,14 @@ def uses_in_setup(tree: ast.Module, file: Line) -> Iterator[Use]:
                 name = target.value if isinstance(target, ast.Subscript) else target
                 values.setdefault(ast.unparse(name), []).append(node.value)
     for given in (node for node in ast.walk(tree) if isinstance(node, ast.keyword)):
-        if given.arg in ("install_requires", "setup_requires", "extras_require"):
-            yield from uses_among(_strings_in(given.value, dict(values)), file, given.arg == "extras_require")
+        if given.arg in _SETUP_S_LISTS:
+            found = list(
+                among(_strings_in(given.value, dict(values)), "extra" if given.arg == "extras_require" else "")
+            )
+            names = [one.name for one in found]
+            yield from (one._replace(versions="") if names.count(one.name) > 1 else one for one in found)
+        elif given.arg == "python_requires":
+            yield from among((line, f"python{text}") for line, text in _strings_in(given.value, {}))
 
 
 def _strings_in(node: ast.AST, values: dict[str, list[ast.AST]]) -> Iterator[tuple[int, str]]:
@@ -75,16 +95,83 @@ def _strings_in(node: ast.AST, values: dict[str, list[ast.AST]]) -> Iterator[tup
         yield from (found for child in inner for found in _strings_in(child, values))
 
 
-def uses_among(requirements: Iterable[tuple[int, str]], file: Line, is_optional: bool = False) -> Iterator[Use]:
-    """Yield a use for each requirement that is such a package. Each is given with its line."""
-    for line, requirement in requirements:
-        name, place = _name_in(requirement), replace(file, line=line)
-        if build := build_named(name):
-            yield Use(kind="package", name=build, argument=BUILD, user=place)
-        elif package := cuda_package(name):
-            yield Use(kind="package", name=package, argument=REQUIREMENT, user=place, guarded=is_optional)
+def _usual_name(name: str) -> str:
+    return _OTHER_NAMES.get(canonicalize_name(name), canonicalize_name(name))
 
 
-def _name_in(requirement: str) -> str:
-    found = _FIRST_NAME.match(requirement) or ("://" in requirement and _NAME_IN_ADDRESS.search(requirement))
-    return _REPOSITORIES.get(found[1].lower(), found[1]) if found else ""
+class _Entry(NamedTuple):
+    requirement: str
+    written: str  # a regular expression for its line
+    extra: str = ""
+
+
+def _at_their_lines(entries: Iterable[_Entry], lines: list[str]) -> Iterator[Required]:
+    """The parsers keep no lines, so each entry gets the first one that has its text and has not had that text yet."""
+    taken: set[tuple[int, str]] = set()
+    for requirement, written, extra in entries:
+        numbers = [at for at, line in enumerate(lines, 1) if re.match(rf"[^#]*?{written}", line)]
+        line = next((at for at in numbers if (at, written) not in taken), numbers[0] if numbers else 1)
+        taken.add((line, written))
+        yield from among([(line, requirement)], extra)
+
+
+def _table(content: Any, *keys: str) -> dict[str, Any]:
+    for key in keys:
+        content = content.get(key) if isinstance(content, dict) else None
+    return content if isinstance(content, dict) else {}
+
+
+def _in_pyproject(text: str) -> Iterator[_Entry]:
+    content = msgspec.toml.decode(text)
+    project, poetry = _table(content, "project"), _table(content, "tool", "poetry")
+    if isinstance(python := project.get("requires-python"), str):
+        yield _Entry(f"python{python}", "requires-python")
+    extras = {**_table(project, "optional-dependencies"), **_table(content, "dependency-groups")}
+    for extra, items in {"": project.get("dependencies"), **extras}.items():
+        for item in (item for item in (items if isinstance(items, list) else ()) if isinstance(item, str)):
+            yield _Entry(item, f"""["']{re.escape(item.partition('"')[0])}(["'\\\\])""", extra)
+    for extra, group in {"": poetry, **_table(poetry, "group")}.items():
+        for name, wanted in _table(group, "dependencies").items():
+            is_optional = isinstance(wanted, dict) and wanted.get("optional")
+            versions = _as_pip_s(wanted.get("version") if isinstance(wanted, dict) else wanted)
+            yield _Entry(
+                name + versions, rf"""(?<![\w-]){re.escape(name)}["']?\s*=""", "extra" if is_optional else extra
+            )
+
+
+def _as_pip_s(versions: Any) -> str:
+    """Return the specifier for Poetry's `^2.1`, `~2.1` or `2.1.0`."""
+    if not isinstance(versions, str) or not (found := _OF_POETRY.fullmatch(versions.strip())):
+        return versions if isinstance(versions, str) and versions.strip() != "*" else ""
+    if not found[1]:
+        return f"=={found[2]}"
+    parts = found[2].split(".")
+    return f">={found[2]},=={'.'.join(parts[: 1 if found[1] == '^' and parts[0] != '0' else 2])}.*"
+
+
+def _in_setup_cfg(text: str) -> Iterator[_Entry]:
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    parser.read_string(text)
+    if python := parser.get("options", "python_requires", fallback=""):
+        yield _Entry(f"python{python}", "python_requires")
+    lists = {"": parser.get("options", "install_requires", fallback="")}
+    with contextlib.suppress(configparser.NoSectionError):
+        lists |= dict(parser.items("options.extras_require"))
+    for extra, items in lists.items():
+        for item in filter(None, map(str.strip, items.splitlines() if "\n" in items else items.split(";"))):
+            yield _Entry(item, rf"(?<![\w-]){re.escape(item)}\s*(;|$)", extra)
+
+
+def _in_conda_s(text: str) -> Iterator[Required]:
+    root = yaml.compose(text, yaml.SafeLoader)
+    for item in _listed_under(root, "dependencies"):
+        if isinstance(item, yaml.ScalarNode) and (found := _OF_CONDA.fullmatch(item.value.strip())):
+            versions = f"=={found[2]}.*" if found[2] else found[3] or ""
+            yield from among([(item.start_mark.line + 1, found[1] + versions)])
+        for_pip = (one for one in _listed_under(item, "pip") if isinstance(one, yaml.ScalarNode))
+        yield from among((one.start_mark.line + 1, one.value) for one in for_pip)
+
+
+def _listed_under(node: Any, key: str) -> list[Any]:
+    lists = (value for name, value in node.value if name.value == key) if isinstance(node, yaml.MappingNode) else ()
+    return [item for one in lists if isinstance(one, yaml.SequenceNode) for item in one.value]

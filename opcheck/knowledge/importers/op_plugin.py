@@ -126,7 +126,7 @@ def _slow_paths(function: cpp.Function, arguments: dict[str, tuple[str, int]], a
             dtypes=(*in_table_order(filter(guard.holds_for, DTYPES)),) if guard and on_input else (),
             says=("it runs" if on_input else "some calls run") + " on the chip's slow AI CPU cores",
             kind=Kind.SLOW_KERNEL if on_input else Kind.LIMIT,
-            fix="Cast to float32 first, if speed matters.",
+            fix="Keep it out of the step, or do it on the host if the values are few.",
             url=f"{about.url}{statement.line}",
         )
 

@@ -20,7 +20,7 @@ TARGET_WIDTH = 22
 
 def render(report: Report, view: View) -> Group:
     """Return the grid, its legend, the reasons and the summaries."""
-    width, verbose = view
+    width, verbose = view.width, view.shows_all
     if not report.ops:
         parts: list[RenderableType] = [Text("No cell matches."), BLANK]
     elif len(report.ops) == 1:

@@ -1,43 +1,45 @@
 """The gate's verdict as GitHub workflow commands, which annotate the user's lines."""
 
 from opcheck.core.text import printable
-from opcheck.gate.findings import Finding
+from opcheck.core.trace import Line
 from opcheck.gate.verdict import Verdict
+from opcheck.render import cause_words
 from opcheck.render import verdict_words as wording
 from opcheck.render.formats import View
 
 MAX_A_LEVEL = 10  # GitHub shows this many errors, warnings and notices of one step, and drops the rest
 MAX_MESSAGE = 2000
-_COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
+_COMMANDS = {"error": ("error",), "warning": ("warning",), "notice": ("slow", "note")}
 
 
 def render(verdict: Verdict, view: View) -> str:
-    """Return the annotations, and then as plain lines what GitHub has no room for."""
+    """Return annotations for the causes and then for their findings, and as plain lines what has no room."""
     lines, rest = [], []
-    for level, command in _COMMANDS.items():
-        findings = [f for f in wording.shown(verdict, view.shows_all) if f.level == level]
-        # One line of each cause first, so that a cause with many lines does not hide the others.
-        ranked = [(rank, f) for cause in wording.causes(findings) for rank, f in enumerate(cause.findings)]
-        findings = [finding for _, finding in sorted(ranked, key=lambda pair: pair[0])]
-        general = list(verdict.errors[:MAX_A_LEVEL]) if level == "error" else []
+    pairs = cause_words.in_order_of_causes(verdict.causes, wording.shown(verdict, view.shows_all))
+    for command, levels in _COMMANDS.items():
+        causes = (cause for cause in verdict.causes if cause.level in levels)
+        notes = [(cause.places[0], cause.says, cause_words.cause_sentence(cause)) for cause in causes]
+        notes += [
+            (finding.place, f"{finding.op} {finding.status}", cause_words.sentence(finding))
+            for finding, cause in pairs
+            if finding.level in levels
+            and not (cause and finding.place == cause.places[0] and not cause_words.lies_elsewhere(cause))
+        ]
+        general = verdict.errors[:MAX_A_LEVEL] if command == "error" else ()
         lines += [f"::{command} title=opcheck::{_data(text)}" for text in general]
         room = MAX_A_LEVEL - len(general)
-        lines += [_annotation(command, finding) for finding in findings[:room]]
-        rest += [f"{level} at {wording.place(f)}: {wording.sentence(f)}" for f in findings[room:]]
+        lines += [_annotation(command, *note) for note in notes[:room]]
+        rest += [f"{command} at {place}: {message}" for place, _, message in notes[room:]]
     if rest:
         rest.insert(0, f"{len(rest):,} more, past GitHub's limit on annotations:")
     rest += [f"note: {note}" for note in wording.remarks(verdict, view.shows_all)]
-    return "\n".join([*lines, *map(printable, rest), wording.last_line(verdict)]) + "\n"
+    return "\n".join([*lines, *map(printable, rest), wording.coverage(verdict), wording.outcome(verdict)]) + "\n"
 
 
-def _annotation(command: str, finding: Finding) -> str:
-    properties = {
-        "file": finding.file,
-        "line": wording.line_in_file(finding.place),
-        "title": f"opcheck: {finding.op} {finding.status}",
-    }
+def _annotation(command: str, place: Line, title: str, message: str) -> str:
+    properties = {"file": place.file, "line": cause_words.line_in_file(place), "title": f"opcheck: {title}"}
     spelled = (f"{key}={_data(value).replace(':', '%3A').replace(',', '%2C')}" for key, value in properties.items())
-    return f"::{command} {','.join(spelled)}::{_data(wording.sentence(finding))}"
+    return f"::{command} {','.join(spelled)}::{_data(message)}"
 
 
 def _data(value: object) -> str:

@@ -3,6 +3,7 @@
 import msgspec
 
 from opcheck.core.files import to_json
+from opcheck.gate.causes import Cause
 from opcheck.gate.verdict import FORMAT, Verdict
 from opcheck.render.formats import View
 from opcheck.render.words import identity
@@ -10,15 +11,20 @@ from opcheck.render.words import identity
 
 def render(verdict: Verdict, view: View) -> str:
     """Return the verdict as JSON."""
+    positions = {id(finding): at for at, cause in enumerate(verdict.causes) for finding in cause.findings}
+    installs = {name: {"install": msgspec.to_builtins(plan)} for name, plan in verdict.installs.items()}
     content = {
         "format": FORMAT,
         "checked": verdict.checked,
         "unknown": verdict.unknown,
-        "findings": msgspec.to_builtins(verdict.findings),
+        "causes": list(map(_cause, verdict.causes)),
+        "findings": [msgspec.to_builtins(one) | {"cause": positions.get(id(one))} for one in verdict.findings],
         "targets": [
-            identity(target) | msgspec.to_builtins(one)
+            identity(target) | msgspec.to_builtins(one) | installs.get(target.name, {})
             for target, one in zip(verdict.targets, verdict.totals, strict=True)
         ],
+        "tests": verdict.tests._asdict(),
+        "unlisted_slow": verdict.unlisted_slow,
         "porting": verdict.trace.porting,
         "porting_reason": verdict.trace.porting_reason,
         "assumptions": verdict.assumptions,
@@ -32,3 +38,8 @@ def render(verdict: Verdict, view: View) -> str:
         "errors": verdict.errors,
     }
     return to_json(content, depth=2)
+
+
+def _cause(cause: Cause) -> dict[str, object]:
+    known = {name: getattr(cause, name) for name in ("says", "file", "line", "fix", "blocking")}
+    return known | {"findings": len(cause.findings), "places": msgspec.to_builtins(cause.places)}

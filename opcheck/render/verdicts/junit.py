@@ -5,8 +5,10 @@ from xml.etree import ElementTree
 from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
 from opcheck.core.text import printable
+from opcheck.gate.causes import Cause
 from opcheck.gate.findings import Finding
 from opcheck.gate.verdict import Verdict
+from opcheck.render import cause_words
 from opcheck.render import verdict_words as wording
 from opcheck.render.formats import View
 
@@ -18,8 +20,13 @@ def render(verdict: Verdict, view: View) -> str:
         suite = TestSuite(printable(f"{target.name} ({target.how_known})"))
         whole = TestCase("the program's calls were checked", printable(target.name))
         whole.result = [Error(printable(error)) for error in verdict.errors]
-        whole.system_out = "\n".join(map(printable, [*wording.remarks(verdict), wording.last_line(verdict)]))
-        suite.add_testcases([whole, *(_case(f) for f in verdict.findings if f.target == target.name)])
+        own = verdict.narrowed_to(target.name)
+        causes = (f"{cause.level}: {cause_words.cause_sentence(cause)}" for cause in own.causes)
+        lines = [*causes, *wording.remarks(own), wording.coverage(own), wording.outcome(own)]
+        whole.system_out = "\n".join(map(printable, lines))
+        suite.add_testcases(
+            [whole, *(_case(*pair) for pair in cause_words.in_order_of_causes(own.causes, own.findings))]
+        )
         report.add_testsuite(suite)
     report.update_statistics()
     root = ElementTree.fromstring(report.tostring())
@@ -28,11 +35,10 @@ def render(verdict: Verdict, view: View) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
-def _case(finding: Finding) -> TestCase:
-    name = f"{wording.call_name(finding)}, {finding.phase}, at {wording.place(finding)}"
-    case = TestCase(printable(name), printable(finding.target))
+def _case(finding: Finding, cause: Cause | None) -> TestCase:
+    case = TestCase(printable(f"{finding.name}, {finding.phase}, at {finding.place}"), printable(finding.target))
+    lead = cause_words.lead_of(cause)
     # What does not block did not pass either, so it is skipped.
-    case.result = [
-        (Failure if finding.blocking else Skipped)(printable(wording.sentence(finding)), str(finding.status))
-    ]
+    result = Failure if finding.blocking else Skipped
+    case.result = [result(printable(lead + cause_words.sentence(finding)), str(finding.status))]
     return case

@@ -11,8 +11,10 @@ from opcheck.core.status import Status
 from opcheck.core.text import printable
 from opcheck.core.trace import Line
 from opcheck.core.version import VERSION
+from opcheck.gate.causes import Cause
 from opcheck.gate.findings import Finding
 from opcheck.gate.verdict import Verdict
+from opcheck.render import cause_words
 from opcheck.render import verdict_words as wording
 from opcheck.render.formats import View
 from opcheck.render.words import MEANINGS
@@ -27,14 +29,18 @@ _HELP = (
 def render(verdict: Verdict, view: View) -> str:
     """Return the SARIF log. A waived finding is only a notification, since GitHub ignores suppressions."""
     shown = wording.shown(verdict, view.shows_all)
-    unwaived = [finding for finding in shown if finding.waived is None]
-    findings = unwaived[:MAX_RESULTS]
+    unwaived = [pair for pair in cause_words.in_order_of_causes(verdict.causes, shown) if pair[0].waived is None]
+    findings = [finding for finding, _ in unwaived[:MAX_RESULTS]]
     rules = [_rule(status) for status in dict.fromkeys(finding.status for finding in findings)]
-    waived = [f"at {wording.place(f)}: {wording.sentence(f)}" for f in shown if f.waived is not None]
-    cut = [f"only the gravest {MAX_RESULTS:,} of {len(unwaived):,} findings are listed"] * (findings != unwaived)
+    waived = [f"at {f.place}: {cause_words.sentence(f)}" for f in shown if f.waived is not None]
+    cut = (
+        [f"only the gravest {MAX_RESULTS:,} of {len(unwaived):,} findings are listed"] if unwaived[MAX_RESULTS:] else []
+    )
+    causes = [f"cause: {cause_words.cause_sentence(cause)}" for cause in verdict.causes[:MAX_RESULTS]]
+    ending = [wording.coverage(verdict), wording.outcome(verdict)]
     notices = [
         ("error", verdict.errors),
-        ("note", [*waived, *cut, *wording.remarks(verdict, view.shows_all), wording.last_line(verdict)]),
+        ("note", [*causes, *waived, *cut, *wording.remarks(verdict, view.shows_all), *ending]),
     ]
     invocation = {
         "executionSuccessful": not verdict.errors,
@@ -45,7 +51,7 @@ def render(verdict: Verdict, view: View) -> str:
     run = {
         "tool": {"driver": {"name": "opcheck", "version": VERSION, "rules": rules}},
         "invocations": [invocation],
-        "results": list(map(_result, findings, _fingerprints(findings))),
+        "results": [_result(*pair, name) for pair, name in zip(unwaived, _fingerprints(findings), strict=False)],
         "properties": {"checked": verdict.checked, "unknown": verdict.unknown},
     }
     content = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
@@ -74,18 +80,19 @@ def _fingerprints(findings: list[Finding]) -> list[str]:
     return [names[index] for index in range(len(findings))]
 
 
-def _result(finding: Finding, fingerprint: str) -> dict[str, Any]:
+def _result(finding: Finding, cause: Cause | None, fingerprint: str) -> dict[str, Any]:
+    lead = cause_words.lead_of(cause)
     result: dict[str, Any] = {
         "ruleId": str(finding.status),
-        "level": finding.level,
-        "message": _message(wording.sentence(finding)),
+        "level": "note" if finding.level == "slow" else finding.level,
+        "message": _message(lead + cause_words.sentence(finding)),
         "locations": [_location(finding.place)],
         "partialFingerprints": {"opcheckFinding/v1": fingerprint},
         "properties": {key: getattr(finding, key) for key in ("op", "dtype", "target", "evidence", "origin", "phase")},
     }
     if finding.arose:
         result["relatedLocations"] = [
-            {"id": 1, **_location(finding.arose), "message": _message(wording.where_it_comes_from(finding))}
+            {"id": 1, **_location(finding.arose), "message": _message(cause_words.where_it_comes_from(finding))}
         ]
     return result
 
@@ -93,7 +100,7 @@ def _result(finding: Finding, fingerprint: str) -> dict[str, Any]:
 def _location(place: Line) -> dict[str, Any]:
     uri = quote(place.file, errors="backslashreplace")
     return {
-        "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": wording.line_in_file(place)}}
+        "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": cause_words.line_in_file(place)}}
     }
 
 

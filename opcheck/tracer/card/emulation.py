@@ -145,6 +145,9 @@ class Emulation:
             placement.hold_for_backward(cards, call)
         if call.is_a_conversion and call.result is not call.inputs[0] and call.outputs:
             self._place_a_copy(call)
+        if name == "tolist" and is_card(call.device):  # a card copies the values first, and the CPU runs no kernel
+            call.api = TO._replace(name=name)
+            call.add_kernel("_to_copy", call.inputs[0].dtype)
         if name == "__repr__" and cards.emulates(call.device) and cards.lives_on_host:
             call.result = _AFTER_THE_VALUES.sub(rf", device='{call.device}'\g<0>", call.result, count=1)
         if (self.order.is_busy or call.is_non_blocking) and not self.capture.is_on:

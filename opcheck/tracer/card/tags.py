@@ -14,7 +14,7 @@ from opcheck.tracer.places import Birthplace
 @dataclasses.dataclass(frozen=True, slots=True, eq=False)
 class Tag:
     device: torch.device | None = None  # the device that the program sees it on
-    born_at: Birthplace | None = None  # where its dtype comes from
+    born_at: tuple[Birthplace, ...] = ()  # where its dtype comes from
     widened: bool = False  # it is float64 only through a cast on the device
     is_pinned: bool = False
 

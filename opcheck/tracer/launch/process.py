@@ -18,6 +18,7 @@ from typing import Any
 from opcheck.core.children import exit_when_gone
 from opcheck.core.chips import VENDOR_PACKAGES
 from opcheck.core.facts import Fact, RunsAStep
+from opcheck.core.garbage import without_collection
 from opcheck.core.job import SETTINGS_VARIABLE, UNWRITTEN_SUFFIX, Job
 from opcheck.tracer.blame import Blame
 from opcheck.tracer.fact_log import FactLog
@@ -109,14 +110,9 @@ def _never_collected() -> Iterator[None]:
 
     An older cycle is then never freed either. It might hold an open file, so this is not for a run that keeps writes.
     """
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
+    with without_collection():
         yield
         gc.freeze()
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def _trace(run: Run) -> None:

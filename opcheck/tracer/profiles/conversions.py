@@ -98,6 +98,7 @@ def _conversion(translator: Translator, function: Any, name: str, args: Any, kwa
     flags = dict(zip(("non_blocking", "copy"), (value for value in args[1:] if type(value) is bool), strict=False))
     options = {key: value for key, value in (flags | kwargs).items() if key in ("copy", "memory_format")}
     call = TracedCall(torch.Tensor.to, TO, (source,), {"dtype": dtype or source.dtype, **options}, device)
+    call.models = [value for value in (*args[1:], *named) if isinstance(value, torch.Tensor)]
     call.is_non_blocking = bool((flags | kwargs).get("non_blocking"))
     return call
 

@@ -37,7 +37,7 @@ def _watch_tests(translator: Translator, runner: Any) -> None:
 
     def after_a_test(real: Any, call: Any, report: Any) -> Any:
         if report.failed and call.excinfo is not None:
-            translator.run.blame.note_failed_test(call.excinfo.value)
+            translator.run.blame.note_failed_test(report.nodeid, call.excinfo.value)
         return real(call, report)
 
     translator.run.patches.wrap(runner, "check_interactive_exception", after_a_test)

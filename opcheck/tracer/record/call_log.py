@@ -1,11 +1,13 @@
 """Distinct calls and their counts. Its memory grows with the lines of a program, not with its steps."""
 
+import dataclasses
 import os
 import threading
 import uuid
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
+from opcheck.core.commands import without_parameters
 from opcheck.core.facts import CallCounted, FormSeen, Place
 from opcheck.tracer.fact_log import FactLog
 from opcheck.tracer.places import Birthplace
@@ -35,8 +37,19 @@ class CallKey(NamedTuple):
 
 
 def _running_test() -> str:
-    """Return the test that pytest is running, without its parameters, which may be data."""
-    return os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0].partition("[")[0]
+    """Return the test that pytest is running."""
+    return without_parameters(os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0])
+
+
+@dataclasses.dataclass
+class Shapes:
+    """The shapes that a layer's line has had in its first passes."""
+
+    is_watched: bool = False
+    passes: set[int] = dataclasses.field(default_factory=set)
+    seen: set[Hashable] = dataclasses.field(default_factory=set)
+    changes: int = 0  # the passes that brought a new one
+    changed_at: int = -1
 
 
 class LoggedCall:
@@ -45,13 +58,30 @@ class LoggedCall:
     def __init__(self, key: CallKey, forward: "LoggedCall | None") -> None:
         self.key, self.id = key, uuid.uuid4().hex
         self.arguments_id: str = forward.id if forward else self.id  # its forms are written under this
-        self.origins: dict[str, Birthplace] = forward.origins if forward else {}
+        self.origins: dict[str, tuple[Birthplace, ...]] = forward.origins if forward else {}
         self.cases: list[dict[str, Any]] = forward.cases if forward else []
         self.test: str = forward.test if forward else _running_test()
         self.signatures: set[int] = set()  # hashes of the arguments that have been seen
         self.kernels: set[tuple[str, str]] = set()
         self.is_sampled = False  # some calls have arguments that no case or form shows
         self.count = self.written = 0
+        self.count_before_test = 0
+        self.bytes: int = forward.bytes if forward else 0  # that its first call read and wrote
+        self.in_step = False
+        self.sightings: dict[tuple[str, str], dict[str, Any]] = {}  # of slow patterns
+        self.tries, self.shapes = 0, Shapes()  # the times that patterns were tried on it
+
+    def place_in_the_step(self) -> None:
+        self.in_step, self.written = True, 0
+
+    def add_sighting(self, sighting: dict[str, Any]) -> None:
+        if (key := (sighting["pattern"], sighting["variant"])) not in self.sightings:
+            self.sightings[key], self.written = sighting, 0
+
+    @property
+    def wants_sizes(self) -> bool:
+        """Return whether a call with other sizes would still tell something new."""
+        return self.wants_case or self.shapes.is_watched
 
     @property
     def wants_case(self) -> bool:
@@ -95,6 +125,13 @@ class CallLog:
     def add_form(self, logged: LoggedCall, form: dict[str, Any]) -> None:
         self._log.write(FormSeen(logged.id, form))
 
+    def made_since_last_test(self) -> tuple[str, ...]:
+        """Return the ids of the calls that were made since this was last asked."""
+        made = [logged for logged in list(self._calls.values()) if logged.count > logged.count_before_test]
+        for logged in made:
+            logged.count_before_test = logged.count
+        return tuple(logged.id for logged in made)
+
     def _flush(self) -> None:
         with self._lock:
             for logged in list(self._calls.values()):
@@ -103,6 +140,7 @@ class CallLog:
 
     def _write(self, logged: LoggedCall) -> None:
         logged.written = logged.count
-        known = {name: getattr(logged, name) for name in ("count", "origins", "cases", "test")}
+        known = {name: getattr(logged, name) for name in ("count", "origins", "cases", "test", "bytes", "in_step")}
+        known["sightings"] = list(logged.sightings.values())
         call = {**logged.key._asdict(), **known, "kernels": sorted(logged.kernels), "sampled": logged.is_sampled}
         self._log.write(CallCounted(logged.id, logged.arguments_id, call))

@@ -1,6 +1,5 @@
 """Notes each call that has run: its dtypes, where they come from, and its arguments."""
 
-import dataclasses
 import functools
 import threading
 from collections.abc import Callable
@@ -8,20 +7,20 @@ from typing import Any
 
 import torch
 
-from opcheck.core.facts import CallRaised, DeviceUsed, Place
-from opcheck.torch_tools import internals, modes, scripts, storages
+from opcheck.core.facts import CallRaised, DeviceUsed
+from opcheck.torch_tools import internals, modes, scripts
 from opcheck.torch_tools.tensors import dtype_name, is_inexact
 from opcheck.tracer.call import HOST, TracedCall, is_card, type_of
 from opcheck.tracer.card.cards import Cards
 from opcheck.tracer.naming import STORAGE_ONLY, is_a_vendor_s, main_dtype, row_of
-from opcheck.tracer.places import birthplace
 from opcheck.tracer.record.call_log import MAX_FORMS, CallKey, CallLog, LoggedCall
 from opcheck.tracer.record.examples import depends_on_sizes, example, signature
 from opcheck.tracer.record.labels import Label, Labeller
+from opcheck.tracer.record.origins import USUAL, WIDE, Origins, joined
+from opcheck.tracer.record.steps import Steps
+from opcheck.tracer.record.tape import Tape
 from opcheck.tracer.run import Run
 
-USUAL = (torch.float32, torch.int64, torch.bool)  # nobody asks where these came from
-_WIDE = (torch.float64, torch.complex128)
 _ORDINARY_RANK = 4  # a trace gives a call's rank only above this
 _name = functools.cache(dtype_name)
 
@@ -30,7 +29,10 @@ class Recorder:
     def __init__(self, run: Run, cards: Cards, tick: Callable[[bool], None]):
         """`tick(on_device)` is called after each call that is counted."""
         self._log, self._places, self._cards, self._tags, self.tick = run.log, run.places, cards, cards.tags, tick
-        self._calls, self.labeller = CallLog(run.log), Labeller()
+        self.steps = Steps(run)
+        self.tape = Tape(run, self.steps)
+        self.calls = CallLog(run.log)  # it writes last, since those two still add to the calls as the process ends
+        self.origins, self.labeller = Origins(run, cards.tags), Labeller()
         self._thread = threading.local()
         self.has_seen_a_card = False
 
@@ -41,7 +43,7 @@ class Recorder:
         """
         on_device = is_card(call.device)
         if not call.ran_a_kernel or type_of(call.device) == "meta" or (self.has_seen_a_card and not on_device):
-            self.note_origins(call)
+            self.origins.note(call)
             return None
         if on_device and not self.has_seen_a_card:
             self.has_seen_a_card = True
@@ -53,7 +55,7 @@ class Recorder:
         inputs = [one for one, place in zip(call.inputs, call.places, strict=True) if not on_device or place != HOST]
         outputs = call.outputs if call.destination in (None, call.device) else []
         widened = _is_widened(self._cards, call, inputs)
-        self.note_origins(call, (user, library), widened or row == "to.float64")
+        self.origins.note(call, (user, library), widened or row == "to.float64")
         dtype = main_dtype(row, inputs, outputs) or (None if call.result is not None else call.kwargs.get("dtype"))
         if dtype is None:
             return None
@@ -77,14 +79,15 @@ class Recorder:
             rank=rank if rank > _ORDINARY_RANK else 0,
             backends=backends,
         )
-        logged = self._calls.entry(key)
+        logged = self.calls.entry(key)
         if not logged.count:
-            for tensor in touched:
-                if tensor.dtype not in USUAL and (born_at := self._tags.of(tensor).born_at):
-                    logged.origins.setdefault(_name(tensor.dtype), born_at)
-        # Under `torch.jit.trace`, reading an argument would add to the graph.
-        changed = not scripts.is_jit_tracing() and self._keep_arguments(logged, call, cast_to, is_a_kernel)
-        self._calls.add(logged, 1, _named(call), changed)
+            self.steps.watch(logged, call.is_in_autograd)
+        changed = self._keep_origins(logged, touched)
+        if not scripts.is_jit_tracing():  # there, reading an argument would add to the graph
+            changed |= self._keep_arguments(logged, call, cast_to, is_a_kernel)
+            if call.computing:
+                self.tape.note(call, logged)
+        self.calls.add(logged, 1, _named(call), changed)
         self.tick(on_device)
         return logged
 
@@ -101,26 +104,25 @@ class Recorder:
     def note_gradient(self, label: Label, call: TracedCall) -> None:
         """Count a kernel with the gradient of the call that has this label."""
         if label.forward is None:
-            self.note_origins(call)
+            self.origins.note(call)
             return
         key = label.forward.key._replace(phase="backward", gradient=True)
-        self.note_origins(call, (key.user, key.library), key.widened or key.op == "to.float64")
+        self.origins.note(call, (key.user, key.library), key.widened or key.op == "to.float64")
         is_new_node, self._thread.label = getattr(self._thread, "label", None) is not label, label
         kernels = [] if is_a_vendor_s(key.op) else _named(call)  # the real one has a gradient of its own
-        self._calls.add(self._calls.entry(key, label.forward), label.counts and is_new_node, kernels)
+        if not (logged := self.calls.entry(key, label.forward)).count:
+            self.steps.watch(logged, is_in_autograd=True)
+        self.calls.add(logged, label.counts and is_new_node, kernels)
 
-    def note_origins(
-        self, call: TracedCall, lines: tuple[Place, Place | None] | None = None, widened: bool = False
-    ) -> None:
-        """Note where the unusual dtypes among a call's results come from."""
-        for output in (output for output in call.outputs if output.dtype not in USUAL):
-            old, alike = self._tags.of(output), [tensor for tensor in call.inputs if tensor.dtype == output.dtype]
-            if old.born_at and any(storages.share_memory(output, tensor) for tensor in alike):
-                continue
-            born_at = next(filter(None, (self._tags.of(tensor).born_at for tensor in alike)), None)
-            born_at = born_at or birthplace(*(lines or self._places.here()))
-            is_wide = (widened or old.widened) and output.dtype in _WIDE
-            self._tags.put(output, dataclasses.replace(old, born_at=born_at, widened=is_wide))
+    def _keep_origins(self, logged: LoggedCall, tensors: list[torch.Tensor]) -> bool:
+        """Add where the dtypes of a call's tensors come from. Return whether that was news."""
+        is_news = False
+        for tensor in tensors:
+            if tensor.dtype not in USUAL and (born_at := self._tags.of(tensor).born_at):
+                known = logged.origins.get(name := _name(tensor.dtype), ())
+                logged.origins[name] = known if born_at == known else joined(known, born_at)
+                is_news |= logged.origins[name] != known
+        return is_news
 
     def _keep_arguments(
         self, logged: LoggedCall, call: TracedCall, cast_to: torch.dtype | None, is_a_kernel: bool
@@ -145,7 +147,7 @@ class Recorder:
         if wants_case:
             logged.cases.append(case)
         else:
-            self._calls.add_form(logged, case)
+            self.calls.add_form(logged, case)
         return wants_case
 
 
@@ -178,8 +180,8 @@ def _named(call: TracedCall) -> list[tuple[str, str]]:
 
 
 def _is_widened(cards: Cards, call: TracedCall, inputs: list[torch.Tensor]) -> bool:
-    wide = [tensor for tensor in inputs if tensor.dtype in _WIDE]
-    asked_for = call.api.op != "to" and call.kwargs.get("dtype") in _WIDE
+    wide = [tensor for tensor in inputs if tensor.dtype in WIDE]
+    asked_for = call.api.op != "to" and call.kwargs.get("dtype") in WIDE
     return bool(wide) and not asked_for and all(cards.tags.of(tensor).widened for tensor in wide)
 
 

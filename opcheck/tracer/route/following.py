@@ -1,5 +1,6 @@
 """Keeps tracing where torch's modes do not reach by themselves: threads, the backward pass, TorchScript, optimizers."""
 
+import functools
 import sys
 import threading
 from collections.abc import Callable
@@ -8,6 +9,8 @@ from typing import Any
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
+from opcheck.core.commands import without_parameters
+from opcheck.core.facts import ApiUsed, RanTest, RuleBroken
 from opcheck.torch_tools import modes, scripts, storages
 from opcheck.tracer.call import TracedCall, is_card
 from opcheck.tracer.card.emulation import Emulation
@@ -15,6 +18,7 @@ from opcheck.tracer.card.memory import ACTIVATIONS, GRADIENTS, OPTIMIZER, PARAME
 from opcheck.tracer.handover import hand_over
 from opcheck.tracer.naming import Api
 from opcheck.tracer.record.recorder import Recorder
+from opcheck.tracer.record.steps import BACKWARD
 from opcheck.tracer.route.functions import FunctionRoute
 from opcheck.tracer.run import Run
 
@@ -25,6 +29,8 @@ def install(run: Run, route: FunctionRoute, emulation: Emulation, recorder: Reco
     _follow_scripts(route, emulation, recorder)
     _follow_optimizers(run, emulation.cards.memory)
     _keep_fused_paths(run)
+    if run.folder:
+        run.after_import("_pytest.runner", functools.partial(_follow_tests, run, recorder))
 
 
 def _follow_threads(run: Run, route: FunctionRoute) -> None:
@@ -54,6 +60,8 @@ def _follow_backward(run: Run, route: FunctionRoute, memory: Memory, recorder: R
 
     def around(run_engine: Callable[[], Any]) -> Any:
         run.places.fallback = run.places.here()[0]  # a device's autograd thread has no frames of the user's
+        if modes.running_node() is None:
+            recorder.steps.start(BACKWARD)
         before, memory.role, running.mix = (memory.role, running.mix), GRADIENTS, None
         try:
             with route.function_mode():
@@ -103,6 +111,23 @@ def _follow_optimizers(run: Run, memory: Memory) -> None:
         register_optimizer_step_post_hook(lambda *_: setattr(memory, "role", ACTIVATIONS)),
     ):
         run.patches.callback(hook.remove)
+
+
+def _follow_tests(run: Run, recorder: Recorder, runner: Any) -> None:
+    """Say what each test under pytest has called and used, so that the verdict can name those that would fail."""
+
+    def around_a_test(real: Any, item: Any, *args: Any, **kwargs: Any) -> Any:
+        recorder.calls.made_since_last_test()
+        run.log.lately_said.clear()
+        try:
+            return real(item, *args, **kwargs)
+        finally:
+            said = list(run.log.lately_said)
+            uses = {(fact.name, fact.user) for fact in said if isinstance(fact, ApiUsed)}
+            uses |= {(fact.op, fact.user) for fact in said if isinstance(fact, RuleBroken)}
+            run.log.write(RanTest(without_parameters(item.nodeid), recorder.calls.made_since_last_test(), tuple(uses)))
+
+    run.patches.wrap(runner, "runtestprotocol", around_a_test)
 
 
 def _keep_fused_paths(run: Run) -> None:

@@ -93,7 +93,7 @@ class FunctionRoute:
         with modes.without_function_modes():
             emulation.place(call, mix)
             if not call.api.op or (call.is_a_conversion and call.result is call.inputs[0]):
-                recorder.note_origins(call)  # each of its kernels has been noted, if it ran any
+                recorder.origins.note(call)  # each of its kernels has been noted, if it ran any
                 logged = None
             else:
                 logged = recorder.note(call)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from opcheck.speed.flow import Operation
 from opcheck.torch_tools import internals, storages
 from opcheck.tracer.call import HOST, TracedCall, type_of
 from opcheck.tracer.card.emulation import Emulation
@@ -38,6 +39,7 @@ class Repeat:
     home: torch.device | None  # what its `device` argument really is
     current_card: torch.device | None  # for a call that names a card, since a name with no index means the current one
     needs_no_run: bool  # it is a move to where its input already is
+    operation: Operation | None  # for the tape, if it computes
 
 
 class Repeats:
@@ -64,13 +66,15 @@ class Repeats:
         if len(self.known) < MAX_REPEATS:
             tags = tuple(map(cards.tags.of, call.outputs)) if fresh else ()
             current_card = cards.card() if asked and type_of(asked) == cards.shown else None
-            key = keys.exact if logged and logged.wants_case else keys.usual
+            key = keys.exact if logged and logged.wants_sizes else keys.usual
             sole_tag = tags[0] if len(tags) == 1 and tags[0] is not UNTAGGED else None
-            self.known[key] = Repeat(logged, tags, sole_tag, asked and cards.home(asked), current_card, needs_no_run)
+            self.known[key] = Repeat(
+                logged, tags, sole_tag, asked and cards.home(asked), current_card, needs_no_run, call.operation
+            )
 
     def exactly(self, keys: RepeatKeys) -> Repeat | None:
         """Return the call that had the very same sizes. Once its line needs no more cases, any sizes repeat it."""
         repeat: Repeat | None = self.known.get(keys.exact)
-        if repeat and repeat.logged and not repeat.logged.wants_case:
+        if repeat and repeat.logged and not repeat.logged.wants_sizes:
             self.known[keys.usual] = repeat
         return repeat

@@ -20,6 +20,7 @@ from opcheck.tracer.card.tags import UNTAGGED, Tag
 from opcheck.tracer.handover import hand_over
 from opcheck.tracer.naming import api_of
 from opcheck.tracer.profiles.conversions import QUESTIONS
+from opcheck.tracer.record.origins import USUAL
 from opcheck.tracer.record.recorder import Recorder
 from opcheck.tracer.route.arguments import describe, exact_form, small_sizes
 from opcheck.tracer.route.repeats import MAX_REPEATS, RepeatKeys, Repeats
@@ -28,6 +29,7 @@ from opcheck.tracer.route.running import Running
 # The sorts of function.
 _READS = "only reads sizes and the like"
 _DEVICE = "reads a tensor's device"
+_DTYPE = "reads a tensor's dtype"
 _IN_FULL = "never takes the shortcut"
 _VIEW = "always makes a view"
 _RESHAPE = "makes a view of a contiguous tensor"
@@ -49,8 +51,8 @@ _SORTS = {
 
 def _sort_of(function: Any) -> str:
     api = api_of(function)
-    if api.name == "device" and api.is_metadata:
-        return _DEVICE
+    if api.name in ("device", "dtype") and api.is_metadata:
+        return _DEVICE if api.name == "device" else _DTYPE
     if api.name in QUESTIONS:
         return _IN_FULL
     return _READS if api.is_metadata else _SORTS.get(api.name, _OTHER)
@@ -62,7 +64,7 @@ def handler(
     """Return the function mode's handler. `in_full(function, args, kwargs, keys)` takes a call the whole way."""
     cards, job, order, capture = emulation.cards, emulation.run.job, emulation.order, emulation.capture
     known, site_of, put_again = repeats.known, emulation.run.places.call_site, cards.tags.put_again
-    tag_at = cards.tags.by_address.get
+    tag_at, add_to_tape = cards.tags.by_address.get, recorder.tape.entries.append
     has_budget, is_on = bool(job.max_calls or job.max_seconds), not job.no_weights
     sorts: dict[Any, str] = {}
 
@@ -75,6 +77,10 @@ def handler(
                     sorts[function] = sort
             if sort is _READS:
                 return hand_over(function, *args, **kwargs) if kwargs else hand_over(function, *args)
+            if sort is _DTYPE:
+                if (dtype := hand_over(function, *args)) not in USUAL:
+                    recorder.origins.note_read(args[0], dtype, _getframe(1).f_code)
+                return dtype
             if sort is _DEVICE:
                 if type(args[0]) in ORDINARY:
                     return cards.where(args[0])
@@ -143,8 +149,13 @@ def handler(
         if (tag := repeat.sole_tag) is not None and type(result) is Tensor:
             if (address := (storage := dense_storage(result))._cdata) not in addresses:
                 put_again(storage, address, tag)
-        elif not _tag_results(result, repeat.tags, addresses, put_again):
+            written = [address]
+        elif (tagged := _tag_results(result, repeat.tags, addresses, put_again)) is not None:
+            written = addresses[:1] if result is None else tagged
+        else:
             return in_full(function, args, kwargs, None)
+        if repeat.operation is not None:
+            add_to_tape((repeat.operation, addresses, written))
         if (logged := repeat.logged) is not None:
             logged.count += 1
             if has_budget:
@@ -156,17 +167,21 @@ def handler(
     return handle
 
 
-def _tag_results(result: Any, tags: tuple[Tag, ...], old: list[int], put: Callable[[Any, int, Tag], None]) -> bool:
-    """Tag each fresh result. Return False if a call that computed nothing before has made a copy now."""
+def _tag_results(
+    result: Any, tags: tuple[Tag, ...], old: list[int], put: Callable[[Any, int, Tag], None]
+) -> list[int] | None:
+    """Tag each fresh result, and return the addresses of all. Return None if what was a view before is a copy now."""
+    addresses = []
     for output in tensors_in(result):
         storage = dense_storage(output)
-        if (address := storage._cdata) not in old:
+        addresses.append(address := storage._cdata)
+        if address not in old:
             if not tags:
-                return False
+                return None
             if tags[0] is not UNTAGGED:
                 put(storage, address, tags[0])
         tags = tags[1:] or tags  # the last tag stands for any further results
-    return True
+    return addresses
 
 
 def _starts_contiguous(args: Any) -> bool:

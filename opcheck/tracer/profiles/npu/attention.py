@@ -1,21 +1,17 @@
-"""When the NPU's attention is fused, as op-plugin's ScaledDotProductAttentionKernelNpuOpApi.cpp decides it."""
+"""Whether the NPU's attention is fused."""
 
-import torch
-
+from opcheck.speed.fused_attention import obstacle_to_fusing
+from opcheck.torch_tools.tensors import dtype_name
 from opcheck.tracer.call import TracedCall
 from opcheck.tracer.patches import argument
 
-_LARGEST_HEAD = 512
-
 
 def fuses_attention(call: TracedCall) -> bool:
-    """Return whether a call takes the fused path. Any mask that is not bool takes the other."""
-    query, mask = argument(call.args, call.kwargs, 0, "query"), argument(call.args, call.kwargs, 3, "attn_mask")
-    if query.is_nested:
-        return True
-    fits = (
-        query.dim() == 4
-        and query.size(-1) <= _LARGEST_HEAD
-        and (query.dtype != torch.float32 or query.size(-1) % 4 == 0)
+    """Return whether a call takes the fused path."""
+    *tensors, mask = (
+        argument(call.args, call.kwargs, *one) for one in enumerate(("query", "key", "value", "attn_mask"))
     )
-    return bool(fits and (mask is None or mask.dtype == torch.bool))
+    if tensors[0].is_nested:
+        return True
+    mask_dtype = None if mask is None else dtype_name(mask.dtype)
+    return not obstacle_to_fusing([tensor.shape for tensor in tensors], dtype_name(tensors[0].dtype), mask_dtype)

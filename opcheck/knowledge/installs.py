@@ -1,0 +1,159 @@
+"""What to install on an Ascend machine, for one project."""
+
+import platform
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from opcheck.core.releases import series_of
+from opcheck.core.text import version_key
+from opcheck.core.trace import Pin
+from opcheck.knowledge import pins
+from opcheck.knowledge.adaptors import Adaptor, AdaptorRelease, all_adaptors
+from opcheck.knowledge.pins import Stack, admits, releases_on
+from opcheck.knowledge.versions import commands_for, torch_of
+
+
+class Framework(Struct, frozen=True):
+    """A framework that a project uses."""
+
+    version: str = ""
+    is_optional: bool = False
+
+
+class Package(Struct, frozen=True):
+    """An adaptor to install."""
+
+    name: str
+    says: str
+    url: str
+    command: str = ""  # it is empty if the adaptor's own guide must be followed
+    is_optional: bool = False
+
+
+class InstallPlan(Struct, frozen=True, kw_only=True):
+    torch: str
+    torch_npu: str
+    cann: str
+    python: str
+    packages: tuple[Package, ...]
+    commands: tuple[str, ...]
+    notes: tuple[str, ...]
+    inferred: str  # why this CANN is taken, if the vendor does not list it with this torch_npu
+    evidence: Literal["documented"] = "documented"
+    source: str
+
+
+class Wishes(Struct, frozen=True, kw_only=True):
+    """What a plan keeps to, as far as the versions allow."""
+
+    chip: str
+    release: str = ""  # of torch_npu, which the answers are for
+    is_release_named: bool = False  # the user has chosen it
+    torch: str = ""
+    python: str = ""
+    pins: Sequence[Pin] = ()
+    frameworks: Mapping[str, Framework] = {}  # by the names under which they are imported
+
+
+def plan_for(wishes: Wishes) -> InstallPlan:
+    """Return versions that go together. A named release comes first, then the pins, and then the adaptors."""
+    stacks, conflicts = pins.fit(wishes.pins, wishes.chip)
+    if wishes.is_release_named:
+        named = [stack for stack in pins.fit((), wishes.chip).stacks if stack.build.torch_npu == wishes.release]
+        stacks = [stack for stack in named if stack in stacks] or named or stacks
+    seen = _adaptors_for(wishes)
+    deciding = [one for one, framework in seen.items() if one.decides_torch and not framework.is_optional]
+    for adaptor in deciding:
+        with_any = [stack for stack in stacks if _releases(adaptor, stack, wishes)]
+        version = seen[adaptor].version
+        same = [stack for stack in with_any if any(one.made_for == version for one in releases_on(adaptor, stack))]
+        stacks = same or with_any or stacks
+    given_up = next((one.pin.versions for one in conflicts if one.pin.name == pins.TORCH), "")
+    stack = max(stacks, key=lambda one: _merits(one, wishes, deciding, given_up))
+    build = stack.build
+    for release in _pinning_exactly(stack, wishes, deciding)[:1]:
+        build = replace(build, cann=release.cann or build.cann, inferred="" if release.cann else build.inferred)
+    notes = [f"this breaks the pin {pin} at {pin.user}" for pin in wishes.pins if not pins.allows(pin, stack)]
+    return InstallPlan(
+        torch=build.torch,
+        torch_npu=build.torch_npu,
+        cann=build.cann,
+        python=stack.python,
+        packages=tuple(_package(one, used, Stack(build, stack.python), wishes) for one, used in seen.items()),
+        commands=commands_for(build),
+        notes=tuple(notes),
+        inferred=build.inferred,
+        source=build.url,
+    )
+
+
+def _adaptors_for(wishes: Wishes) -> dict[Adaptor, Framework]:
+    seen = {}
+    for adaptor in (one for one in all_adaptors() if wishes.chip in one.chips):
+        used = [wishes.frameworks[name] for name in adaptor.imports if name in wishes.frameworks]
+        used += [Framework() for pin in wishes.pins if pin.name in adaptor.requirements]
+        if used:
+            version = next((one.version for one in used if one.version), "").partition("+")[0]
+            seen[adaptor] = Framework(version, all(one.is_optional for one in used))
+    return seen
+
+
+def _releases(adaptor: Adaptor, stack: Stack, wishes: Wishes) -> list[AdaptorRelease]:
+    """Return the adaptor's releases for a stack, leaving out those that the pins forbid if any other is left."""
+
+    def is_allowed(release: AdaptorRelease) -> bool:
+        versions = {**dict.fromkeys(adaptor.requirements, release.made_for), adaptor.name.lower(): release.version}
+        return all(admits(pin.versions, versions[pin.name]) for pin in wishes.pins if pin.name in versions)
+
+    releases = releases_on(adaptor, stack)
+    return list(filter(is_allowed, releases)) or releases
+
+
+def _pinning_exactly(stack: Stack, wishes: Wishes, deciding: list[Adaptor]) -> list[AdaptorRelease]:
+    firsts = (release for adaptor in deciding for release in _releases(adaptor, stack, wishes)[:1])
+    return [release for release in firsts if release.torch_npu == stack.build.torch_npu]
+
+
+def _merits(stack: Stack, wishes: Wishes, deciding: list[Adaptor], given_up: str) -> tuple[object, ...]:
+    """Return a key that is highest for the stack that changes least, and then for the newest listed one."""
+    build, python = stack.build, wishes.python or platform.python_version()
+    wanted = series_of(wishes.release or given_up)
+    is_too_new = bool(wanted) and series_of(build.torch) > wanted
+    return (
+        len(_pinning_exactly(stack, wishes, deciding)),
+        build.torch_npu == wishes.release,
+        series_of(build.torch) == wanted,
+        [-number for number in version_key(build.torch)] if is_too_new and given_up else [1],
+        not build.inferred,
+        version_key(build.torch_npu),
+        build.torch == wishes.torch,
+        build.torch == torch_of(build.torch_npu),
+        series_of(stack.python) == series_of(python),
+        version_key(stack.python),
+    )
+
+
+def _package(adaptor: Adaptor, framework: Framework, stack: Stack, wishes: Wishes) -> Package:
+    fitting = _releases(adaptor, stack, wishes)
+    own = [release for release in fitting if release.made_for == framework.version]
+    release = next(iter(own or fitting or adaptor.releases), AdaptorRelease())
+    name = (*adaptor.requirements, *adaptor.imports)[0]
+    pinned = {
+        name: release.made_for,
+        "torch": torch_of(release.torch_npu),
+        "torch_npu": release.torch_npu,
+        "CANN": release.cann,
+        "Python": release.python.removeprefix("==").removesuffix(".*"),
+    }
+    versions = ", ".join(f"{part} {version}" for part, version in pinned.items() if version)
+    says = " ".join(filter(None, (adaptor.name, release.version))) + f" takes {name} to Ascend"
+    says += f", and pins {versions}" if versions else ""
+    if release.made_for and framework.version not in ("", release.made_for):
+        says += f"; the program ran with {name} {framework.version}"
+    if adaptor.releases and not fitting:
+        says += "; so it needs another environment than this one"
+    command = adaptor.command.format(version=release.version, made_for=release.made_for) if fitting else ""
+    return Package(adaptor.name, says, adaptor.url, command, framework.is_optional)
