@@ -34,6 +34,8 @@ e3nn:
   packages: [e3nn==0.6.0]
   porting: assumed
   blocking: [_foreach_lerp_, einsum, matmul, nn.functional.normalize, nn.functional.silu, norm, tensordot]
+  cause: the default dtype
+  cure: sed -i s/torch.float64/torch.float32/ job.py
   quick: true
 examples:
   torch: 2.9.1
@@ -81,6 +83,8 @@ lightning:
   porting: assumed
   blocking: [torch.cuda.get_device_capability]
   stops: true
+  cause: get_device_capability
+  cured_command: env TORCH_NPU_DEVICE_CAPABILITY=8.0 python job.py cuda
   quick: true
 litgpt-lora:
   torch: 2.13.0
@@ -130,6 +134,8 @@ ray-train:
   isolated: true
   porting: native
   blocking: [repeat_interleave]
+  cause: float64 comes from
+  cure: sed -i s/torch.float64/torch.float32/ job.py
 stylegan2-jit:
   torch: 2.9.1
   packages: [torchvision, lmdb==3.0.0, tqdm==4.70.2, setuptools]
@@ -150,11 +156,16 @@ timm:
     --clip-grad 1 --opt adamw --device $DEVICE --output out
   porting: assumed
   blocking: [contiguous, to]
+  cause: channels_last
+  cured_command: python up/train.py --data-dir d --model resnet10t --num-classes 2 --img-size 32 -b 4 --epochs 1
+    --warmup-epochs 0 -j 1 --amp --amp-dtype bfloat16 --device cuda --output out
 torchaudio-ctc:
   torch: 2.9.1
   packages: [torchaudio==2.9.1, numpy]
   porting: assumed
   blocking: [istft, rand]
+  cause: torchaudio computes
+  cure: sed -i 's/n_iter=2).to(dev)(spec.abs()/n_iter=2)(spec.cpu().abs()/' job.py
 torchtitan-debug:
   torch: 2.14.1
   packages: [torchtitan==0.3.0, datasets==4.7.0, "tokenizers<1"]
@@ -176,6 +187,8 @@ ultralytics:
   prepare: mkdir -p cfg/Ultralytics && python make_data.py
   porting: assumed
   blocking: [_fused_adamw_, to]
+  cause: its path for CUDA
+  cured_command: python job.py npu:0
 
 # These ten were added after the emulation had been made to run the others.
 fastai:
@@ -196,6 +209,8 @@ monai:
   torch: 2.13.0
   packages: [monai==1.6.2]
   porting: assumed
+  cause: MONAI's transform
+  cure: sed -i 's/, device=device)])/)])/; s/16).to(device))/16)).to(device)/' job.py
 ms-swift:
   torch: 2.13.0
   packages: [ms-swift==4.6.0]

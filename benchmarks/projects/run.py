@@ -1,6 +1,6 @@
 """Gates tiny jobs of real projects, each in an environment of its own, and times each against its plain CPU run.
 
-    python benchmarks/projects/run.py FOLDER [JOB...] [--quick] [--sources FOLDER]
+    python benchmarks/projects/run.py FOLDER [JOB...] [--quick] [--cures] [--sources FOLDER]
 
 It needs uv. FOLDER keeps the environments and each job's verdict and output. The exit code is 1 if a job gives other
 findings than jobs.yaml expects. No source is downloaded: a job that needs a project's checkout runs only if
@@ -23,6 +23,7 @@ import yaml
 
 HERE = Path(__file__).resolve().parent
 LONGEST_RUN = 600  # seconds
+SCREEN = 40  # lines, of 80 columns
 # Telemetry, uploads and update checks are off, and every address is on loopback.
 QUIET = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -54,6 +55,10 @@ class Job:
     porting: str = ""  # what the verdict must say
     blocking: list[str] = field(default_factory=list)  # the operators, APIs and packages that must block
     stops: bool = False  # a card would stop it, at one of those
+    # The cause that says this is changed as its fix tells: by a shell command, or by another command for the job.
+    cause: str = ""
+    cure: str = ""
+    cured_command: str = ""
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,8 @@ class Outcome:
     job: Job
     verdict: dict
     ratio: float | None
+    lines: int  # of the verdict as it is printed
+    uncured: int | None  # the findings of the job's `cause` that its cure left
 
     @property
     def blocking(self) -> list[str]:
@@ -77,12 +84,15 @@ class Outcome:
         job = self.job
         expected = ("stopped at a finding" if job.stops else "ended", job.porting, sorted(job.blocking))
         has_needless_checklist = job.porting == "native" and bool(self.verdict["checklist"])
-        return (self.ending, self.verdict["porting"], self.blocking) == expected and not has_needless_checklist
+        return (self.ending, self.verdict["porting"], self.blocking) == expected and not (
+            has_needless_checklist or self.lines > SCREEN or self.uncured
+        )
 
     def __str__(self) -> str:
         warnings = sum(target["warnings"] for target in self.verdict["targets"])
         ratio = "    -" if self.ratio is None else f"{self.ratio:4.2f}x"
-        found = f"{warnings:3} warnings  blocking: {', '.join(self.blocking) or 'none'}"
+        cured = "" if self.uncured is None else f"{self.uncured} left by its cure  "
+        found = f"{self.lines:2} lines {warnings:3} warnings  {cured}blocking: {', '.join(self.blocking) or 'none'}"
         surprise = "" if self.is_as_expected else "  NOT AS EXPECTED"
         return f"{self.job.name:22} {self.ending:21} {self.verdict['porting']:8} {ratio} {found}{surprise}"
 
@@ -135,16 +145,29 @@ class Bench:
             raise RuntimeError(f"its {name} run failed; see {log}")
         return time.perf_counter() - started
 
-    def gate(self) -> float:
-        (self.folder / "verdict.json").unlink(missing_ok=True)
-        command = f"opcheck gate --target 910B {self.job.options} --output verdict.json -- {self.job.command}"
-        return self.run("gate", command, (0, 1, 2), DEVICE="cuda", PRECISION="fp16", HF_HUB_OFFLINE="1")
+    def gate(self, name: str = "verdict", command: str = "") -> float:
+        (self.folder / f"{name}.json").unlink(missing_ok=True)
+        gate = f"opcheck gate --target 910B {self.job.options} --output {name}.json -- {command or self.job.command}"
+        variables = {"DEVICE": "cuda", "PRECISION": "fp16", "HF_HUB_OFFLINE": "1", "COLUMNS": "80"}
+        return self.run("gate", f"{gate} >{name}.txt", (0, 1, 2), **variables)
+
+    def uncured(self, verdict: dict) -> int:
+        """Change the job's cause, and return how many of the findings that it counted are still there."""
+        (at,) = (at for at, cause in enumerate(verdict["causes"]) if self.job.cause in cause["says"])
+        self.run("cure", self.job.cure)
+        self.gate("cured", self.job.cured_command)
+        after = json.loads((self.folder / "cured.json").read_text())
+        if after["errors"]:
+            raise RuntimeError(f"its cured run failed: {after['errors'][0]}")
+        keys = ("op", "dtype", "phase", "file", "line", "status")
+        left = [[finding[key] for key in keys] for finding in after["findings"]]
+        return sum([one[key] for key in keys] in left for one in verdict["findings"] if one["cause"] == at)
 
     def plain(self) -> float:
         command = self.job.plain or self.job.command
         return self.run("plain", command, DEVICE="cpu", PRECISION="no", HF_HUB_OFFLINE="1")
 
-    def outcome(self, rounds: int) -> Outcome:
+    def outcome(self, rounds: int, cures: bool) -> Outcome:
         """Return the job's verdict, and the median of its ratios. The first run of each kind only fills caches."""
         ratios = []
         if rounds and self.job.plain != "" and not self.job.stops:
@@ -154,7 +177,9 @@ class Bench:
         else:
             self.gate()
         verdict = json.loads((self.folder / "verdict.json").read_text())
-        return Outcome(self.job, verdict, statistics.median(ratios) if ratios else None)
+        lines = len((self.folder / "verdict.txt").read_text().splitlines())
+        uncured = self.uncured(verdict) if self.job.cause and cures else None
+        return Outcome(self.job, verdict, statistics.median(ratios) if ratios else None, lines, uncured)
 
 
 def main() -> int:
@@ -165,6 +190,7 @@ def main() -> int:
     parser.add_argument("--quick", action="store_true", help="run only the jobs that CI runs")
     parser.add_argument("--sources", type=Path, help="a folder of checkouts")
     parser.add_argument("--rounds", type=int, default=1, help="timed runs of each job; with 0 it is only gated")
+    parser.add_argument("--cures", action="store_true", help="also change a job's cause, and gate it again")
     options = parser.parse_args()
     if unknown := set(options.jobs) - jobs.keys():
         parser.error(f"no job is called {', '.join(sorted(unknown))}")
@@ -174,7 +200,9 @@ def main() -> int:
             print(f"{job.name:22} not run: it needs a checkout of {job.source}")
             continue
         try:
-            outcomes.append(Bench(job, options.folder.resolve(), options.sources).outcome(options.rounds))
+            outcomes.append(
+                Bench(job, options.folder.resolve(), options.sources).outcome(options.rounds, options.cures)
+            )
             print(outcomes[-1], flush=True)
         except (RuntimeError, OSError, subprocess.SubprocessError) as error:
             print(f"{job.name:22} not run: {error}", flush=True)

@@ -81,7 +81,7 @@ def _key(f: Finding, firsts: dict[Line, Line]) -> Hashable:
         return f.op, f.fix, f.place if f.is_a_pin else None
     return (
         (f.kind, f.detail, f.fix)
-        if f.kind == "limit" or f.is_a_pattern
+        if f.kind in ("limit", "api") or f.is_a_pattern
         else (f.kind, f.op, f.offending, f.status, f.fix)
     )
 
@@ -89,8 +89,8 @@ def _key(f: Finding, firsts: dict[Line, Line]) -> Hashable:
 def _cause(findings: list[Finding]) -> Cause:
     first = findings[0]
     if _birthplaces(first):
-        places = sorted({line for finding in findings for line in _birthplaces(finding)})
-        says, fix = _about_a_dtype(_REAL.get(first.offending, first.offending), findings, places)
+        places = sorted({line for finding in findings for line in _birthplaces(finding)}, key=_own_first)
+        says, fix = _about_a_dtype(findings, places)
     else:
         places, says, fix = [finding.place for finding in findings], first.switch or _about(findings), first.fix
     if fix and first.dtype and all(finding.status is Status.UNKNOWN for finding in findings):
@@ -98,18 +98,25 @@ def _cause(findings: list[Finding]) -> Cause:
     return Cause(says=says, fix=fix, places=tuple(dict.fromkeys(places)), findings=tuple(findings))
 
 
-def _about_a_dtype(real: str, findings: list[Finding], places: list[Line]) -> tuple[str, str]:
-    makers = {line.made_by for line in places}
+def _own_first(line: Line) -> tuple[bool, Line]:
+    return bool(line.through), line
+
+
+def _about_a_dtype(findings: list[Finding], places: list[Line]) -> tuple[str, str]:
+    own = [line for line in places if not line.through]
+    makers = {line.made_by for line in own or places}
+    there = "there" if own else "in that library"
     maker = makers.pop() if len(makers) == 1 else ""
-    dtypes = {finding.offending for finding in findings}
-    dtype = real if len(dtypes) > 1 or maker == "default" else findings[0].offending
+    first = findings[0].stray
+    real = _REAL.get(first, first)
+    dtype = real if maker == "default" or any(finding.stray != first for finding in findings) else first
     instead = _REAL.get(findings[0].instead, findings[0].instead) if dtype == real else findings[0].instead
     fixes = {
         "autocast": "Turn autocast off there." if instead == "float32" else f"Pass `torch.{instead}` to autocast.",
         "default": f"Make `torch.{instead}` the default dtype.",
-        "argument": f"Use {instead} there.",
+        "argument": f"Use {instead} {there}.",
     }
-    fix = fixes.get(maker, f"Cast it there, with `.to(torch.{instead})`.")
+    fix = fixes.get(maker, f"Cast it {there}, with `.to(torch.{instead})`.")
     return f"{dtype} comes from {_WHENCE[maker]}" if maker else f"{dtype} enters the program", fix
 
 
@@ -120,8 +127,7 @@ def _about(findings: list[Finding]) -> str:
         return f"{some_of(names, 3)}: {first.detail}" if names else first.detail
     if first.kind in ("speed", "device"):
         return f"{first.name}: {first.detail}"
-    statuses = " or ".join(dict.fromkeys(str(finding.status) for finding in findings))
-    return f"{first.name}: {statuses}"
+    return f"{some_of(dict.fromkeys(finding.name for finding in findings), 2)}: {first.status}"
 
 
 def _urgency_of_finding(f: Finding) -> tuple[object, ...]:

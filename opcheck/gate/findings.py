@@ -64,6 +64,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     tests: tuple[str, ...] = ()  # all of them
     is_in_each_call: bool = True  # if not, some calls on its line are fine
     also_arose: tuple[Line, ...] = ()  # the other lines that the offending dtype comes from
+    stray: str = ""  # the dtype that comes from there; for a cast, that may be its destination
     instead: str = ""  # the dtype that would clear it, if the program had that from the start
     switch: str = ""  # what a library does that an option of the user's turns off; `fix` names the option
     area: Area = "core"
@@ -128,6 +129,7 @@ class ChecklistItem(Struct, frozen=True, kw_only=True):
     places: tuple[Line, ...] = ()
     source: str = ""
     is_needed: bool = True  # if not, the first step of the checklist does it too
+    is_first: bool = False  # it is what ports the program
 
 
 class UncheckedLimit(Struct, frozen=True, order=True, kw_only=True):

@@ -191,6 +191,7 @@ def _added_up(earlier: Finding, later: Finding) -> Finding:
         count=earlier.count + later.count,
         arose=next(iter(origins), None),
         also_arose=tuple(origins[1:]),
+        stray=later.stray or earlier.stray,
         instead=later.instead or earlier.instead,
         tests=tuple(sorted({*earlier.tests, *later.tests})),
         cost=cost,
@@ -269,7 +270,7 @@ def _checklist(steps: list[ChecklistItem]) -> tuple[ChecklistItem, ...]:
     for step in steps:
         places.setdefault(replace(step, places=()), set()).update(step.places)
     merged = (replace(step, places=tuple(sorted(lines))) for step, lines in places.items())
-    return tuple(sorted(merged, key=lambda step: (step.target, not step.is_needed, bool(step.places), step.places)))
+    return tuple(sorted(merged, key=lambda step: (step.target, not step.is_needed, not step.is_first, step.places)))
 
 
 def _gravest_first(finding: Finding) -> tuple[object, ...]:

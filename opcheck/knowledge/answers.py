@@ -161,16 +161,22 @@ def works_in(resolver: Resolver, question: Question) -> list[str]:
     return [dtype for dtype in others if resolver.ruling(question._replace(dtype=dtype)).status is Status.SUPPORTED]
 
 
-def dtype_instead(resolver: Resolver, question: Question, is_by_autocast: bool = False) -> str:
-    """Return the nearest dtype that a program could have in place of this one, so that the call would run."""
-    if question.dtype not in DTYPES or question.op == f"to.{question.dtype}":
+def dtype_instead(resolver: Resolver, question: Question, stray: str, is_by_autocast: bool) -> str:
+    """Return the nearest dtype that a program could have in place of a stray one, so that a call would run.
+
+    One that is supported comes before one of which nothing is known.
+    """
+    if stray not in DTYPES:
         return ""
-    if narrower := NARROWER.get(question.dtype):  # any other would lose far more
-        ruling = resolver.ruling(question._replace(dtype=narrower))
-        return "" if ruling.status in BLOCKING or ruling.doubted else narrower
-    working = works_in(resolver, question)
-    nearest = _FOR_AUTOCAST if is_by_autocast else _NEAREST[DTYPES[question.dtype].kind]
-    return next((dtype for dtype in nearest if dtype in working), "")
+    nearest = _FOR_AUTOCAST if is_by_autocast else _NEAREST[DTYPES[stray].kind]
+    rulings = {}
+    for dtype in [NARROWER[stray]] if stray in NARROWER else (one for one in nearest if one != stray):
+        asked = question._replace(dtype=dtype) if stray == question.dtype else question._replace(op=f"to.{dtype}")
+        rulings[dtype] = resolver.ruling(asked._replace(op="to") if asked.op == f"to.{asked.dtype}" else asked)
+    possible = [dtype for dtype, ruling in rulings.items() if ruling.status not in BLOCKING and not ruling.doubted]
+    # Autocast has one dtype for all its calls, so there the first that is possible is taken.
+    supported = (dtype for dtype in possible if rulings[dtype].status is Status.SUPPORTED and not is_by_autocast)
+    return next(supported, next(iter(possible), ""))
 
 
 def fix_for(resolver: Resolver, question: Question, ruling: Ruling) -> str:

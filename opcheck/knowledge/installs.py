@@ -1,5 +1,6 @@
 """What to install on an Ascend machine, for one project."""
 
+import math
 import platform
 from collections.abc import Mapping, Sequence
 from typing import Literal
@@ -29,6 +30,7 @@ class Package(Struct, frozen=True):
     name: str
     says: str
     url: str
+    made_for: str = ""  # the framework's version
     command: str = ""  # it is empty if the adaptor's own guide must be followed
     is_optional: bool = False
 
@@ -121,18 +123,17 @@ def _merits(stack: Stack, wishes: Wishes, deciding: list[Adaptor], given_up: str
     """Return a key that is highest for the stack that changes least, and then for the newest listed one."""
     build, python = stack.build, wishes.python or platform.python_version()
     wanted = series_of(wishes.release or given_up)
-    is_too_new = bool(wanted) and series_of(build.torch) > wanted
+    is_later = bool(wanted) and series_of(build.torch) > wanted
     return (
         len(_pinning_exactly(stack, wishes, deciding)),
         build.torch_npu == wishes.release,
         series_of(build.torch) == wanted,
-        [-number for number in version_key(build.torch)] if is_too_new and given_up else [1],
+        [-number for number in version_key(build.torch)] if is_later else [-math.inf],
         not build.inferred,
         version_key(build.torch_npu),
         build.torch == wishes.torch,
         build.torch == torch_of(build.torch_npu),
-        series_of(stack.python) == series_of(python),
-        version_key(stack.python),
+        -abs(series_of(stack.python)[-1] - series_of(python)[-1]),
     )
 
 
@@ -156,4 +157,4 @@ def _package(adaptor: Adaptor, framework: Framework, stack: Stack, wishes: Wishe
     if adaptor.releases and not fitting:
         says += "; so it needs another environment than this one"
     command = adaptor.command.format(version=release.version, made_for=release.made_for) if fitting else ""
-    return Package(adaptor.name, says, adaptor.url, command, framework.is_optional)
+    return Package(adaptor.name, says, adaptor.url, release.made_for, command, framework.is_optional)

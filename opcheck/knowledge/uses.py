@@ -43,8 +43,12 @@ def _spelled(name: str, kind: Kind) -> str:
 def claims_about(known: Knowledge, kind: Kind, name: str) -> list[Claim]:
     """Return the claims of one kind that name it, those with its exact name first."""
     by_subject, name = known.index.of_kind(kind), _spelled(name, kind)
-    globs = [subject for subject in by_subject if subject != name and fnmatch.fnmatchcase(name, subject)]
-    return [claim for subject in (name, *globs) for claim in by_subject.get(subject, ())]
+    return [claim for subject in (name, *_globs_for(name, kind)) for claim in by_subject.get(subject, ())]
+
+
+@functools.cache
+def _globs_for(name: str, kind: Kind) -> list[str]:
+    return [glob for of, glob in _subjects() if of is kind and glob != name and fnmatch.fnmatchcase(name, glob)]
 
 
 def ruling_on(known: Knowledge, kind: Kind, name: str, argument: str = "") -> Ruling | None:
@@ -105,8 +109,7 @@ def is_known(name: str) -> bool:
 def cuda_package(name: str) -> str | None:
     """Return the name of a package that needs CUDA, as claims spell it, or None for any other package."""
     name = _spelled(name, Kind.PACKAGE)
-    subjects = (subject for kind, subject in _subjects() if kind is Kind.PACKAGE)
-    return name if any(fnmatch.fnmatchcase(name, subject) for subject in subjects) else None
+    return name if (Kind.PACKAGE, name) in _subjects() or _globs_for(name, Kind.PACKAGE) else None
 
 
 def cuda_packages() -> tuple[str, ...]:

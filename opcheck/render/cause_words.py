@@ -12,7 +12,7 @@ from opcheck.gate.findings import Finding
 
 MAX_PLACES = 3  # that are named for one thing
 _AREAS = {"optional": "optional parts", "examples": "examples and tools"}
-_NOUNS = {"error": "blocking finding", "warning": "warning", "slow": "slow finding"}
+_WORDS = {"error": "blocking", "slow": "slow"}
 
 
 class SharedFinding(NamedTuple):
@@ -52,12 +52,14 @@ def why(cause: Cause) -> str:
     return "" if len(details) > 1 or (detail := details.pop()) in cause.says else detail
 
 
-def counted(cause: Cause) -> str:
+def counted(cause: Cause, with_areas: bool = True) -> str:
     """Return how many findings a cause has, on which targets, and how those are known."""
     levels = Counter(finding.level for finding in cause.findings)
-    counts = " and ".join(plural(count, _NOUNS[level]) for level, count in levels.items())
+    counts = " and ".join(
+        f"{n:,} {_WORDS[level]}" if level in _WORDS else plural(n, level) for level, n in levels.items()
+    )
     areas = Counter(finding.area for finding in cause.findings)
-    if set(areas) != {"core"}:
+    if set(areas) != {"core"} and (with_areas or "core" not in areas):
         parts = (f"{count:,} in {_AREAS.get(area, area)}" for area, count in areas.items())
         counts += f" ({', '.join(parts)})" if len(areas) > 1 else f" in {_AREAS.get(area := next(iter(areas)), area)}"
     if costs := [f.cost for f in cause.findings if f.cost and f.target == cause.findings[0].target]:
@@ -114,7 +116,7 @@ def where_it_comes_from(finding: Finding) -> str:
     if not finding.arose:
         return ""
     through = f", through {finding.arose.through}" if finding.arose.through else ""
-    return f"{finding.offending} comes from {finding.arose}{through}"
+    return f"{finding.stray} comes from {finding.arose}{through}"
 
 
 def sentence(finding: Finding) -> str:

@@ -39,6 +39,7 @@ class TracedCall:
         self.destination = destination  # the device that its arguments name, or the default device
         self.inputs = tensors_in((args, kwargs) if kwargs else args)
         self.models: list[torch.Tensor] = []  # it takes its dtype from these, as `type_as` does, and is not given them
+        self.names_a_dtype = torch.dtype in map(type, (*args, *kwargs.values()))
         self.is_non_blocking = False
         # The card gives these before it runs.
         self.places: list[torch.device] = []  # of its inputs

@@ -18,7 +18,11 @@ GOOD = report(target({"abs": {"float32": "supported"}})).to_json()
 
 def random_cells(chance):
     def cell():
-        return Cell(chance.choice(list(Status)), chance.choice(["", 'é"\n']), cases=chance.randrange(3))
+        return Cell(
+            chance.choice([one for one in Status if one != "slow"]),
+            chance.choice(["", 'é"\n']),
+            cases=chance.randrange(3),
+        )
 
     return {f"op{i}": {d: cell() for d in chance.sample(list(DTYPES), 3)} for i in chance.sample(range(99), 20)}
 

@@ -12,7 +12,7 @@ from opcheck.gate.inputs import job_for
 from opcheck.knowledge import uses
 from opcheck.knowledge.claims import Kind
 from opcheck.knowledge.targets import find_bundled, resolver_for
-from opcheck.render.verdict_words import last_line
+from opcheck.render.verdict_words import outcome
 from opcheck.tracer.profiles.npu.published import release_of
 
 LEFTOVERS = """import torch, torch_npu
@@ -117,8 +117,8 @@ def test_a_translated_program_never_simply_passes(target, says):
     verdict = gated("import torch\nx = torch.ones(2)\nx.cuda().sin()\ntorch.cuda.synchronize()", target)
     assert verdict.findings == () and says in verdict.assumptions[0]
     assert {place.line for step in verdict.checklist for place in step.places} == {3, 4}
-    assert last_line(verdict).startswith("Nothing blocks once the checklist is done")
-    assert last_line(gated("import torch\ntorch.ones(2).cuda().sin()", "cuda")).startswith("Nothing blocks:")
+    assert outcome(verdict).startswith("Nothing blocks once the checklist is done")
+    assert outcome(gated("import torch\ntorch.ones(2).cuda().sin()", "cuda")).startswith("Nothing blocks:")
 
 
 @pytest.mark.parametrize("target", ["npu", "mps", "cuda"])
@@ -167,9 +167,9 @@ import torch_npu
         verdict = json.load(file)
     assert [(one["checked"], one["blocking"]) for one in verdict["targets"]] == [(2, 0), (2, 0), (4, 0)]
     assert verdict["porting"] == "native" and verdict["checked"] == 8
-    assert [line.split()[:4] for line in done.stdout.splitlines()[-5:-3]] == [
-        ["target", "blocking", "warnings", "unknown"],
-        ["atlas-a2", "0", "0", "0"],
+    assert [line.split()[:5] for line in done.stdout.splitlines()[-6:-4]] == [
+        ["target", "blocking", "warnings", "calls", "of"],
+        ["atlas-a2", "0", "0", "2", "0"],
     ]
 
 

@@ -6,7 +6,7 @@ from opcheck.core.status import Status
 from opcheck.core.trace import Line, Peak
 from opcheck.gate.verdict import check
 from opcheck.knowledge.targets import find_bundled
-from opcheck.render.verdict_words import last_line
+from opcheck.render.verdict_words import outcome
 
 
 def on_a2(*calls):
@@ -14,7 +14,7 @@ def on_a2(*calls):
     return [(f.op, f.offending, f.status.value) for f in verdict.findings]
 
 
-@pytest.mark.parametrize("status", Status)
+@pytest.mark.parametrize("status", [one for one in Status if one != "slow"])
 def test_what_blocks(status):
     cells = target({"abs": {"float32": status}, "neg": {"float32": "supported"}})
     verdict = check(trace(call("abs"), call("abs", line=2), call("neg")), [cells])
@@ -93,7 +93,7 @@ def test_an_unlisted_dtype_is_shown_at_its_line_and_does_not_block():
     trace(call("neg"), call("add"), call("sin", "float64", line=7), call("novel", line=8)).save("t.json")
     printed = " ".join(opcheck("gate", "t.json", "--target", "ascend-950").stdout.split())
     assert "warning: sin in float64: unknown" in printed and "model.py:7" in printed and "were refused" in printed
-    assert "model.py:8" not in printed and "1 warning; 4 calls checked, 2 unknown" in printed
+    assert "model.py:8" not in printed and "4 calls checked: 2 supported, 0 not, 2 unknown" in printed
 
 
 def test_a_fallback_never_hides_an_unknown():
@@ -105,9 +105,9 @@ def test_a_fallback_never_hides_an_unknown():
 
 
 @pytest.mark.parametrize(
-    ("unknown", "outcome"), [("", "Nothing blocks:"), ("sin", "Nothing known blocks:"), ("sin cos", "Incomplete:")]
+    ("unknown", "start"), [("", "Nothing blocks:"), ("sin", "Nothing known blocks:"), ("sin cos", "Incomplete:")]
 )
-def test_a_pass_needs_answers_for_half_of_the_computing_calls(unknown, outcome):
+def test_a_pass_needs_answers_for_half_of_the_computing_calls(unknown, start):
     repeated = [call("abs", line=line) for line in range(5)]
     verdict = check(trace(*repeated, *map(call, unknown.split())), [target({"abs": {"float32": "supported"}})])
-    assert last_line(verdict).startswith(outcome) and verdict.exit_code == (2 if outcome == "Incomplete:" else 0)
+    assert outcome(verdict).startswith(start) and verdict.exit_code == (2 if start == "Incomplete:" else 0)

@@ -2,6 +2,7 @@
 
 import json
 import random
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -175,3 +176,90 @@ device = "cuda"
     write("m.py", code)
     found = {(use.user.line, use.name.rpartition(".")[2]) for use in scan_folder(Path()).uses}
     assert {(3, "CUDAExtension"), (4, "xformers"), (5, "cuda"), (6, "compile"), (8, "cuda")} <= found
+
+
+BRANCHES = """import torch
+if x.device.type == "cuda":
+    import flash_attn
+if is_xformers_available():
+    import xformers
+if HAVE_TE and fast:
+    import transformer_engine
+if is_torch_npu_available():
+    pass
+else:
+    import apex
+if torch.version.cuda is not None:
+    import cupy
+if sys.platform == "win32" or is_rocm():
+    import pynvml
+if torch.cuda.is_available():
+    torch.cuda.nvtx.mark("transfer_to_npu makes the test true")  # api error
+if args.fast:
+    import mamba_ssm  # package warning
+if is_torch_available():
+    import gsplat  # package warning
+try:
+    import triton  # package warning
+    import triton.language
+except ImportError:
+    pass
+@pytest.mark.skipif(not HAVE_TE, reason="")
+def test_fp8():
+    import transformer_engine
+def f(x):
+    if x.device.type != "cuda":
+        return x
+    torch.cuda.nvtx.mark("")
+def g(x):
+    if x.device.type not in ("cuda", "npu"):
+        return x
+    torch.cuda.nvtx.mark("")  # api error
+def h(x):
+    if x.device.type != "cuda":
+        raise ValueError
+    import deep_gemm  # package error
+"""
+
+
+def test_a_branch_that_an_npu_never_takes_is_no_finding():
+    write("m.py", BRANCHES)
+    assert alarms(scanned()) == marked(BRANCHES)
+
+
+def test_core_code_comes_before_tests_docs_and_extras():
+    for name, package in {"tests/a": "cupy", "docs/a": "apex", "examples/a": "pynvml", "z/model": "xformers"}.items():
+        write(f"{name}.py", f"import {package}\n" * (1 if "z/" in name else 3))
+    write("z/a_test.py", "import xformers")
+    assert [cause.file for cause in scanned().causes] == ["z/model.py", "examples/a.py", "tests/a.py", "docs/a.py"]
+
+
+def test_what_git_ignores_is_left_out_unless_it_is_tracked_or_named():
+    names = [
+        "a.py",
+        "gen_a.py",
+        "gen_kept.py",
+        "build/a.py",
+        "build/forced.py",
+        "src/build.py",
+        "src/old/a.py",
+        "old/a.py",
+    ]
+    for name in names:
+        write(name, "import apex")
+    write(".gitignore", "\ufeff# ours\r\nbuild/\r\n\r\ngen_*.py\r\n!gen_kept.py\r\n!\r\nodd\\\r\n")
+    write("src/.gitignore", "/old"), write("src/gen_b.py", "import apex")
+    read = {"a.py", "gen_kept.py", "src/build.py", "old/a.py"}
+    assert {finding.file for finding in scanned().findings} == read
+    subprocess.run("git init -q && git add -f build/forced.py", shell=True, check=True)
+    assert {finding.file for finding in scanned().findings} == {*read, "build/forced.py"}
+    assert {use.user.file for use in scan_folder(Path("src")).uses} == {"src/build.py"}
+    assert len(scan_folder(Path("build")).uses) == 2
+
+
+def test_many_files_give_the_same_in_several_processes():
+    for number in range(250):
+        write(f"m{number}.py", "import os" if number % 50 else PORTED)
+    write("old.py", "print 'python 2'")
+    verdict = opcheck_json("gate", ".", "--target", "npu", code=2)
+    assert len(verdict["findings"]) == 5 * len(marked(PORTED)) and "old.py (line 1" in verdict["errors"][0]

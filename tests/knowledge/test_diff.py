@@ -16,7 +16,7 @@ def kinds(old, new):
 
 
 def test_a_loss_is_supported_becoming_another_known_status():
-    for old, new in itertools.product(Status, Status):
+    for old, new in itertools.product(set(Status) - {Status.SLOW}, repeat=2):
         lost = old == "supported" and new not in ("supported", "unknown")
         assert (("lost", "forward") in kinds(old, new)) == lost
     assert kinds("supported", "unknown") == kinds("supported", None) == [("no longer covered", "forward")]

@@ -27,11 +27,9 @@ GOOD = {"python": "3.11.7", "torch": "2.7.1+cpu", "torch_npu": "2.7.1.post2", "c
         ({"python": "3.14.0"}, "no", "Use Python 3.9 or"),
         ({"is_gpu_build": True}, "unknown", "CPU build"),
         ({"cann": ""}, "unknown", ""),
-        (
-            {"torch": "2.13.0", "torch_npu": "2.13.0", "cann": "9.1.0"},
-            "unknown",
-            "torch-npu==2.13.0` give the build for this torch",
-        ),
+        ({"torch": "2.14.1", "torch_npu": "2.14.0", "cann": "9.1.0"}, "yes", ""),
+        ({"torch": "2.13.0", "torch_npu": "2.13.0", "cann": "9.0.0"}, "unknown", "Install CANN 9.1.0."),
+        ({"torch": "2.13.0", "torch_npu": "", "cann": "9.1.0"}, "no", "torch-npu==2.13.0`. That CANN is inferred"),
     ],
 )
 def test_the_diagnosis(changes, fits, fix):

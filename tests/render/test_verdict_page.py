@@ -10,34 +10,36 @@ from opcheck.core.status import Status
 from opcheck.core.trace import Line, Use
 
 
-def test_the_chips_stand_side_by_side_and_then_the_findings_by_file(visit, screen):
-    trace(
-        call("linalg.det", file="a.py"),
-        call("expm1", "float64", 7, "z.py", origins={"float64": Line("data.py", 3)}),
-        call("tanh", "float64", 9, "z.py"),
-        call("novel", line=8),
-        uses=(Use(kind="package", name="flash_attn", user=Line("z.py", 1)),),
-    ).save("t.json")
+def test_the_checklist_comes_first_then_the_causes_and_one_chip_can_be_chosen(visit, screen):
+    uses = (
+        Use(kind="package", name="flash_attn", user=Line("z.py", 1)),
+        Use(kind="api", name="cuda", user=Line("z.py", 2)),
+    )
+    stray = {"origins": {"float64": Line("data.py", 3, made_by="array")}}
+    calls = (call("expm1", "float64", 7, "z.py", **stray), call("tanh", "float64", 9, "z.py"), call("novel", line=8))
+    trace(call("linalg.det", file="a.py"), *calls, uses=uses).save("t.json")
     waivers = write("w.yaml", "waivers: [{op: tanh, dtype: float64, reason: it runs once}]")
     printed = opcheck("gate", "t.json", "-t", "910B,cuda", "--waivers", waivers, "-o", "v.html", code=1).stdout
     page = visit("v.html", screen)
-    assert page.inner_text("#outcome") == printed.splitlines()[-1]
-    npu, cuda = page.locator("#targets section").all()
-    assert npu.bounding_box()["y"] == cuda.bounding_box()["y"]
-    assert "2 blocking" in npu.inner_text() and "0 blocking" in cuda.inner_text()
-    assert page.locator("body > .file h3").all_inner_texts() == ["z.py", "a.py"]
-    package, operator, waived, fallback = page.locator("body > .file article").all_inner_texts()
-    assert "flash_attn" in package and "Fix" in package and "it runs once" in waived and "fallback" in fallback
-    for words in (
-        "line 7",
-        "atlas-a2: unsupported (documented), blocks",
-        "cuda: no finding",
-        "data.py:3",
-        "to float32",
-    ):
-        assert words in operator
-    assert "novel in float32" in page.text_content("#unknown")
+
+    def seen(selector):
+        return page.locator(f"{selector}:visible").all_inner_texts()
+
+    assert seen(".outcome") == printed.splitlines()[-1:]
+    assert seen("h2")[:3] == ["Checklist", "Causes", "What to install"] and "transfer_to_npu" in seen(".checklist")[0]
+    array, package, fallback = seen(".cause")
+    assert "data.py:3" in array and "flash_attn" in package and "fallback" in fallback and seen("article") == []
+    page.locator(".cause summary:visible").first.click()
+    (finding,) = seen("article")
+    assert "z.py:7" in finding and "atlas-a2: unsupported (documented), blocks" in finding
+    assert "novel in float32" in page.text_content(
+        "#part-0 .without-a-cause + details"
+    ) and "it runs once" in page.text_content(".without-a-cause")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    page.get_by_role("radio", name="cuda").check()
+    assert seen(".cause") == seen(".install") == [] and "0 blocking" in seen(".outcome")[0]
+    page.get_by_role("radio", name="atlas-a2").check()
+    assert len(seen(".cause")) == 3 and seen(".coverage") == ["4 calls checked: 0 supported, 3 not, 1 unknown."]
 
 
 def test_a_failed_run_says_so_and_text_stays_text(visit):
@@ -46,5 +48,5 @@ def test_a_failed_run_says_so_and_text_stays_text(visit):
     trace(call("sin", file=text), program=text, notes=(text,), failure=text).save("t.json")
     opcheck("gate", "t.json", "--target", "r.json", "--output", "v.html", code=2)
     page = visit("v.html")
-    assert page.inner_text("#outcome").startswith("Incomplete") and "<script>" in page.inner_text(".error")
+    assert page.inner_text(".outcome").startswith("Incomplete") and "<script>" in page.inner_text(".error")
     assert page.locator("img, a, script").count() == 0 and not re.search("\x1b", Path("v.html").read_text())

@@ -21,7 +21,7 @@ TARGET = target(
     },
     name="npu",
 )
-STRAY = {"origins": {"float64": Line("data.py", 3)}}
+STRAY = {"origins": {"float64": Line("data.py", 3, made_by="array")}}
 PROGRAM = trace(
     call("sin", "float64", 10, count=2, library=Line("lib/rope.py", 7), **STRAY),
     call("cos", "float64", 11, **STRAY),
@@ -39,16 +39,15 @@ def test_one_run_prints_its_table_and_writes_several_files():
     PROGRAM.save("t.json")
     done = opcheck("gate", "t.json", "--target", "r.json", "-o", "a.xml,a.sarif", "-o", "a.md", "-o", "a.json", code=1)
     assert done.stdout == (
-        "error: float64 in 2 operators: unsupported on npu (measured, probed)\n"
-        "  float64 comes from data.py:3\n"
-        "  sin in float64\n    at model.py:10 (forward, 2 calls)\n       through lib/rope.py:7\n"
-        "    no double\n    works in float32\n    fix: Cast to float32, in which it is supported.\n"
-        "  cos in float64\n    at model.py:11 (forward, 1 call)\n    no double\n\n"
-        "warning: det in float32: fallback on npu (measured, probed)\n"
-        f"  at model.py:12 (forward, 1 call)\n  on the CPU\n  fix: {FALLBACK_FIX}\n\n"
-        "note: an unknown call is not a pass; --list-unknown lists them\n"
+        "error: float64 comes from a NumPy array\n  at data.py:3\n  fix: Cast it there, with `.to(torch.float32)`.\n"
+        "  2 blocking on npu (measured, probed):\n"
+        "    sin in float64: unsupported, at model.py:10\n    cos in float64: unsupported, at model.py:11\n\n"
+        "warning: det in float32: fallback\n"
+        f"  at model.py:12\n  on the CPU\n  fix: {FALLBACK_FIX}\n  1 warning on npu (measured, probed)\n\n"
+        "note: --list-unknown lists the unknown calls\nnote: --speed lists 1 slow finding\n"
         "npu (measured, probed): torch 2.13.0\n"
-        "Failed: 2 blocking, 1 warning; 4 calls checked, 1 unknown.\n"
+        "4 calls checked: 0 supported, 3 not, 1 unknown.\n"
+        "Failed: 2 blocking, 1 warning, from 2 causes.\n"
     )
     (suite,) = JUnitXml.fromfile("a.xml")
     assert [[type(result) for result in case.result] for case in suite] == [[], *[[Failure]] * 2, *[[Skipped]] * 2]
@@ -58,9 +57,25 @@ def test_one_run_prints_its_table_and_writes_several_files():
     assert results[0]["locations"] == [
         {"physicalLocation": {"artifactLocation": {"uri": "model.py"}, "region": {"startLine": 10}}}
     ]
-    assert (
-        f"| `model.py:12` | det in float32, forward | 1 | on the CPU; fix: {FALLBACK_FIX} |" in Path("a.md").read_text()
+    markdown = Path("a.md").read_text()
+    assert markdown.split("\n\n")[2:4] == [
+        "**error:** float64 comes from a NumPy array",
+        "- at data.py\\:3\n- **Fix:** Cast it there, with `.to(torch.float32)`.",
+    ]
+    assert "| `model.py:12` | det in float32: fallback, forward, 1 call | npu | on the CPU |" in markdown
+    assert all(
+        "float64 comes from a NumPy array" in text
+        for text in (results[0]["message"]["text"], suite.tostring().decode())
     )
+    assert json.loads(Path("a.json").read_text())["causes"][0] | {"places": []} == {
+        "says": "float64 comes from a NumPy array",
+        "file": "data.py",
+        "line": 3,
+        "blocking": True,
+        "findings": 2,
+        "fix": "Cast it there, with `.to(torch.float32)`.",
+        "places": [],
+    }
     assert [f["line"] for f in json.loads(Path("a.json").read_text())["findings"]] == [10, 11, 12, 13]
     opcheck("gate", "t.json", "--target", "r.json", "--format", "markdown", "--output", "summary", code=1)
     assert Path("summary").read_text() == Path("a.md").read_text()
@@ -68,9 +83,9 @@ def test_one_run_prints_its_table_and_writes_several_files():
 
 def test_annotations():
     assert shown("github", check(trace(call("det", file="a,b:c.py")), [TARGET])) == (
-        "::warning file=a%2Cb%3Ac.py,line=1,title=opcheck%3A det fallback::det in float32: fallback on npu"
-        f" (measured, probed), forward, 1 call; on the CPU; fix: {FALLBACK_FIX}\n"
-        "Nothing blocks: 0 blocking, 1 warning; 1 call checked, 0 unknown.\n"
+        "::warning file=a%2Cb%3Ac.py,line=1,title=opcheck%3A det in float32%3A fallback::det in float32: fallback, at"
+        f" a,b:c.py:1; on the CPU; fix: {FALLBACK_FIX}; 1 warning on npu (measured, probed)\n"
+        "note: --speed lists 1 slow finding\n1 call checked: 0 supported, 1 not, 0 unknown.\nNothing blocks: 0 blocking, 1 warning, from 1 cause.\n"
     )
 
 
@@ -79,7 +94,7 @@ def test_github_s_limits():
     lines = shown("github", many).splitlines()
     annotations = [line for line in lines if line.startswith("::error")]
     assert len(annotations) == 10 and any("line=99" in line for line in annotations)
-    assert sum("unsupported on npu" in line for line in lines) == 40
+    assert sum(": unsupported" in line for line in lines) == 40
     cells = {f"op{n}": {"float32": Cell(Status.WRONG, "x" * 500)} for n in range(500)}
     assert len(shown("markdown", check(trace(*map(call, cells)), [target(cells)]))) < 65_536
 

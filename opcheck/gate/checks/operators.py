@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from opcheck.core.status import Status
+from opcheck.core.names import CASTS
+from opcheck.core.status import BLOCKING, Status
 from opcheck.core.trace import Call
 from opcheck.gate.checks import Subject
 from opcheck.gate.findings import Answered, Finding, Remark, finding_at
@@ -36,7 +37,9 @@ def _needs_no_finding(resolver: Resolver, call: Call, answer: CallAnswer) -> boo
 
 def _finding(subject: Subject, call: Call, answer: CallAnswer) -> Finding:
     resolver, ruling, question = subject.resolver, answer.ruling, answer.question
-    origins = call.origins_of(question.dtype) if answer.of_dtype else ()
+    is_a_refused_cast = call.op in CASTS and ruling.status in BLOCKING and question.dtype not in call.origins
+    stray = call.op.removeprefix("to.") if is_a_refused_cast else question.dtype
+    origins = call.origins_of(stray) if answer.of_dtype else ()
     is_by_autocast = any(line.made_by == "autocast" for line in origins)
     working = [dtype for dtype in works_in(resolver, question) if dtype != call.dtype] if answer.of_dtype else []
     has_fix = answer.of_dtype or ruling.status is Status.FALLBACK or any(claim.fix for claim in ruling.used)
@@ -56,7 +59,8 @@ def _finding(subject: Subject, call: Call, answer: CallAnswer) -> Finding:
         library=call.library,
         arose=next(iter(origins), None),
         also_arose=origins[1:],
-        instead=dtype_instead(resolver, question, is_by_autocast) if origins else "",
+        stray=stray if origins else "",
+        instead=dtype_instead(resolver, question, stray, is_by_autocast) if origins else "",
         fix=fix_for(resolver, question, ruling) if has_fix else "",
         rule=ruling.rule,
         doubted=ruling.doubted,

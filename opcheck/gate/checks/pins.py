@@ -45,6 +45,11 @@ def check(subject: Subject) -> Iterator[Remark]:
 def _fix(pin: Pin, wishes: Wishes) -> str:
     plan = plan_for(wishes)
     versions = {pins.PYTHON: plan.python, pins.TORCH: plan.torch, pins.TORCH_NPU: plan.torch_npu}
+    for adaptor in all_adaptors():
+        made_for = (package.made_for for package in plan.packages if package.name == adaptor.name)
+        versions |= dict(zip(adaptor.requirements, made_for, strict=False))
     if pin.name in versions:
-        return f"Allow {pin.name} {versions[pin.name]}."
+        return f"Allow {pin.name} {versions[pin.name]}" + (
+            "." if pin.name == pins.TORCH else f", with torch {plan.torch}."
+        )
     return f"Pin the release of {pin.name} that goes with torch {plan.torch}, or change the pin of torch."

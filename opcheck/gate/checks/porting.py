@@ -38,7 +38,7 @@ def check(subject: Subject) -> Iterator[Remark]:
         why = reason or f"it uses {others}"
         yield Note(f"on {device} the program does not run as it is, since {why}; the verdict is for it {how}", True)
     if transfers:
-        yield ChecklistItem(target=name, says=_how_to_transfer(subject), source=_TRANSFER_SOURCE)
+        yield ChecklistItem(target=name, says=_how_to_transfer(subject), source=_TRANSFER_SOURCE, is_first=True)
     elif not changes:
         yield ChecklistItem(target=name, says=f"Change each use of {others} to {device}.")
     for place, fix in changes:

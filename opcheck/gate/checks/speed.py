@@ -22,7 +22,8 @@ def check(subject: Subject) -> Iterator[Remark]:
         if steps is not None and not (call.in_step and call.count >= _SELDOM * steps):
             continue
         for ruling, question, _ in answers_for(resolver, call):
-            if ruling.status in (Status.FALLBACK, Status.SLOW):
+            is_the_forward_s = call.gradient and ruling.used == resolver.ruling(question._replace(phase="forward")).used
+            if ruling.status in (Status.FALLBACK, Status.SLOW) and not is_the_forward_s:
                 on_the_host = ruling.status is Status.FALLBACK
                 yield _finding(
                     subject,

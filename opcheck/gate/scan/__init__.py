@@ -3,7 +3,9 @@
 import contextlib
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -19,7 +21,7 @@ from opcheck.gate.records import in_order
 from opcheck.gate.scan import notebooks, python, requirement_files
 from opcheck.gate.scan.branches import Taken
 from opcheck.gate.scan.files import files_read_in, is_excluded, name_of
-from opcheck.gate.scan.project_needs import Listing, Needs, needs_of
+from opcheck.gate.scan.project_needs import Needs, RequirementsFile, needs_of
 from opcheck.gate.scan.python import FoundUse
 from opcheck.gate.scan.syntax import check_syntax, parsed
 from opcheck.knowledge.adaptors import framework_names
@@ -28,6 +30,14 @@ from opcheck.knowledge.uses import cuda_packages
 MAX_SOURCE_BYTES = 8 * MIB
 _UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError, OpcheckError)
 _MAX_NAMED = 10  # files that could not be read
+_FILES_FOR_A_WORKER, _MAX_WORKERS = 100, 8
+
+
+class _FileContent(NamedTuple):
+    """What one file has. What came before an error still counts."""
+
+    items: list[FoundUse | RequirementsFile]
+    error: str
 
 
 def scan_folder(folder: Path, excluded: Sequence[str] = (), choice: PortingChoice = "auto") -> Trace:
@@ -38,17 +48,10 @@ def scan_folder(folder: Path, excluded: Sequence[str] = (), choice: PortingChoic
     if not files:
         but = " that is not excluded" if excluded else " that git does not ignore"
         raise OpcheckError(f"nothing in {folder} can be checked: it has no Python, CUDA or requirements file{but}")
-    found, listings, unread = list[FoundUse](), list[Listing](), []
-    with without_collection():  # a syntax tree has no cycles, and looking for them takes a third of the time
-        for path in files:
-            try:
-                for item in _read(path, inside[path]):  # those before an error still count
-                    if isinstance(item, Listing):
-                        listings.append(item)
-                    else:
-                        found.append(item._replace(use=replace(item.use, area=area_of(inside[path]))))
-            except _UNREADABLE as error:
-                unread.append(f"{name_of(path)} ({_cause_of(error)})")
+    contents = _read_all({path: inside[path] for path in files})
+    found = [item for one in contents for item in one.items if isinstance(item, FoundUse)]
+    listings = [item for one in contents for item in one.items if isinstance(item, RequirementsFile)]
+    unread = [one.error for one in contents if one.error]
     porting, needs = _porting_of([use for use, _ in found], choice), needs_of(listings)
     reached = [use for use, taken in found if not (taken is Taken.AS_CUDA and porting == "native")]
     adapted = set(framework_names()) - set(cuda_packages())
@@ -74,7 +77,9 @@ def needs_of_the_project(folder: Path) -> Needs:
     for path in sorted((*folder.glob("*.*"), *folder.glob("requirements/*"))):
         with contextlib.suppress(*_UNREADABLE):
             is_one = requirement_files.is_one(os.path.abspath(path))
-            listings += [one for one in (_read(path, path.as_posix()) if is_one else ()) if isinstance(one, Listing)]
+            listings += [
+                one for one in (_read(path, path.as_posix()) if is_one else ()) if isinstance(one, RequirementsFile)
+            ]
     return needs_of(listings)
 
 
@@ -105,7 +110,28 @@ def _cause_of(error: Exception) -> str:
     return "it is nested too deeply" if isinstance(error, RecursionError | MemoryError) else str(error)
 
 
-def _read(path: Path, inside: str) -> Iterator[FoundUse | Listing]:
+def _read_all(files: dict[Path, str]) -> list[_FileContent]:
+    """Read files, each of which is given with its path in the project. Many are read in several processes."""
+    workers = min(os.cpu_count() or 1, len(files) // _FILES_FOR_A_WORKER, _MAX_WORKERS)
+    cuda_packages()  # this reads the bundled sources, so that no forked worker must
+    with without_collection():  # a syntax tree has no cycles, and looking for them takes a third of the time
+        if workers < 2:
+            return list(map(_content_of, files, files.values()))
+        with ProcessPoolExecutor(workers) as pool:
+            return list(pool.map(_content_of, files, files.values(), chunksize=16))
+
+
+def _content_of(path: Path, inside: str) -> _FileContent:
+    items, area = list[FoundUse | RequirementsFile](), area_of(inside)
+    try:
+        for item in _read(path, inside):
+            items.append(item._replace(use=replace(item.use, area=area)) if isinstance(item, FoundUse) else item)
+    except _UNREADABLE as error:
+        return _FileContent(items, f"{name_of(path)} ({_cause_of(error)})")
+    return _FileContent(items, "")
+
+
+def _read(path: Path, inside: str) -> Iterator[FoundUse | RequirementsFile]:
     """Yield the uses in one file, and its lists of requirements."""
     suffix = path.suffix.lower()
     if suffix == ".ipynb":
@@ -115,21 +141,21 @@ def _read(path: Path, inside: str) -> Iterator[FoundUse | Listing]:
         yield FoundUse(use, Taken.ALWAYS)
     elif suffix != ".py":
         required = requirement_files.required_by(read_bytes(path, MAX_SOURCE_BYTES), suffix)
-        yield Listing(Line(name_of(path), 0), inside, required)
+        yield RequirementsFile(Line(name_of(path), 0), inside, required)
     elif (is_setup := path.name == "setup.py") | python.may_have_uses(source := read_bytes(path, MAX_SOURCE_BYTES)):
         yield from python.uses_in(tree := parsed(source), source, file := Line(name_of(path), 0), {})
-        yield from [Listing(file, inside, list(requirement_files.required_by_setup(tree)))] if is_setup else ()
+        yield from [RequirementsFile(file, inside, list(requirement_files.required_by_setup(tree)))] if is_setup else ()
     else:
         check_syntax(source)
 
 
-def _read_notebook(path: Path, inside: str) -> Iterator[FoundUse | Listing]:
+def _read_notebook(path: Path, inside: str) -> Iterator[FoundUse | RequirementsFile]:
     """Yield what every cell that can be read has. Then raise an error for the first that cannot, if there is one."""
     aliases: dict[str, str] = {}
     faults = []
     for number, source in notebook_cells(path).items():
         cell = Line(name_of(path), 0, cell=number)
-        yield Listing(cell, inside, list(requirement_files.among(notebooks.installed_by(source))))
+        yield RequirementsFile(cell, inside, list(requirement_files.among(notebooks.installed_by(source))))
         try:
             yield from python.uses_in(notebooks.python_in(source), source.encode(errors="replace"), cell, aliases)
         except SyntaxError as error:

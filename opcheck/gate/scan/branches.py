@@ -9,7 +9,7 @@ from enum import IntEnum
 # transfer_to_npu makes some tests for CUDA true. These stay false, as do those for any other device or system.
 _FALSE_ON_AN_NPU = re.compile(
     r"""(type|device\w*|backend\w*) (==|in) [\[(]?'(cuda|mps|xpu|hpu|xla|rocm)'|version\.(cuda|hip)$|TYPE_CHECKING$"""
-    r"|(?<![a-z])(rocm|hip|xpu|mps|xla|hpu|mlu|musa|tpu|windows|win32|darwin)(?![a-z])|is_cuda_alike|platform\.is_cuda",
+    r"|(?<![a-z])(rocm|hip|xpu|mps|xla|hpu|mlu|musa|tpu|windows|win32|darwin)(?![a-z])|is_cuda_alike|CUDA_HOME|platform\.is_cuda",
     re.IGNORECASE,
 )
 _ASKS_FOR_AN_NPU = re.compile(r"(?<![a-z])(npu|ascend)(?![a-z])", re.IGNORECASE)
@@ -17,6 +17,7 @@ _ASKS_FOR_CUDA = re.compile(r"cuda|nccl|gpu", re.IGNORECASE)
 _ASKS_IF_INSTALLED = re.compile(
     r"(?<![a-z])(have|has|available|installed|exists?|found|find_spec|can_use)(?![a-z])", re.I
 )
+_SKIPS = re.compile(r"skip(if|If|Unless)$")
 _SHORT_NAMES = {"bitsandbytes": "bnb"}
 _NOT_A_LETTER = re.compile("[^a-z]+")
 
@@ -43,10 +44,24 @@ def _tests_on(path: Sequence[ast.AST]) -> Iterator[tuple[ast.expr, bool]]:
         elif isinstance(parent, ast.BoolOp):
             earlier = parent.values[: parent.values.index(child)]  # type: ignore[arg-type]
             yield from ((test, isinstance(parent.op, ast.And)) for test in earlier)
+        for decorator in getattr(parent, "decorator_list", ()):
+            if (
+                isinstance(decorator, ast.Call)
+                and decorator.args
+                and (skip := _SKIPS.search(ast.unparse(decorator.func)))
+            ):
+                yield decorator.args[0], skip[0] == "skipUnless"
         for body in (getattr(parent, field, None) for field in ("body", "orelse")):
             for before in body[: body.index(child)] if isinstance(body, list) and child in body else ():
-                if isinstance(before, ast.If) and isinstance(before.body[-1], ast.Return | ast.Continue):
+                if isinstance(before, ast.If) and _leaves(before.body[-1]):
                     yield before.test, False
+
+
+def _leaves(statement: ast.stmt) -> bool:
+    """Return whether a statement ends its function, its turn of a loop or its test, with no error."""
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    is_a_skip = isinstance(call, ast.Call) and getattr(call.func, "attr", "") in ("skip", "skipTest")
+    return is_a_skip or isinstance(statement, ast.Return | ast.Continue)
 
 
 def _meaning(test: ast.expr, outcome: bool, package: str) -> Taken:

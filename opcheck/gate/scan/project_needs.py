@@ -24,7 +24,7 @@ _MAIN_LIST = re.compile(
 )
 
 
-class Listing(NamedTuple):
+class RequirementsFile(NamedTuple):
     """One file's requirements."""
 
     file: Line
@@ -38,7 +38,7 @@ class Needs(NamedTuple):
     pins: list[Pin]
 
 
-def needs_of(listings: Sequence[Listing]) -> Needs:
+def needs_of(listings: Sequence[RequirementsFile]) -> Needs:
     """Return what all the files need. Where a project has a list for an NPU, those for other devices do not count."""
     needs, names = Needs([], set(), []), pinned_names()
     environments = _environments(listings)
@@ -65,7 +65,7 @@ def needs_of(listings: Sequence[Listing]) -> Needs:
     return needs
 
 
-def _environments(listings: Sequence[Listing]) -> Mapping[str, str]:
+def _environments(listings: Sequence[RequirementsFile]) -> Mapping[str, str]:
     """Return "" for each file that the project is installed from. Any other is an environment of its own."""
     at_the_top = [
         one.inside

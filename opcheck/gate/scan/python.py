@@ -4,7 +4,7 @@ import ast
 import bisect
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -27,7 +27,7 @@ _OTHER_NAMES = {
     "torch.nn.parallel.DataParallel": "torch.nn.DataParallel",
 }
 _NEVER_TRANSLATED = re.compile(r"torch\.cuda\.(memory|graphs|streams)\.[A-Za-z]\w*")
-# Each use has one of these words on its line, or a name that was imported from one, or a package's name.
+# Each use of an API has one of these words on its line, or a name that was imported from one.
 _TELLING = (
     b"cuda",
     b"nccl",
@@ -38,6 +38,8 @@ _TELLING = (
     b"cpp_extension",
     b"import_module",
 )
+_IMPORT, _FROM = re.compile(rb"import((?:[^\n\\]|\\\r?\n)*)"), re.compile(rb"from[\s\\]+(\w+)")
+_WORD = re.compile(rb"\w+")
 
 
 class FoundUse(NamedTuple):
@@ -46,20 +48,18 @@ class FoundUse(NamedTuple):
 
 
 @functools.cache
-def _names_to_import() -> frozenset[str]:
-    return frozenset({*cuda_packages(), *framework_names(), "torch_npu"})
+def _judged_packages() -> frozenset[str]:
+    return frozenset({*cuda_packages(), "torch_npu"})
 
 
 @functools.cache
-def _telling_words() -> tuple[bytes, ...]:
-    words = {*_TELLING, *(name.lower().encode() for name in _names_to_import())}
-    return tuple(word for word in words if not any(other != word and other in word for other in words))
+def _names_to_import() -> frozenset[str]:
+    return _judged_packages() | set(framework_names())
 
 
 def may_have_uses(source: bytes) -> bool:
     """Return whether a file has any word that a use needs. Most files have none, and need no syntax tree."""
-    lowered = source.lower()
-    return any(word in lowered for word in _telling_words())
+    return next(_telling_positions(source.lower(), _TELLING), None) is not None
 
 
 def uses_in(tree: ast.Module, source: bytes, file: Line, aliases: dict[str, str]) -> list[FoundUse]:
@@ -72,10 +72,9 @@ def uses_in(tree: ast.Module, source: bytes, file: Line, aliases: dict[str, str]
                 aliases[alias.asname or top] = alias.name if alias.asname else top
             elif not statement.level:
                 aliases[alias.asname or alias.name] = f"{statement.module}.{alias.name}"
-    renamed = (
-        name.lower().encode() for name, whole in aliases.items() if any(map(whole.lower().encode().count, _TELLING))
-    )
-    reader = _Reader(tree, file, aliases, _lines_with(lowered, [*_telling_words(), *renamed]))
+    renamed = [name for name, whole in aliases.items() if any(word.decode() in whole.lower() for word in _TELLING)]
+    positions = _telling_positions(lowered, {*_TELLING, *(name.lower().encode() for name in renamed)})
+    reader = _Reader(tree, file, aliases, _lines_at(lowered, sorted(positions)))
     reader.visit(tree)
     return reader.found
 
@@ -89,18 +88,28 @@ def _imports_in(node: ast.AST) -> Iterator[ast.Import | ast.ImportFrom]:
                 yield from _imports_in(statement)
 
 
-def _lines_with(text: bytes, words: list[bytes]) -> list[int]:
+def _telling_positions(text: bytes, words: Iterable[bytes]) -> Iterator[int]:
+    """Yield where these words stand in lower-case source, and where it imports a package that matters."""
+    for word in words:
+        position = -1
+        while (position := text.find(word, position + 1)) >= 0:
+            yield position
+    for statement in (*_IMPORT.finditer(text), *_FROM.finditer(text)):
+        if not _lower_case_names().isdisjoint(_WORD.findall(statement[1])):
+            yield statement.start()
+
+
+@functools.cache
+def _lower_case_names() -> frozenset[bytes]:
+    return frozenset(name.lower().encode() for name in _names_to_import())
+
+
+def _lines_at(text: bytes, positions: list[int]) -> list[int]:
     lines, line, start = [], 1, 0
-    for position in sorted(position for word in words for position in _positions(text, word)):
+    for position in positions:
         line, start = line + text.count(b"\n", start, position), position
         lines.append(line)
     return lines
-
-
-def _positions(text: bytes, word: bytes) -> Iterator[int]:
-    position = -1
-    while (position := text.find(word, position + 1)) >= 0:
-        yield position
 
 
 class _Reader(ast.NodeVisitor):
@@ -122,13 +131,16 @@ class _Reader(ast.NodeVisitor):
     def _note(self, node: Any, kind: Any, name: str, argument: str = "") -> None:
         path = [*reversed(self._ancestors(node)), node]
         taken = when_taken(path, name if kind == "package" and name != "torch_npu" else "")
+        may_be_caught = any(isinstance(one, ast.With) or hasattr(one, "handlers") for one in path)
         if kind == "package":
             is_optional = any(isinstance(one, ast.If) and "__main__" not in ast.unparse(one.test) for one in path)
-            guarded = is_optional or guards_import(self._tree, node.lineno)
+            guarded = is_optional or (may_be_caught and guards_import(self._tree, node.lineno))
         else:
-            guarded = guards_call(self._tree, node.lineno)
+            guarded = may_be_caught and guards_call(self._tree, node.lineno)
         use = Use(kind=kind, name=name, argument=argument, user=replace(self._file, line=node.lineno), guarded=guarded)
-        self.found += [FoundUse(use, taken)] if taken is not Taken.NEVER else []
+        is_told = kind == "package" and guarded and any(one.use.name == name for one in self.found)
+        if taken is not Taken.NEVER and not is_told:  # that a file can do without a package is said once
+            self.found.append(FoundUse(use, taken))
 
     def _ancestors(self, node: ast.AST) -> list[ast.AST]:
         """Return each node around this one, innermost first."""
@@ -146,7 +158,11 @@ class _Reader(ast.NodeVisitor):
             self._note_import(node, f"{node.module}.{' '.join(alias.name for alias in node.names)}")
 
     def _note_import(self, node: ast.AST, dotted: str) -> None:
-        if (top := dotted.partition(".")[0]) in _names_to_import():
+        top = dotted.partition(".")[0]
+        is_known = top not in _judged_packages() and any(
+            one.use.name == top and not one.use.guarded for one in self.found
+        )
+        if top in _names_to_import() and not is_known:  # of a framework, one import tells enough
             self._note(node, "package", TRANSFER if TRANSFER in dotted else top)
 
     def _dotted(self, node: ast.AST) -> str:

@@ -18,7 +18,7 @@ from opcheck.render.formats import View
 SCREEN = 40  # lines; what --speed and --list-unknown add comes on top
 _ALL = 10**9
 _MOST_SLOW = 10  # causes
-_FEWEST_CAUSES = 3  # before the rest is cut to the bone
+_FEWEST_CAUSES = 4  # before the rest is cut to the bone
 _STYLES = {"error": "bold red", "warning": "yellow", "slow": "cyan", "note": "bold", "waived": "dim"}
 
 
@@ -33,7 +33,7 @@ class _Room(NamedTuple):
 
 
 _VERBOSE = _Room(_ALL, _ALL, _ALL, True, True)
-_ROOMS = (_Room(4, 8, 8, True, True), _Room(3, 5, 5, True, False), _Room(1, 4, 4, False, False))
+_ROOMS = (_Room(4, 8, 8, True, True), _Room(3, 5, 5, True, False), _Room(1, 2, 3, False, False))
 _SMALLEST = _Room(0, 1, 3, False, False)
 
 
@@ -89,7 +89,8 @@ def _fitting(verdict: Verdict, view: View, causes: list[Cause]) -> tuple[_Room, 
 
 def _causes(writer: _Writer, causes: list[Cause], count: int) -> Iterator[Text]:
     for cause in causes[:count]:
-        yield from (*_cause(writer, cause), BLANK)
+        yield from _cause(writer, cause)
+        yield from [BLANK] if writer.room.has_reasons or cause is causes[-1] else ()
     if rest := causes[count:]:
         blocking = sum(cause.blocking for cause in rest)
         of_them = f", {blocking:,} of them blocking" if blocking else ""
@@ -109,7 +110,7 @@ def _cause(writer: _Writer, cause: Cause) -> Iterator[Text]:
     ]
     yield from (writer.text(line, 2) for line in lines if line)
     findings = cause_words.shared(cause.findings) if lists_findings and room.findings else []
-    yield writer.text(cause_words.counted(cause) + (":" if findings else ""), 2, "dim")
+    yield writer.text(cause_words.counted(cause, room.has_reasons) + (":" if findings else ""), 2, "dim")
     for finding, targets in findings[: room.findings]:
         is_on_all = set(targets) == cause_words.targets_of(cause)
         yield from _finding(writer, finding, () if is_on_all else targets, cause)
@@ -186,12 +187,12 @@ def _installs(writer: _Writer) -> Iterator[Text]:
     room = writer.room
     for plan, targets in list(wording.installs(writer.verdict).items())[: room.items]:
         yield writer.text(f"install: {wording.versions(plan, targets, writer.verdict)}", style="bold")
-        packages = [one for one in plan.packages if room is _VERBOSE or not one.is_optional][: room.items]
+        packages = [one for one in plan.packages if room is _VERBOSE or not one.is_optional][: room.items + 1]
         commands = dict.fromkeys(filter(None, (*plan.commands, *(one.command for one in packages))))
         yield from (Text(f"  {printable(one)}", no_wrap=True, overflow="ignore") for one in commands)
-        for package in packages if room is not _SMALLEST else ():
+        for package in packages:
             yield writer.text(wording.package_in_words(package), 2)
-            yield from [writer.text(package.url, 4, "dim")] if room.has_extras or not package.command else ()
+            yield from [writer.text(package.url, 4, "dim")] if room.has_extras else ()
         yield from writer.some(wording.install_notes(plan, room is _VERBOSE), "note", 2, "dim")
 
 

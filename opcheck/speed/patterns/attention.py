@@ -23,7 +23,7 @@ def _match(node: Node) -> Match | None:
                 min(query.shape[-1], key.shape[-1] if key.shape[-2] != query.shape[-1] else key.shape[-2]),
             )
             if not obstacle_to_fusing([heads] * 3, query.dtype, None):
-                fused = "npu_fusion_attention", {"query": query.declared(heads)}
+                fused = "npu::npu_fusion_attention", {"query": query.declared(heads)}
                 return Match(softmax[0], [*scoring, *softmax, node], fused=fused)
     return None
 

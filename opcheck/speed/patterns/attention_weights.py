@@ -7,7 +7,7 @@ _WEIGHTS = 1
 
 
 def _match(node: Node) -> Match | None:
-    fused = "npu_fusion_attention", {"query": node.inputs[0].declared()}
+    fused = "npu::npu_fusion_attention", {"query": node.inputs[0].declared()}
     return None if node.has_read_result(_WEIGHTS) else Match(node, [node], fused=fused)
 
 

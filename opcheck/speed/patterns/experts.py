@@ -49,7 +49,9 @@ def _any_of(nodes: list[Node], ops: frozenset[str]) -> bool:
 
 
 def _found(anchor: Node, calls: list[Node], tokens: Value, variant: str) -> Match:
-    return Match(anchor, calls, variant, ("npu_moe_token_permute", {"tokens": tokens.declared([1, tokens.shape[-1]])}))
+    return Match(
+        anchor, calls, variant, ("npu::npu_moe_token_permute", {"tokens": tokens.declared([1, tokens.shape[-1]])})
+    )
 
 
 _ONE_BY_ONE = Advice(

@@ -93,11 +93,15 @@ def _conversion(translator: Translator, function: Any, name: str, args: Any, kwa
     if name == "cpu" or name in translator.profiles:
         own = HOST if name == "cpu" else translator.parse(name, f"Tensor.{name}")
         device = device or own
+    names_a_dtype = dtype is not None or name in _CAST_METHODS
     if device is None:
-        return TracedCall(function, TO, args, kwargs)
+        call = TracedCall(function, TO, args, kwargs)
+        call.names_a_dtype = names_a_dtype
+        return call
     flags = dict(zip(("non_blocking", "copy"), (value for value in args[1:] if type(value) is bool), strict=False))
     options = {key: value for key, value in (flags | kwargs).items() if key in ("copy", "memory_format")}
     call = TracedCall(torch.Tensor.to, TO, (source,), {"dtype": dtype or source.dtype, **options}, device)
+    call.names_a_dtype = names_a_dtype
     call.models = [value for value in (*args[1:], *named) if isinstance(value, torch.Tensor)]
     call.is_non_blocking = bool((flags | kwargs).get("non_blocking"))
     return call

@@ -9,7 +9,7 @@ _HAVE_A_VERSION = {"megatron": "megatron.core"}  # where it is not the module it
 
 
 def note_frameworks(run: Run) -> None:
-    """A package that needs CUDA is left out, since its uses say more: whether the program can do without it."""
+    """A package that the gate judges is left out, since its uses say more: whether the program can do without it."""
     for name in (name for name in run.job.frameworks if name in sys.modules):
         version = getattr(sys.modules.get(_HAVE_A_VERSION.get(name, name)), "__dict__", {}).get("__version__", "")
         if name not in run.job.packages:

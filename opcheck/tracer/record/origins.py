@@ -63,25 +63,37 @@ class Origins:
         """Note that a function has asked for a tensor's dtype, which it may give to another."""
         self._reads[dtype, reader] = self._reads[dtype, None] = self._tags.of(tensor).born_at
 
+    def note_models(self, tensors: list[torch.Tensor]) -> None:
+        """Note that torch has asked for the dtypes of these tensors on its caller's behalf."""
+        readers = (frame.f_code for owner, frame in self._places.callers() if owner is not Owner.TORCH)
+        for tensor, reader in zip(tensors, readers, strict=False):
+            with modes.without_function_modes():
+                self.note_read(tensor, tensor.dtype, reader)
+
     def note(self, call: TracedCall, lines: tuple[Place, Place | None] | None = None, widened: bool = False) -> None:
         """Tag each result of a call that has an unusual dtype with where that comes from."""
         for output in (output for output in call.outputs if output.dtype not in USUAL):
             old, kin = self._tags.of(output), WIDE if output.dtype in WIDE else (output.dtype,)
-            alike = [tensor for tensor in (*call.inputs, *call.models) if tensor.dtype in kin]
-            if old.born_at and any(storages.share_memory(output, tensor) for tensor in alike):
+            sources = call.models or (
+                [] if call.names_a_dtype else call.inputs
+            )  # a dtype that is named overrules theirs
+            born_at = joined(*(self._tags.of(tensor).born_at for tensor in sources if tensor.dtype in kin))
+            is_a_view = any(storages.share_memory(output, tensor) for tensor in call.inputs if tensor.dtype in kin)
+            if old.born_at and is_a_view and not (call.is_a_conversion and call.names_a_dtype):
                 continue
-            born_at = joined(*(self._tags.of(tensor).born_at for tensor in alike))
             born_at = born_at or self._birth_in(call, output.dtype, lines or self._places.here())
-            is_wide = (widened or old.widened) and output.dtype in WIDE
+            call.may_repeat = call.may_repeat and not (is_a_view and born_at != old.born_at)
+            is_wide = (old.widened if is_a_view and old.born_at else widened or old.widened) and output.dtype in WIDE
             self._tags.put(output, dataclasses.replace(old, born_at=born_at, widened=is_wide))
 
     def _birth_in(self, call: TracedCall, dtype: torch.dtype, lines: tuple[Place, Place | None]) -> Birthplaces:
         given = (*call.args, *call.kwargs.values())
         if call.api.name == "autocast":
             return self._autocasts.get(dtype) or (birthplace(*lines, "autocast"),)
-        is_a_cast = call.is_a_conversion and call.inputs[0].dtype != dtype
-        if is_a_cast or (not call.is_a_conversion and any(value is dtype for value in given)):
-            return self._chosen_by_a_caller(dtype) or self._defaults.get(dtype) or (birthplace(*lines, "argument"),)
+        if call.names_a_dtype:
+            inherited = joined(*(self._tags.of(tensor).born_at for tensor in call.inputs if tensor.dtype == dtype))
+            chosen = self._chosen_by_a_caller(dtype) or self._defaults.get(dtype)
+            return chosen or inherited or (birthplace(*lines, "argument"),)
         if call.api.name == "lift_fresh" or any(hasattr(value, "__array_interface__") for value in given):
             return (birthplace(*lines, "array"),)
         by_autocast = self._autocasts.get(dtype) if modes.any_autocast() else None  # a real card's casts are not seen

@@ -133,7 +133,7 @@ class Tape:
         sighting: dict[str, Any] = {"pattern": name, "variant": found.variant, "calls": len(found.calls)}
         sighting["bytes"] = sum(call.operation.bytes for call in found.calls)
         if found.fused:
-            sighting["fused"] = {"call": f"npu::{found.fused[0]}", "kwargs": found.fused[1]}
+            sighting["fused"] = {"call": found.fused[0], "kwargs": found.fused[1]}
         found.anchor.operation.record.add_sighting(sighting)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from opcheck.torch_tools import modes
+from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.call import TracedCall, is_card
 from opcheck.tracer.card import autocast
 from opcheck.tracer.card.mixing import Mix
@@ -58,6 +59,8 @@ class FunctionRoute:
             function, api = self._originals.of(function)
             kwargs = kwargs or {}
             if conversions.is_a_question(api, args, kwargs):
+                if api.name == "_parse_to":  # as in `module.to(tensor)`
+                    self._recorder.origins.note_models(tensors_in(args))
                 return conversions.answer(self._translator, function, api, args, kwargs)
             if api.is_metadata or self.running.call is not None:
                 return hand_over(function, *args, **kwargs)
