@@ -22,7 +22,8 @@ FINDS_SOMETHING = re.compile(
     r"|misplaced\.py|diff cuda npu"
 )
 LINE_IN_TORCH = re.compile(r"(torch/\S+\.py):\d+")
-CALLS_CHECKED = re.compile(r"\d+ calls checked")
+CALLS_CHECKED = re.compile(r"\d+ calls checked: \d+|(?<=\d) +\d+(?= +\d+ +[\d.]+ KiB)")
+PYTHON = re.compile(r"Python 3\.\d+")
 PYTHON_FOLDER = Path(sys.executable).parent
 
 
@@ -53,6 +54,7 @@ def test_the_manual_shows_real_output(command, shown, no_card):
     shutil.copytree(ROOT / "examples", "examples")
     printed = "".join(f"{line.rstrip()}\n" for line in run(command).splitlines())
     # Each release of torch has its own lines, and makes its own calls inside optimizers and FSDP.
+    printed, shown = (PYTHON.sub("", text) for text in (printed, shown))
     printed, shown = (LINE_IN_TORCH.sub(r"\1", text) for text in (printed, shown))
     if "rotary.py" not in command and not torch.__version__.startswith("2.13"):
         printed, shown = (CALLS_CHECKED.sub("", text) for text in (printed, shown))

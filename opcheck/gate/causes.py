@@ -123,7 +123,7 @@ def _about_a_dtype(findings: list[Finding], places: list[Line]) -> tuple[str, st
 def _about(findings: list[Finding]) -> str:
     first = findings[0]
     if first.kind in ("memory", "limit") or first.is_a_pin or first.is_a_pattern:
-        names = dict.fromkeys(finding.op for finding in findings if finding.kind == "limit")
+        names = dict.fromkeys(finding.op for finding in findings if not (first.is_a_pin or first.is_a_pattern))
         return f"{some_of(names, 3)}: {first.detail}" if names else first.detail
     if first.kind in ("speed", "device"):
         return f"{first.name}: {first.detail}"

@@ -60,7 +60,7 @@ def test_one_run_prints_its_table_and_writes_several_files():
     markdown = Path("a.md").read_text()
     assert markdown.split("\n\n")[2:4] == [
         "**error:** float64 comes from a NumPy array",
-        "- at data.py\\:3\n- **Fix:** Cast it there, with `.to(torch.float32)`.",
+        "- at data.py\\:3\n- no double\n- **Fix:** Cast it there, with `.to(torch.float32)`.",
     ]
     assert "| `model.py:12` | det in float32: fallback, forward, 1 call | npu | on the CPU |" in markdown
     assert all(
@@ -85,7 +85,8 @@ def test_annotations():
     assert shown("github", check(trace(call("det", file="a,b:c.py")), [TARGET])) == (
         "::warning file=a%2Cb%3Ac.py,line=1,title=opcheck%3A det in float32%3A fallback::det in float32: fallback, at"
         f" a,b:c.py:1; on the CPU; fix: {FALLBACK_FIX}; 1 warning on npu (measured, probed)\n"
-        "note: --speed lists 1 slow finding\n1 call checked: 0 supported, 1 not, 0 unknown.\nNothing blocks: 0 blocking, 1 warning, from 1 cause.\n"
+        "note: --speed lists 1 slow finding\n"
+        "1 call checked: 0 supported, 1 not, 0 unknown.\nNothing blocks: 0 blocking, 1 warning, from 1 cause.\n"
     )
 
 

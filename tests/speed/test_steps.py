@@ -108,3 +108,8 @@ def test_stock_models_get_what_the_real_ports_patch_and_are_quiet_once_patched()
     )
     assert {f["op"] for f in stock["findings"] if f["is_a_pattern"]} == {"rms_norm", "rotation", "swiglu", "experts"}
     assert [f for f in patched["findings"] if f["kind"] == "speed"] == []
+
+
+def test_two_models_that_each_run_once_are_both_the_step():
+    code = "for op in (torch.det, torch.i0):\n    type('M', (nn.Module,), {'forward': lambda _, x: op(x)})()(x)"
+    assert {op for op, _ in slow_in(code)} == {"linalg.det", "i0"}

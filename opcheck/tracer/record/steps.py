@@ -29,7 +29,7 @@ class Steps:
 
     def _start_afresh(self) -> None:
         self.passes = 0  # forward and backward ones
-        self._is_outermost: dict[int, bool] = {}  # by a module's id
+        self._is_outermost: dict[Hashable, bool] = {}  # by a module's id and class, since a later one may get its id
         self._runs: Counter[Hashable] = Counter()  # of each outermost module in each mode, and of the backward pass
         self._with_calls: set[Hashable] = set()
         self._running: Hashable = None
@@ -39,10 +39,10 @@ class Steps:
     def _before_a_module(self, module: Any, _: Any) -> None:
         if modes.is_compiling():
             return
-        if (is_outermost := self._is_outermost.get(id(module))) is None:
-            is_outermost = self._is_outermost[id(module)] = modes.running_modules() == 1
+        if (is_outermost := self._is_outermost.get(key := (id(module), type(module)))) is None:
+            is_outermost = self._is_outermost[key] = modes.running_modules() == 1
         if is_outermost and modes.running_node() is None:
-            self.start((id(module), module.training, torch.is_grad_enabled()))
+            self.start((key, module.training, torch.is_grad_enabled()))
 
     def start(self, kind_of_pass: Hashable) -> None:
         """Note that a forward or a backward pass starts."""
