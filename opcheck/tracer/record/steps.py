@@ -39,7 +39,8 @@ class Steps:
     def _before_a_module(self, module: Any, _: Any) -> None:
         if modes.is_compiling():
             return
-        if (is_outermost := self._is_outermost.get(key := (id(module), type(module)))) is None:
+        key = id(module), id(type(module))
+        if (is_outermost := self._is_outermost.get(key)) is None:
             is_outermost = self._is_outermost[key] = modes.running_modules() == 1
         if is_outermost and modes.running_node() is None:
             self.start((key, module.training, torch.is_grad_enabled()))
