@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from opcheck.core.dtypes import COMMON
 from opcheck.core.names import bundled_catalogue
-from opcheck.knowledge.claims import Kind
+from opcheck.knowledge.claims import Kind, is_of_kind
 from opcheck.knowledge.index import RUN_KINDS, ClaimIndex, family_of
 from opcheck.knowledge.resolver import Resolver
 from opcheck.knowledge.rules.hardware import telling_result
@@ -46,7 +46,7 @@ def fold_of(op):
 
 def without_fold(fold):
     def is_kept(claim):
-        return claim.kind not in RUN_KINDS or fold_of(claim.subject) != fold
+        return not is_of_kind(claim, *RUN_KINDS) or fold_of(claim.subject) != fold
 
     return [replace(source, claims=tuple(filter(is_kept, source.claims))) for source in bundled_sources()]
 
@@ -92,4 +92,4 @@ if __name__ == "__main__":
         results = outcomes()
         for cell, hidden in with_operators_hidden("atlas-a3", results).items():
             if hidden.status.value == ("unsupported" if results[cell] else "supported"):
-                print(f"wrongly {hidden.status}: {cell.op} in {cell.dtype}, because {hidden.rule}")
+                print(f"wrongly {hidden.status}: {cell.op} in {cell.dtype}, because {hidden.rule_words}")

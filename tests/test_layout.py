@@ -19,10 +19,10 @@ def check(subject):
         yield finding_at(call.user, subject.resolver.target, op=call.op, status=Status.WRONG, detail="no sine")
 """,
     "knowledge/importers/own.py": """from opcheck.core.status import Status
-from opcheck.knowledge.claims import Claim, Kind
+from opcheck.knowledge.claims import CellClaim, Kind
 from opcheck.knowledge.sources import Header, Source
 def read(given):
-    claim = Claim("sin", Kind.CORRECTION, status=Status.FALLBACK, says="our own test", url="https://example.org")
+    claim = CellClaim("sin", Kind.CORRECTION, status=Status.FALLBACK, says="our own test", url="https://example.org")
     return Source(Header(name="own", chips=("atlas-a2",)), (claim,))
 """,
     "tracer/profiles/xpu/__init__.py": """import dataclasses

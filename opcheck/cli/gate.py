@@ -46,7 +46,9 @@ def gate(
     trust_remote_code: TrustRemoteCode = False,
     target: Annotated[
         Names,
-        option("--target -t", "NAME_OR_REPORT", "Name a target such as 910B, cuda or mps, or a report.", target_names),
+        option(
+            "--target -t", "NAME_OR_REPORT", "Name a target such as 910B, cuda, mps or xpu, or a report.", target_names
+        ),
     ] = None,
     fail_on: Annotated[
         Names,

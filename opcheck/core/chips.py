@@ -25,6 +25,8 @@ CHIPS = {
     "atlas-a3": Chip("Atlas A3", "npu", "torch_npu", 64, 16),
     "cuda": Chip("NVIDIA sm_80 or later", "cuda", "torch", 288, 32),
     "mps": Chip("Apple GPU", "mps", "torch", 512, 1),
+    "xpu": Chip("Intel GPU with float64", "xpu", "torch", 64, 16),
+    "intel-arc-a": Chip("Intel Arc A-series", "xpu", "torch", 16, 16),
 }
 
 
@@ -62,12 +64,14 @@ CARDS = {
     "Ascend310P7": Card("ascend-310p", 205),
     **{f"Ascend310B{model}": Card("ascend-310b", 239 + model) for model in (4, 1, 2, 3)},
 }
+EMULATED = tuple(dict.fromkeys(chip.device for chip in CHIPS.values()))  # the types of device that have a profile
 VENDOR_PACKAGES = frozenset(chip.package for chip in CHIPS.values()) - {"torch"}
 BESIDE_TORCH_NPU = ("acl", "tbe", "torchair")  # CANN brings the first two, and torch_npu's wheel holds the third
 WITHOUT_BFLOAT16 = ("ascend-910", "ascend-310p")
 ASCEND = ("atlas-a2", "atlas-a3", "ascend-950", "ascend-910", "ascend-310p", "ascend-310b")
 _SEPARATORS = re.compile(r"[\s_-]+")
 _BRAND = re.compile(r"^(huawei|华为)?(ascend|昇腾|atlas)?")
+_ARC_A = re.compile(r"(intel)?(arca|(arc)?a[357][13578]0m?)")
 # Matched in order, against a name without its brand and separators.
 _MODELS = (
     (re.compile(r"310b\d?|(200i(dk)?|500|200i/500)a2"), "ascend-310b"),  # these boards are no Atlas A2
@@ -106,4 +110,6 @@ def reported_family(chip: str) -> str | None:
 def bundled_name(spelling: str) -> str:
     """Return the bundled target's name for any spelling of it."""
     name = spelling.strip().lower()
+    if _ARC_A.fullmatch(_SEPARATORS.sub("", name)):
+        return "intel-arc-a"
     return "atlas-a2" if name == "npu" else typed_family(name) or name

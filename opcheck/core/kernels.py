@@ -13,7 +13,7 @@ STORAGE_KERNEL = re.compile(
 )
 # OpInfo lists these as aliases, but ATen has separate operators for them, and a backend can have a kernel for only one.
 SEPARATE_ALIASES = {"inverse": "linalg.inv", "slogdet": "linalg.slogdet"}
-# The words for the limits that a worker can measure. The resolver reads its conditions back from them.
+# The words for the limits that a worker can measure.
 NO_CHANNELS_LAST = "the `channels_last` memory formats are refused"
 TOO_MANY_DIMENSIONS = "a tensor of more than {} dimensions is refused"
 # ATen takes these paths only while a dispatch mode watches. An ordinary run takes the other overload.

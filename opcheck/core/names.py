@@ -17,6 +17,7 @@ CASTS = tuple(f"to.{dtype}" for dtype in DTYPES)
 # The variant that a call means when its arguments name none.
 DEFAULT_VARIANTS = ("no_rounding_mode", "nearest", "constant", "variadic_tensors", "with_train", "binary")
 _DECLARED_ONLY = ("range", "rand", "tensor", "from_numpy", "numpy")
+_ATEN = "torch.ops.aten."
 _NAMESPACES = ("nn.functional", "linalg", "special", "fft")
 _PREFIX = re.compile(r"(torch\.ops\.aten\.|aten::|aten\.|torch\.tensor\.|tensor\.|torch\.)", re.IGNORECASE)
 _OUTSIDE_ATEN = re.compile(r"(?:torch\.ops\.(\w+)\.|(\w+)::)(\w+)(?:\.\w+)?", re.ASCII)
@@ -33,6 +34,11 @@ def _spellings() -> dict[str, dict[str, str]]:
 def is_glob(pattern: str) -> bool:
     """Return whether a name has wildcards."""
     return any(character in pattern for character in "*?[")
+
+
+def kernel_name(row: str) -> str:
+    """Return `_safe_softmax` for `torch.ops.aten._safe_softmax.default`, as OpInfo calls it. Other names stay."""
+    return row.removeprefix(_ATEN).partition(".")[0] if row.startswith(_ATEN) else row
 
 
 def in_place_name(name: str, base: str) -> str:
@@ -58,6 +64,8 @@ class Catalogue:
             if entry.get("in_place") and not base.endswith("_"):
                 self.base[in_place_name(name, base)] = f"{base}_"
                 self.out_of_place[in_place_name(name, base)] = name
+            if (short := kernel_name(name)) != name:
+                self.aliases[short] = base
             for alias in entry.get("aliases", ()):
                 self.aliases.setdefault(alias.removeprefix("torch."), base)
         self.base.update(dict.fromkeys(CASTS, "to"))

@@ -1,5 +1,6 @@
 """Reports: the cells of one or more targets, and their JSON file."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,10 @@ from opcheck.core.names import bundled_catalogue
 from opcheck.core.status import Status
 
 FORMAT = 1
+# The words of earlier releases. They stay as they are when today's change.
+_ONCE_UNLISTED = "not in the vendor's list"
+_ONCE_NO_CHANNELS_LAST = "the `channels_last` memory formats are refused"
+_ONCE_MOST_DIMENSIONS = re.compile(r"a tensor of more than ([0-9]{1,2}) dimensions is refused")
 Evidence = Literal["measured", "documented"]
 Count = Annotated[int, Meta(ge=0)]
 Environment = dict[str, str | int | float | bool | None]
@@ -36,6 +41,9 @@ class Cell(Struct, frozen=True, omit_defaults=True):
     argument: str = ""  # the argument that a documented dtype list is for
     limits: bool = False  # a source names limits on its arguments
     limited_by: tuple[str, ...] = ()  # those limits, in words
+    no_channels_last: bool = False  # a measured limit
+    most_dimensions: Count = 0  # another
+    rule: str = ""  # the id of the rule that decided against a documented cell
     evidence: Evidence | None = None  # where it is not the target's
     when: tuple[str, ...] = ()  # it falls back only in calls that reach one of these ATen overloads
     otherwise: "Cell | None" = None  # what holds for the other calls
@@ -169,7 +177,25 @@ def _in_order(cells: Cells) -> Cells:
 
 def read_report(path: Path) -> Report:
     """Return the report in a file."""
-    return read_versioned_json(path, Report, "report", FORMAT)
+    report = read_versioned_json(path, Report, "report", FORMAT)
+    for target in report.targets:
+        for row in target.ops.values():
+            row.update({dtype: _migrated(cell, target.evidence) for dtype, cell in row.items()})
+    return report
+
+
+def _migrated(cell: Cell, evidence: Evidence) -> Cell:
+    """Return a cell with the data that earlier releases saved only as words."""
+    if cell.backward:
+        cell = replace(cell, backward=_migrated(cell.backward, cell.evidence or evidence))
+    if (cell.evidence or evidence) == "documented":
+        return replace(cell, rule="unlisted") if not cell.rule and _ONCE_UNLISTED in cell.detail else cell
+    for words in cell.limited_by:
+        if words == _ONCE_NO_CHANNELS_LAST:
+            cell = replace(cell, no_channels_last=True)
+        elif rank := _ONCE_MOST_DIMENSIONS.fullmatch(words):
+            cell = replace(cell, most_dimensions=cell.most_dimensions or int(rank[1]))
+    return cell
 
 
 def with_distinct_names(targets: Sequence[Target]) -> tuple[Target, ...]:

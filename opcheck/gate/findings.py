@@ -4,6 +4,7 @@ from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
+from opcheck.core.chips import EMULATED
 from opcheck.core.report import Target
 from opcheck.core.status import Status
 from opcheck.core.trace import Area, Line, Trace, Use
@@ -15,8 +16,8 @@ LEVELS: tuple[Level, ...] = get_args(Level)  # the most urgent first
 _LAUNCH = 4096  # starting a kernel counts as much as this many bytes
 _ON_THE_HOST = 20  # FlagGems measured no fallback that was less than this many times slower than a kernel
 _IN_WORDS = {
-    **{device: f'the device "{device}"' for device in ("cuda", "mps")},
-    **{backend: f'the backend "{backend}"' for backend in ("nccl", "hccl")},
+    **{device: f'the device "{device}"' for device in EMULATED if device != "npu"},
+    **{backend: f'the backend "{backend}"' for backend in ("nccl", "hccl", "xccl")},
     "cuda.required": "a test that only CUDA passes",
 }
 
@@ -107,7 +108,7 @@ def finding_at(place: Line, target: Target, **fields: Any) -> Finding:
 def finding_on_use(use: Use, trace: Trace, target: Target, ruling: Ruling, **fields: Any) -> Finding:
     """Return a finding about an API or a package, with the link and the fix of the claim that decided."""
     claim = ruling.used[0]
-    decided = {"source": claim.url, "fix": claim.fix, "rule": ruling.rule, "doubted": ruling.doubted}
+    decided = {"source": claim.url, "fix": claim.fix, "rule": ruling.rule_words, "doubted": ruling.doubted}
     library = None if use.library == use.user else use.library
     return finding_at(
         use.user,

@@ -19,9 +19,8 @@ from opcheck.gate.scan import needs_of_the_project, scan_folder
 from opcheck.gate.scan.files import files_read_in
 from opcheck.gate.watch import INTERRUPTED
 from opcheck.knowledge.adaptors import framework_names
-from opcheck.knowledge.resolver import Resolver
 from opcheck.knowledge.targets import card_of, follows_the_program, resolver_for
-from opcheck.knowledge.uses import cuda_packages, portable_packages, ruling_on_package
+from opcheck.knowledge.uses import cuda_packages, is_declared, portable_packages
 
 _PROFILES = frozenset(folder.parent.name for folder in Path(__file__).parents[1].glob("tracer/profiles/*/__init__.py"))
 
@@ -45,13 +44,8 @@ def job_for(target: Target | None, builds: Collection[str] = ()) -> Job:
         card=card_of(target),
         vendor_modules=BESIDE_TORCH_NPU if target.device == "npu" else (),
         release=target.release_number if target.device == "npu" and not follows_the_program(target) else "",
-        provided=tuple(name for name in job.packages if builds and _is_provided(name, resolver, builds)),
+        provided=tuple(name for name in job.packages if builds and is_declared(resolver, name, builds)),
     )
-
-
-def _is_provided(name: str, resolver: Resolver, builds: Collection[str]) -> bool:
-    ruling = ruling_on_package(resolver, name, builds)
-    return name in builds or bool(ruling and ruling.used[0].argument in builds)
 
 
 def traces_of(

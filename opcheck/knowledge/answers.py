@@ -12,7 +12,7 @@ from opcheck.core.report import Evidence, Target
 from opcheck.core.status import BLOCKING, Status
 from opcheck.core.trace import NARROWER
 from opcheck.knowledge import uses
-from opcheck.knowledge.claims import EVERY_OPERATOR, Claim, Kind, Phase
+from opcheck.knowledge.claims import EVERY_OPERATOR, CellClaim, Kind, Phase
 from opcheck.knowledge.index import RUN_KINDS
 from opcheck.knowledge.resolver import Resolver
 from opcheck.knowledge.rulings import Question, Ruling
@@ -31,7 +31,7 @@ _FOR_AUTOCAST = ("float16", "bfloat16", "float32")
 _ARITHMETIC = re.compile(r".*(matmul|mm|mv|dot|einsum|linear|conv\w*|\w*pool\w*|interpolate\S*|upsample\w*)_?")
 _SHOWN_KINDS = (
     *RUN_KINDS,
-    *(Kind.CORRECTION, Kind.KERNEL, Kind.CHECK, Kind.SCHEMA, Kind.HOST_KERNEL, Kind.TAKES),
+    *(Kind.CORRECTION, Kind.KERNEL, Kind.CHECK, Kind.SCHEMA, Kind.HOST_KERNEL, Kind.TAKES, Kind.TESTED),
     *(Kind.DECLARED, Kind.UNCHECKED, Kind.EXPECTED_FAILURE, Kind.UNIMPLEMENTED),
 )
 
@@ -51,6 +51,7 @@ class Answer(Struct, frozen=True, kw_only=True):
     target: str
     status: Status
     rule: str
+    rule_id: str
     limits: tuple[str, ...]
     fix: str
     claims: tuple[Citation, ...]
@@ -85,7 +86,8 @@ def _about_a_use(resolver: Resolver, name: str) -> Answer:
         dtype="",
         target=resolver.target.name,
         status=ruling.status,
-        rule=ruling.rule,
+        rule=ruling.rule_words,
+        rule_id=ruling.rule.key,
         limits=tuple(f"{other.status}: {other.detail}" for other in others),
         fix=next((claim.fix for claim in ruling.used), ""),
         claims=tuple(Citation(claim.source, claim.url, claim.words, True) for claim in claims),
@@ -119,7 +121,8 @@ def answer(resolver: Resolver, question: Question) -> Answer:
         dtype=question.dtype,
         target=resolver.target.name,
         status=ruling.status,
-        rule=ruling.rule,
+        rule=ruling.rule_words,
+        rule_id=ruling.rule.key,
         limits=tuple(dict.fromkeys(words)),
         fix=fix_for(resolver, question, ruling),
         claims=tuple(sorted(_without_repeats(citations), key=lambda citation: not citation.used)),
@@ -139,7 +142,7 @@ def _without_repeats(citations: list[Citation]) -> list[Citation]:
     return list(first.values())
 
 
-def _claims_about(resolver: Resolver, question: Question) -> list[Claim]:
+def _claims_about(resolver: Resolver, question: Question) -> list[CellClaim]:
     op, dtype, phase = question
     index = resolver.index
     rows = (EVERY_OPERATOR, op, *filter(None, [stands_in_for(op)]))
@@ -148,7 +151,7 @@ def _claims_about(resolver: Resolver, question: Question) -> list[Claim]:
     return [claim for claim in claims if claim.phase == phase and claim.speaks_of(dtype)]
 
 
-def _agrees(claim: Claim, question: Question, ruling: Ruling) -> bool:
+def _agrees(claim: CellClaim, question: Question, ruling: Ruling) -> bool:
     """Return whether a claim that the rule did not need stands beside its answer, and is not overruled by it."""
     implied = claim.implies(question.dtype)
     return implied is ruling.status if implied else claim.kind is not Kind.EXPECTED_FAILURE

@@ -7,6 +7,7 @@ from opcheck.core.dtypes import COMMON
 from opcheck.core.kernels import STORAGE_KERNEL, unobserved
 from opcheck.core.status import BLOCKING, RAN, Status
 from opcheck.core.trace import Call
+from opcheck.knowledge.measured import measured_target
 from opcheck.knowledge.resolver import Resolver
 from opcheck.knowledge.routes import Step
 from opcheck.knowledge.rules import composites, gradients, outside_aten
@@ -46,6 +47,9 @@ def answers_for(resolver: Resolver, call: Call) -> list[CallAnswer]:
     # A fused operator's list of dtypes is for its first input. Its limits speak for the others.
     computed, only_held = ((), (*call.also, *call.holds)) if row.startswith("npu::") else (call.also, call.holds)
     answers = [_in_dtype(resolver, call, own._replace(dtype=dtype), steps) for dtype in (call.dtype, *computed)]
+    if computed and any(answer.ruling.status in BLOCKING for answer in answers):
+        ignored = _not_computed_in(row, call.dtype, computed)
+        answers = [answer for answer in answers if answer.question.dtype not in ignored]
     for dtype in only_held:
         held = _holds(resolver, dtype)
         if held.status in BLOCKING or held.status is Status.DOWNCAST:
@@ -56,6 +60,19 @@ def answers_for(resolver: Resolver, call: Call) -> list[CallAnswer]:
     gravest = max(answers, key=lambda answer: gravity(answer.ruling))
     warnings = [answer for answer in answers if answer.ruling.status in RAN - {Status.SUPPORTED}]
     return [gravest, *warnings[:1]] if gravest.ruling.status is Status.UNKNOWN else [gravest]
+
+
+def _not_computed_in(row: str, main: str, others: tuple[str, ...]) -> set[str]:
+    """Return the dtypes of a mixed call whose cells say nothing of it: the CPU refuses them alone, and ran the call.
+
+    Torch promotes one of them to a wider dtype of the call, or it is that of weights beside integers.
+    """
+    cpu = measured_target("cpu")
+    refused = {dtype for dtype in COMMON if cpu and cpu.stored(row, dtype).status is Status.UNSUPPORTED}
+    running = [dtype for dtype in (main, *others) if dtype in COMMON and dtype not in refused]
+    if main in running and "float32" in refused and "complex64" in refused:
+        return refused
+    return {dtype for dtype in refused if any(COMMON.index(wider) > COMMON.index(dtype) for wider in running)}
 
 
 def _in_dtype(resolver: Resolver, call: Call, asked: Question, steps: list[Step]) -> CallAnswer:

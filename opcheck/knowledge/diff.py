@@ -11,10 +11,10 @@ from opcheck.core.report import NOT_COVERED, Report, Target
 from opcheck.core.status import Status
 from opcheck.core.trace import Trace
 from opcheck.knowledge.calls import answers_for, as_run_on, question_for
-from opcheck.knowledge.claims import Kind, Phase
+from opcheck.knowledge.claims import Kind, Phase, is_of_kind
 from opcheck.knowledge.index import TABLE_KINDS
 from opcheck.knowledge.resolver import Resolver
-from opcheck.knowledge.rules.vendor_lists import UNLISTED
+from opcheck.knowledge.rule_ids import RuleId
 from opcheck.knowledge.rulings import Question, Ruling, gravity
 from opcheck.knowledge.selection import Selection, line_up
 from opcheck.knowledge.targets import resolver_for
@@ -142,9 +142,9 @@ def _only_left_the_documents(old: Resolver, new: Resolver, was: Ruling, now: Rul
     if "measured" in (old.evidence(was), new.evidence(now)) or now.status is Status.FALLBACK:
         return False
     if now.stored:
-        return UNLISTED in now.detail or now.status is Status.UNKNOWN
-    was_listed = any(claim.kind in (*TABLE_KINDS, Kind.STORED) for claim in was.used)
-    return was_listed and not any(claim.kind in _AGAINST for claim in now.used)
+        return now.stored.rule == RuleId.UNLISTED.key or now.status is Status.UNKNOWN
+    was_listed = any(is_of_kind(claim, *TABLE_KINDS, Kind.STORED) for claim in was.used)
+    return was_listed and not any(is_of_kind(claim, *_AGAINST) for claim in now.used)
 
 
 def _verdicts(old: Target, new: Target) -> Iterator[tuple[str, str, Phase, Status, Status, str]]:

@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Sequence
+from typing import get_args
 
 from opcheck.core.chips import CHIPS
 from opcheck.core.kernels import SEPARATE_ALIASES, without_overload
 from opcheck.core.names import CASTS, bundled_catalogue, stands_in_for, without_in_place_mark
 from opcheck.core.text import version_key
-from opcheck.knowledge.claims import EVERY_OPERATOR, Claim, Kind, Phase
+from opcheck.knowledge.claims import EVERY_OPERATOR, CellClaim, Kind, NeedClaim, Phase, RouteClaim, UseClaim, UseKind
 from opcheck.knowledge.sources import Source
 
 TABLE_KINDS = (Kind.LISTED, Kind.TICKED, Kind.CROSSED, Kind.EXCLUDED)
@@ -38,10 +39,13 @@ class ClaimIndex:
 
     def __init__(self, sources: Sequence[Source] = (), chip: str = "", release: str = "") -> None:
         self.sources, self.chip, self.release = sources, chip, release
-        self._by_subject: dict[str, list[Claim]] = {}
-        self._by_kind: dict[Kind, dict[str, list[Claim]]] = {kind: {} for kind in Kind}
-        self._out_of_date: dict[str, list[Claim]] = {}
-        self._in_family: dict[str, list[Claim]] = {}
+        self._by_subject: dict[str, list[CellClaim]] = {}
+        self._by_kind: dict[Kind, dict[str, list[CellClaim]]] = {kind: {} for kind in Kind}
+        self._out_of_date: dict[str, list[CellClaim]] = {}
+        self._in_family: dict[str, list[CellClaim]] = {}
+        self.routes: dict[str, list[RouteClaim]] = {}
+        self.needs: dict[str, NeedClaim] = {}
+        self.uses: dict[UseKind, dict[str, list[UseClaim]]] = {kind: {} for kind in get_args(UseKind)}
         twin = CHIPS[chip].shares_kernels_with if chip else ""
         for source in sources:
             own = source.release_for(release)
@@ -50,47 +54,57 @@ class ClaimIndex:
                 # Only a run on hardware carries over to a chip that shares the kernels.
                 if claim.chips and chip not in claim.chips and not source.header.since:
                     continue
-                if claim.kind in RUN_KINDS if is_later else claim.releases and own not in claim.releases:
-                    if claim.kind in (*RUN_KINDS, Kind.CORRECTION):
-                        self._out_of_date.setdefault(claim.subject, []).append(claim)
-                else:
-                    self._by_subject.setdefault(claim.subject, []).append(claim)
-                    self._by_kind[claim.kind].setdefault(claim.subject, []).append(claim)
+                holds = not claim.releases or own in claim.releases
+                if isinstance(claim, CellClaim):
+                    self._add(claim, claim.kind not in RUN_KINDS if is_later else holds)
+                elif isinstance(claim, RouteClaim):
+                    self.routes.setdefault(claim.subject, []).append(claim)
+                elif isinstance(claim, NeedClaim):
+                    self.needs[claim.subject] = claim
+                elif holds:
+                    self.uses[claim.kind].setdefault(claim.subject, []).append(claim)
 
-    def find(self, kind: Kind, op: str, dtype: str, phase: Phase = "forward") -> list[Claim]:
+    def _add(self, claim: CellClaim, is_for_this_release: bool) -> None:
+        if is_for_this_release:
+            self._by_subject.setdefault(claim.subject, []).append(claim)
+            self._by_kind[claim.kind].setdefault(claim.subject, []).append(claim)
+        elif claim.kind in (*RUN_KINDS, Kind.CORRECTION):
+            self._out_of_date.setdefault(claim.subject, []).append(claim)
+
+    def find(self, kind: Kind, op: str, dtype: str, phase: Phase = "forward") -> list[CellClaim]:
         """Return the claims of one kind about exactly this row."""
         claims = self._by_kind[kind].get(op)
         return [claim for claim in claims if claim.phase == phase and claim.speaks_of(dtype)] if claims else []
 
-    def of_kernel(self, kind: Kind, kernel: str, dtype: str) -> list[Claim]:
+    def of_kernel(self, kind: Kind, kernel: str, dtype: str) -> list[CellClaim]:
         """Return the claims of one kind about exactly this ATen overload."""
         claims = self.find(kind, without_overload(kernel), dtype)
         return [claim for claim in claims if kernel in claim.kernels or kernel.startswith("npu::")]
 
-    def find_with_general(self, kind: Kind, op: str, dtype: str, phase: Phase = "forward") -> list[Claim]:
+    def find_with_general(self, kind: Kind, op: str, dtype: str, phase: Phase = "forward") -> list[CellClaim]:
         """Return the row's own claims of one kind, after those about every operator."""
         return self.find(kind, EVERY_OPERATOR, dtype, phase) + self.find(kind, op, dtype, phase)
 
-    def of_kind(self, kind: Kind) -> dict[str, list[Claim]]:
+    def of_kind(self, kind: Kind) -> dict[str, list[CellClaim]]:
         """Return all the claims of one kind, by subject."""
         return self._by_kind[kind]
 
-    def about(self, op: str) -> list[Claim]:
+    def about(self, op: str) -> list[CellClaim]:
         """Return all the claims about exactly this row."""
         return self._by_subject.get(op, [])
 
-    def for_other_releases(self, op: str) -> list[Claim]:
+    def for_other_releases(self, op: str) -> list[CellClaim]:
         """Return the test results and corrections that do not speak for this release, but that a reader should see."""
         return self._out_of_date.get(op, [])
 
-    def run_result(self, op: str, dtype: str, phase: Phase = "forward") -> Claim | None:
+    def run_result(self, op: str, dtype: str, phase: Phase = "forward") -> CellClaim | None:
         """Return what hardware did with a cell. A module's test speaks only for a row that has no test of its own."""
         claims = [claim for claim in self.about(op) if claim.kind in RUN_KINDS and claim.phase == phase]
         own = [claim for claim in claims if not claim.api] if phase == "forward" else []
         results = [claim for claim in own or claims if dtype in claim.dtypes]
         return min(results, key=lambda claim: (bool(claim.api), claim.kind is not Kind.RAN), default=None)
 
-    def in_family(self, op: str) -> list[Claim]:
+    def in_family(self, op: str) -> list[CellClaim]:
         """Return the vendor's entries for the row's family, but not those of another variant."""
         if op not in self._in_family:
             family = family_of(op)
@@ -100,8 +114,8 @@ class ClaimIndex:
         return self._in_family[op]
 
     @functools.cached_property
-    def _by_family(self) -> dict[str, list[Claim]]:
-        families: dict[str, list[Claim]] = {}
+    def _by_family(self) -> dict[str, list[CellClaim]]:
+        families: dict[str, list[CellClaim]] = {}
         for kind in (*TABLE_KINDS, Kind.LIMIT):
             for subject, claims in self._by_kind[kind].items():
                 families.setdefault(family_of(subject), []).extend(claim for claim in claims if claim.api)

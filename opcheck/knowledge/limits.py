@@ -6,15 +6,15 @@ from opcheck.core.cases import Case
 from opcheck.core.chips import CHIPS
 from opcheck.core.trace import Call
 from opcheck.knowledge.calls import question_for
-from opcheck.knowledge.claims import EVERY_OPERATOR, Claim, Kind
+from opcheck.knowledge.claims import EVERY_OPERATOR, CellClaim, Kind
 from opcheck.knowledge.conditions import are_met
 from opcheck.knowledge.resolver import Resolver
 from opcheck.knowledge.targets import find_bundled, resolver_for
 
 
 class Limits(NamedTuple):
-    broken: list[Claim]
-    unchecked: list[Claim]  # they have no conditions, or the trace does not show enough of the arguments
+    broken: list[CellClaim]
+    unchecked: list[CellClaim]  # they have no conditions, or the trace does not show enough of the arguments
 
 
 def limits_on(resolver: Resolver, call: Call) -> Limits:
@@ -32,7 +32,7 @@ def limits_on(resolver: Resolver, call: Call) -> Limits:
     return found
 
 
-def is_broken_by_each(limit: Claim, call: Call) -> bool:
+def is_broken_by_each(limit: CellClaim, call: Call) -> bool:
     """Return whether all the calls on a line break a limit, as far as the trace shows."""
     return limit.subject == EVERY_OPERATOR or all(are_met(limit.when, case) for case in (*call.cases, *call.forms))
 

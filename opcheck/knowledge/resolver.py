@@ -9,17 +9,18 @@ from opcheck.core.dtypes import DTYPES
 from opcheck.core.names import Catalogue, bundled_catalogue, stands_in_for
 from opcheck.core.report import NOT_COVERED, Cell, Cells, Evidence, Target
 from opcheck.core.status import BLOCKING, RAN, Status
-from opcheck.knowledge.claims import EVERY_OPERATOR, REPORT, Claim, Kind
+from opcheck.knowledge.claims import EVERY_OPERATOR, REPORT, CellClaim, Kind
 from opcheck.knowledge.index import ClaimIndex
 from opcheck.knowledge.measured_limits import measured_limits
 from opcheck.knowledge.odds import odds_of
 from opcheck.knowledge.routes import Routes, routes_of
-from opcheck.knowledge.rules import RULES
+from opcheck.knowledge.rule_ids import RuleId
+from opcheck.knowledge.rules import WITHOUT_CLAIMS, rules_for
 from opcheck.knowledge.rulings import NO_EVIDENCE, Odds, Question, Ruling
 from opcheck.knowledge.sources import bundled_sources
 
 _TESTED_CHIP = "atlas-a3"
-_NOT_MEASURED = Ruling(Status.UNKNOWN, NO_EVIDENCE.rule, "its gradient was not measured; probe with --backward")
+_NOT_MEASURED = Ruling(Status.UNKNOWN, RuleId.NO_SOURCE, "its gradient was not measured; probe with --backward")
 
 
 class Resolver:
@@ -30,7 +31,8 @@ class Resolver:
         self.target, self.index = target, index or ClaimIndex()
         self.routes = routes_of(index) if index else Routes(self.index, target.kernels)
         self._reports = (target, *behind)
-        self._rules = RULES[target.device] if self.index.sources else RULES[""] * (target.evidence == "documented")
+        is_documented = target.evidence == "documented"
+        self._rules = rules_for(self.index) if self.index.sources else WITHOUT_CLAIMS if is_documented else ()
         self._rulings: dict[Question, Ruling] = {}
         self._open: set[Question] = set()
         self._circles = 0
@@ -85,7 +87,7 @@ class Resolver:
         """Return `slow` in place of a ruling that has nothing against a call, if a source calls its kernel slow."""
         slow = self.index.find(Kind.SLOW_KERNEL, *question)
         if slow and ruling.status in (Status.SUPPORTED, Status.UNKNOWN):
-            return Ruling(Status.SLOW, "its kernel is slow", slow[0].words, tuple(slow))
+            return Ruling(Status.SLOW, RuleId.SLOW_KERNEL, slow[0].words, tuple(slow))
         return ruling
 
     def _decide(self, question: Question) -> Ruling:
@@ -115,7 +117,7 @@ class Resolver:
         """Return `measured` only for a cell that ran on the target. What is inferred from one is documented."""
         if ruling.stored:
             return ruling.stored.evidence or self.target.evidence
-        return self.target.evidence if ruling.rule == NO_EVIDENCE.rule else "documented"
+        return self.target.evidence if ruling.rule is RuleId.NO_SOURCE else "documented"
 
     def odds(self, dtype: str, is_matrix_product: bool) -> Odds:
         """Return how many cells of this sort ran and were refused, among those that the vendor does not list."""
@@ -133,7 +135,7 @@ class Resolver:
         index = ClaimIndex(sources, _TESTED_CHIP, max(source.header.since for source in sources))
         return Resolver(replace(self.target, ops={}), index)
 
-    def limits(self, question: Question) -> list[Claim]:
+    def limits(self, question: Question) -> list[CellClaim]:
         """Return the limits on a cell's arguments: its own, its family's, and those of the kernels that it reaches."""
         op, dtype, phase = question
         route = self.routes.route(*question)
@@ -177,11 +179,14 @@ class Resolver:
         limits = self.limits(question) if ruling.status in RAN else []
         words = tuple(dict.fromkeys(claim.words for claim in limits if claim.subject != EVERY_OPERATOR))
         evidence = self.evidence(ruling)
+        lists = (claim for claim in ruling.used if isinstance(claim, CellClaim) and claim.argument)
+        has_a_reason = ruling.status is not Status.SUPPORTED and ruling.rule is not RuleId.NO_SOURCE
         return Cell(
             ruling.status,
             ruling.detail,
+            rule=ruling.first_rule.key if has_a_reason else "",
             source=self.link(ruling),
-            argument=next((claim.argument for claim in ruling.used if claim.argument), ""),
+            argument=next((claim.argument for claim in lists), ""),
             limits=bool(words),
             limited_by=words,
             evidence=evidence if evidence != self.target.evidence else None,
@@ -196,7 +201,7 @@ def _ruling_from(cell: Cell, report: Target, op: str) -> Ruling:
     counts = f" in {cell.cases:,} {'case' if cell.cases == 1 else 'cases'}" if cell.cases else ""
     says = f"{'measured' if is_measured else 'documented'} as {cell.status}{counts} on {where}"
     kind = Kind.MEASURED if is_measured else Kind.STORED
-    claim = Claim(op, kind, status=cell.status, says=says, url=report.source_of(op, cell), source=REPORT)
+    claim = CellClaim(op, kind, status=cell.status, says=says, url=report.source_of(op, cell), source=REPORT)
     otherwise = _ruling_from(cell.otherwise, report, op) if cell.otherwise else None
-    rule = "it was measured" if is_measured else "the report says so"
+    rule = RuleId.MEASURED if is_measured else RuleId.REPORTED
     return Ruling(cell.status, rule, cell.detail, (claim,), when=cell.when, otherwise=otherwise, stored=cell)

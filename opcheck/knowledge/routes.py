@@ -7,7 +7,7 @@ from opcheck.core.dtypes import COMMON, DTYPES
 from opcheck.core.kernels import without_overload
 from opcheck.core.names import bundled_catalogue
 from opcheck.core.report import KernelList
-from opcheck.knowledge.claims import Claim, Kind, Phase
+from opcheck.knowledge.claims import CellClaim, Claim, Hop, Kind, Phase, RouteClaim
 from opcheck.knowledge.index import ClaimIndex
 
 _SIMILAR_DTYPES = {
@@ -55,7 +55,7 @@ class Routes:
         self.row_of = functools.cache(self._row_of)
 
     @functools.cached_property
-    def registered(self) -> dict[str, Claim]:
+    def registered(self) -> dict[str, CellClaim]:
         """Return the backend's kernels, each with the claim that names it."""
         claims = (claim for group in self._index.of_kind(Kind.KERNEL).values() for claim in group)
         return {kernel: claim for claim in claims for kernel in claim.kernels}
@@ -65,8 +65,8 @@ class Routes:
         """Return the overloads that need a kernel which the backend lacks."""
         if self._stored or not self.registered:
             return frozenset(self._stored.missing if self._stored else ())
-        needs = (need.split("|") for need in self._kernels_of(Kind.NEEDS_KERNEL))
-        return frozenset(forms[0] for forms in needs if self.registered.keys().isdisjoint(forms))
+        needs = (pair for claim in self._index.needs.values() for pair in claim.overloads.items())
+        return frozenset(name for name, forms in needs if self.registered.keys().isdisjoint((name, *forms)))
 
     @functools.cached_property
     def overridden(self) -> frozenset[str]:
@@ -92,7 +92,9 @@ class Routes:
         source = next((claim.source for claim in self.registered.values()), "")
         says = f"the backend's list of kernels lacks aten::{kernel}"
         return (
-            (Claim(without_overload(kernel), Kind.KERNEL, says=says, url=self.link, source=source),) if source else ()
+            (CellClaim(without_overload(kernel), Kind.KERNEL, says=says, url=self.link, source=source),)
+            if source
+            else ()
         )
 
     def _kernels_of(self, kind: Kind) -> list[str]:
@@ -100,26 +102,26 @@ class Routes:
 
     def _route(self, op: str, dtype: str, phase: Phase = "forward") -> Route | None:
         """Return a cell's route. Where the CPU does not run the dtype, the route of a similar dtype stands in."""
-        claims = [claim for claim in self._index.of_kind(Kind.ALWAYS_CALLS).get(op, ()) if claim.phase == phase]
+        claims = [claim for claim in self._index.routes.get(op, ()) if claim.phase == phase]
         for followed in _SIMILAR_DTYPES.get(dtype, ()) if claims else ():
-            if always := [claim for claim in claims if followed in claim.dtypes]:
-                sometimes = self._index.find(Kind.SOMETIMES_CALLS, op, followed, phase)
+            if always := [claim for claim in claims if followed in claim.dtypes and claim.in_every_case]:
+                sometimes = [claim for claim in claims if followed in claim.dtypes and not claim.in_every_case]
                 steps = self._steps(always, dtype)
                 others = tuple(step for step in self._steps(sometimes, dtype) if step not in steps)
                 return Route(steps, others, (*always, *sometimes), followed == dtype)
         return None
 
-    def _steps(self, claims: list[Claim], dtype: str) -> tuple[Step, ...]:
-        paths = (path for claim in claims for path in self._paths(claim.kernels))
+    def _steps(self, claims: list[RouteClaim], dtype: str) -> tuple[Step, ...]:
+        paths = (path for claim in claims for path in self._paths(claim.paths))
         return tuple(dict.fromkeys(Step(kernel, own or dtype, through) for kernel, own, through in paths))
 
-    def _cut_paths(self, paths: tuple[str, ...]) -> list[Step]:
+    def _cut_paths(self, paths: tuple[tuple[Hop, ...], ...]) -> list[Step]:
         """Return the step at which each path meets a kernel of the backend, or else its last step."""
         steps = []
         for path in paths:
-            names, dtypes = zip(*(step.partition(":")[::2] for step in path.split(">")), strict=True)
+            names = tuple(hop.kernel for hop in path)
             last = next((at for at, name in enumerate(names) if name in self.registered), len(names) - 1)
-            steps.append(Step(names[last], dtypes[last], names[:last]))
+            steps.append(Step(names[last], path[last].dtype, names[:last]))
         return steps
 
     def _row_of(self, kernel: str) -> str:
@@ -152,9 +154,9 @@ class Routes:
         """Return, for each kernel, the operators that ran on hardware and that reach it."""
         callers: dict[str, dict[str, None]] = {}
         for op in self._index.of_kind(Kind.RAN):
-            for claim in (c for c in self._index.about(op) if c.kind in (Kind.ALWAYS_CALLS, Kind.SOMETIMES_CALLS)):
-                for step in ">".join(claim.kernels).split(">"):
-                    callers.setdefault(step.partition(":")[0], {})[op] = None
+            for path in (path for claim in self._index.routes.get(op, ()) for path in claim.paths):
+                for hop in path:
+                    callers.setdefault(hop.kernel, {})[op] = None
         return callers
 
 

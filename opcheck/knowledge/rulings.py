@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from opcheck.core.report import NOT_COVERED, Cell
 from opcheck.core.status import Status
 from opcheck.knowledge.claims import Claim, Phase
 from opcheck.knowledge.index import ClaimIndex
 from opcheck.knowledge.routes import Routes
+from opcheck.knowledge.rule_ids import RuleId
 
 
 class Question(NamedTuple):
@@ -22,7 +24,7 @@ class Ruling(Struct, frozen=True):
     """A status, with the rule that gave it and the claims that the rule used."""
 
     status: Status
-    rule: str
+    rule: RuleId
     detail: str = ""
     used: tuple[Claim, ...] = ()
     doubted: bool = False  # it is unknown, and something speaks against it, so the gate shows it at its line
@@ -30,9 +32,25 @@ class Ruling(Struct, frozen=True):
     when: tuple[str, ...] = ()  # it holds only for calls that reach one of these overloads
     otherwise: "Ruling | None" = None  # what holds for the other calls
     stored: Cell | None = None  # the report's cell that it comes from
+    fact: str = ""  # for the rule's sentence
+    inner: "Ruling | None" = None  # the ruling on another cell, which this one follows
+
+    @property
+    def rule_words(self) -> str:
+        """Return the rule's sentence."""
+        return self.rule.value.format(fact=self.fact, inner=self.inner.rule_words if self.inner else "")
+
+    @property
+    def first_rule(self) -> RuleId:
+        """Return the rule that decided for the cell that all the others follow."""
+        return self.inner.first_rule if self.inner else self.rule
+
+    def passed_on(self, rule: RuleId, fact: str = "") -> "Ruling":
+        """Return this ruling for another cell, which follows it by a rule."""
+        return replace(self, rule=rule, fact=fact, inner=self, stored=None)
 
 
-NO_EVIDENCE = Ruling(Status.UNKNOWN, "no source covers it", NOT_COVERED.detail, by_kernels=True)
+NO_EVIDENCE = Ruling(Status.UNKNOWN, RuleId.NO_SOURCE, NOT_COVERED.detail, by_kernels=True)
 
 
 class Odds(NamedTuple):

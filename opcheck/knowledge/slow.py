@@ -6,6 +6,7 @@ from opcheck.core.trace import Sighting
 from opcheck.knowledge.claims import Kind
 from opcheck.knowledge.conditions import are_met
 from opcheck.knowledge.resolver import Resolver
+from opcheck.knowledge.rule_ids import RuleId
 from opcheck.knowledge.rulings import Question, Ruling
 from opcheck.speed.patterns import Advice
 
@@ -16,7 +17,7 @@ def ruling_on_sighting(resolver: Resolver, sighting: Sighting, advice: Advice) -
     """Return `slow`, unless the target is no NPU or the call would break the contract of the fused operator."""
     if resolver.target.device != "npu" or (sighting.fused and not _may_fuse(resolver, sighting.fused)):
         return None
-    return Ruling(Status.SLOW, "a source says that something else is faster", advice.says)
+    return Ruling(Status.SLOW, RuleId.FASTER_WAY, advice.says)
 
 
 def _may_fuse(resolver: Resolver, case: Case) -> bool:

@@ -10,14 +10,16 @@ import yaml
 from msgspec import Struct
 from msgspec.structs import replace
 
+from opcheck.core.chips import CHIPS
 from opcheck.core.dtypes import parse_dtypes
 from opcheck.core.names import bundled_catalogue
 from opcheck.core.releases import nearest_release
 from opcheck.core.status import Status
-from opcheck.knowledge.claims import EVERY_OPERATOR, Claim, Kind, Phase
+from opcheck.knowledge.claims import EVERY_OPERATOR, AnyClaim, CellClaim, Kind, Phase, UseClaim, UseKind
 from opcheck.knowledge.conditions import Condition
 
 DATA = Path(__file__).with_name("data")
+_FIELDS_OF_USES = ("given", "except_kernels", "with_build", "needs_build", "runs_on_the_host")
 
 
 class Header(Struct, frozen=True, omit_defaults=True, kw_only=True, forbid_unknown_fields=True):
@@ -38,9 +40,9 @@ class Source(Struct, frozen=True):
     """A source's claims as its importer wrote them."""
 
     header: Header
-    claims: tuple[Claim, ...]
+    claims: tuple[AnyClaim, ...]
 
-    def whole_claims(self, chips: Iterable[str]) -> list[Claim]:
+    def whole_claims(self, chips: Iterable[str]) -> list[AnyClaim]:
         """Return the claims about any of these chips, with what the header says for all of them filled in."""
         header, wanted = self.header, set(chips)
         return [
@@ -48,7 +50,7 @@ class Source(Struct, frozen=True):
                 claim,
                 source=header.name,
                 url=claim.url if claim.url.startswith("https://") else header.url + claim.url,
-                says=claim.says or header.says.get(claim.kind, ""),
+                says=claim.says or (header.says.get(claim.kind, "") if isinstance(claim, CellClaim) else ""),
                 chips=claim.chips or header.chips,
                 releases=claim.releases or header.releases,
             )
@@ -78,7 +80,7 @@ def read_source(path: Path) -> Source:
     if path.suffix == ".yaml":
         return _read_written_source(path)
     header, _, claims = path.read_bytes().partition(b"\n")
-    return Source(msgspec.json.decode(header, type=Header), tuple(msgspec.json.Decoder(Claim).decode_lines(claims)))
+    return Source(msgspec.json.decode(header, type=Header), tuple(msgspec.json.Decoder(AnyClaim).decode_lines(claims)))
 
 
 @functools.cache
@@ -90,12 +92,16 @@ def bundled_sources() -> tuple[Source, ...]:
 class _WrittenEntry(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """One entry of a source that is written, not imported. It stands for a claim about each thing that it names."""
 
-    chips: tuple[str, ...]
+    chips: tuple[str, ...] = ()  # with none, it is about every chip but those in `except_chips`
+    except_chips: tuple[str, ...] = ()
     ops: list[str] = []
     apis: list[str] = []
     leftovers: list[str] = []
     packages: list[str] = []
-    argument: str = ""  # a glob for what an API was given, or the build of a package that the entry is about
+    given: str = ""
+    except_kernels: tuple[str, ...] = ()
+    with_build: str = ""
+    needs_build: str = ""
     runs_on_the_host: bool = False
     says: str
     url: str
@@ -107,22 +113,25 @@ class _WrittenEntry(Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     status: Status | None = None
     fix: str = ""
 
-    def claims(self) -> list[Claim]:
+    def claims(self) -> list[AnyClaim]:
         excepted = parse_dtypes(self.except_dtypes)
         dtypes = tuple(dtype for dtype in parse_dtypes(self.dtypes) if dtype not in excepted)
         kind = Kind.CORRECTION if self.status and not self.when else Kind.LIMIT
-        shared: dict[str, Any] = {
-            name: getattr(self, name)
-            for name in ("chips", "releases", "when", "status", "says", "fix", "url", "runs_on_the_host")
-        }
+        shared = {name: getattr(self, name) for name in ("releases", "status", "says", "fix", "url")}
+        shared["chips"] = self.chips or tuple(chip for chip in CHIPS if chip not in self.except_chips)
+        of_uses = {name: getattr(self, name) for name in _FIELDS_OF_USES}
         catalogue = bundled_catalogue()
         # An operator's own name is taken as it is, so `to` is not all the casts.
         exact = [op for op in self.ops if op == EVERY_OPERATOR or op in catalogue.base or "::" in op]
         rows = [*exact, *catalogue.select(op for op in self.ops if op not in exact)]
-        uses = {Kind.API: self.apis, Kind.LEFTOVER: self.leftovers, Kind.PACKAGE: self.packages}
+        uses: dict[UseKind, list[str]] = {"api": self.apis, "leftover": self.leftovers, "package": self.packages}
         return [
-            *(Claim(row, kind, dtypes=dtypes, phase=phase, **shared) for row in rows for phase in self.phases),
-            *(Claim(name, of, argument=self.argument, **shared) for of, names in uses.items() for name in names),
+            *(
+                CellClaim(row, kind, dtypes=dtypes, phase=phase, when=self.when, **shared)
+                for row in rows
+                for phase in self.phases
+            ),
+            *(UseClaim(name, of, **of_uses, **shared) for of, names in uses.items() for name in names),
         ]
 
 

@@ -190,7 +190,7 @@ def resolver_for(target: Target) -> Resolver:
         return Resolver(target, behind=[behind] if behind else [])
     releases = documented_releases(chip)
     # torch_npu's kernel list changes with each release, but what OpInfo declares for a device hardly does.
-    same = [known for known in releases if series_of(known) == series_of(release) or chip in ("cuda", "mps")]
+    same = [one for one in releases if series_of(one) == series_of(release) or CHIPS[chip].package == "torch"]
     return Resolver(
         target, _bundled_index(chip, nearest_release(release, same)) if same else None, [behind] if behind else []
     )
@@ -204,6 +204,8 @@ def _measured_chip(target: Target) -> str:
     if target.device == "cuda":
         is_recent = family.startswith("sm_") and version_key(family) >= [_OLDEST_DOCUMENTED_CUDA]
         return "cuda" if is_recent and "rocm" not in target.environment else ""
+    if target.device == "xpu":  # its environment does not say whether it has float64
+        return ""
     return family or reported_family(str(target.environment.get("chip", ""))) or ""
 
 

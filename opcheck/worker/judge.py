@@ -44,10 +44,11 @@ class Judge:
         self._real: list[Sample] = []
         self._degenerate: list[Sample] = []
         self._refused: list[tuple[Sample, str]] = []
+        self._refused_values: list[tuple[Sample, str]] = []  # the CPU takes them, and the device does not
         self._invalid: list[tuple[Sample, str]] = []
         self._untried: list[tuple[Sample, str]] = []  # out of memory, or a broken install
         self._noticed: dict[Meaning, tuple[Sample, str]] = {}
-        self._limits: list[str] = []  # what the device refuses in any dtype
+        self._no_channels_last, self._most_dimensions = False, 0  # what the device refuses in any dtype
         self.poisoned = False
 
     def verdict(self, samples: list[Sample]) -> dict[str, Any] | None:
@@ -60,7 +61,7 @@ class Judge:
             plain = _without_channels_last(sample) if message and not poisons(message) else None
             if plain and not self._backend.is_host and self._passes(sample):  # the memory format may be all it refuses
                 sample, (result, message) = plain, self._run(plain)
-                self._limits += [NO_CHANNELS_LAST] if result else []
+                self._no_channels_last |= result is not None
             unhealthy = None if self._backend.is_host else self._backend.why_unhealthy()
             self.poisoned = bool(unhealthy) or (not self._backend.is_host and poisons(message))
             if self.poisoned and meaning_of(message) not in (Meaning.DTYPE, Meaning.MEMORY, Meaning.BROKEN):
@@ -124,10 +125,13 @@ class Judge:
             self._noticed.setdefault(meaning, (sample, message))
             self._real.append(sample)
         elif (rank := most_dimensions(message)) and any(tensor.dim() > rank for tensor in sample.tensors):
-            self._limits.append(TOO_MANY_DIMENSIONS.format(rank))
+            self._most_dimensions = rank
+            self._invalid.append((sample, message))
+        elif not self._is_refusal(sample, meaning):
             self._invalid.append((sample, message))
         else:
-            (self._refused if self._is_refusal(sample, meaning) else self._invalid).append((sample, message))
+            is_of_a_value = meaning is Meaning.BAD_VALUES and not sample.replayed
+            (self._refused_values if is_of_a_value else self._refused).append((sample, message))
 
     def _is_refusal(self, sample: Sample, meaning: Meaning) -> bool:
         """Return whether an error is a refusal, and not a bad case. A similar case that passes shows that."""
@@ -155,6 +159,8 @@ class Judge:
         return True
 
     def _decide(self) -> dict[str, Any] | None:
+        # A refused value makes a cell partial. Alone, it says nothing of the dtype.
+        (self._refused if self._real else self._invalid).extend(self._refused_values)
         refused = min(self._refused, key=lambda pair: pair[0].degenerate, default=None)
         if refused and not self._real:
             return self._cell(Status.UNSUPPORTED, *refused)
@@ -180,14 +186,18 @@ class Judge:
         return None
 
     def _cell(self, status: Status, sample: Sample | None = None, detail: str = "") -> dict[str, Any]:
+        limits = [TOO_MANY_DIMENSIONS.format(self._most_dimensions)] if self._most_dimensions else []
+        limits += [NO_CHANNELS_LAST] if self._no_channels_last else []
         cell = {
             "status": status.value,
             "detail": tidy(detail),
             "cases": len(self._real) + len(self._degenerate) + len(self._refused),
             "refused": len(self._refused),
             "compared": self._comparison.compared,
-            "limits": bool(self._limits),
-            "limited_by": sorted(set(self._limits)),
+            "limits": bool(limits),
+            "limited_by": limits,
+            "no_channels_last": self._no_channels_last,
+            "most_dimensions": self._most_dimensions,
         }
         return {**cell, **failing_call(self._op, sample, self._backend.device, self._backward)} if sample else cell
 

@@ -69,7 +69,8 @@ _PATTERNS = (
     ),
     (
         Meaning.BAD_VALUES,
-        r"^ZeroDivisionError|cannot be converted to type .* without overflow|specified up to multiplication by",
+        r"^ZeroDivisionError|cannot be converted to type .* without overflow|specified up to multiplication by"
+        r"|(from|to - 1) is out of bounds for|Dimension out of range",
     ),
 )
 _COMPILED = [(meaning, re.compile(pattern)) for meaning, pattern in _PATTERNS]

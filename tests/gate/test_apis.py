@@ -10,7 +10,6 @@ from helpers import alarms, gated, marked, opcheck, opcheck_json, traced, write
 import opcheck as api
 from opcheck.gate.inputs import job_for
 from opcheck.knowledge import uses
-from opcheck.knowledge.claims import Kind
 from opcheck.knowledge.targets import find_bundled, resolver_for
 from opcheck.render.verdict_words import outcome
 from opcheck.tracer.profiles.npu.published import release_of
@@ -206,7 +205,7 @@ def test_every_cuda_function_that_fails_without_cuda_is_translated_or_has_a_clai
             continue
         except Exception:
             fails = True
-        own, leftover = (uses.ruling_on(resolver, kind, f"torch.cuda.{name}") for kind in (Kind.API, Kind.LEFTOVER))
+        own, leftover = (uses.ruling_on(resolver, kind, f"torch.cuda.{name}") for kind in ("api", "leftover"))
         assert own or f"torch.cuda.{name}" in release_of(job_for(None)).transfer_changes or not fails, name
         assert leftover.status == "unsupported" or not fails, name
 

@@ -14,8 +14,8 @@ from helpers import write
 
 import opcheck as api
 from opcheck.gate.inputs import job_for
-from opcheck.knowledge.claims import Kind
 from opcheck.knowledge.sources import bundled_sources
+from opcheck.knowledge.uses import bundled_claims
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore"),
@@ -341,7 +341,7 @@ def test_following_the_fix_of_a_variable_clears_its_finding(faulty, fixed):
 
 
 def builds_that_fixes_name():
-    claims = (claim for source in bundled_sources() for claim in source.claims if claim.kind is Kind.PACKAGE)
+    claims = (claim for claim in bundled_claims() if claim.kind == "package")
     importable = (claim for claim in claims if claim.subject in job_for(None).packages)
     return sorted({(one.subject, build) for one in importable for build in re.findall(r"--have ([\w-]+)", one.fix)})
 

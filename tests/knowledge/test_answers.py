@@ -39,7 +39,7 @@ KNOWN = """
     atlas-a2        c10d::allreduce_             bfloat16       supported    kernels of distributed.all_reduce
     atlas-a2        _foreach_div_                float32        supported    kernels of div_.no_rounding_mode
     atlas-a2        _foreach_exp                 float64        unsupported  refuse
-    atlas-a2        _foreach_div_                float64        unknown      only its kernel
+    atlas-a2        _foreach_div_                float64        unsupported  a correction
     atlas-a2        linalg.ldl_factor            float64        fallback     kernel is missing
     atlas-a2        linalg.matrix_power          float16        fallback     kernel is missing
     atlas-a2        numpy                        bfloat16       unsupported  torch refuses
@@ -100,7 +100,7 @@ KNOWN = """
 def test_known_answers(line):
     name, op, dtype, status, rule = line.split(maxsplit=4)
     found = ruling(name, op, dtype)
-    assert found.status == status and rule in found.rule
+    assert found.status == status and rule in found.rule_words
 
 
 @pytest.mark.parametrize("name", ["atlas-a2", "ascend-950", "mps", "cuda@2.13"])

@@ -74,7 +74,7 @@ def test_an_alias_with_its_own_kernel_has_its_own_row():
     assert falling_back == [] and set(SEPARATE_ALIASES) <= set(routes.registered)
 
 
-@pytest.mark.parametrize("name", ["opinfo", pytest.param("torch-itself", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", ["opinfo", "torch-itself", pytest.param("torch-routes", marks=pytest.mark.slow)])
 def test_the_claims_from_torch_are_current(name):
     import torch
 
@@ -87,7 +87,7 @@ def portable(claims):
     """The claims without the kernels inside half-precision convolutions, which depend on the processor."""
     lines, convolutions = [], set()
     for line in claims.splitlines():
-        if re.search(r'"nn.functional.conv\w+","kind":"(always|sometimes) calls"', line):
+        if re.search(r'"route","subject":"nn.functional.conv', line):
             claim = json.loads(line)
             dtypes = set(claim.pop("dtypes")) - {"float16", "bfloat16"}
             convolutions |= {(dtype, str(claim)) for dtype in dtypes}

@@ -8,7 +8,6 @@ from opcheck.core.trace import Use
 from opcheck.gate.checks import Subject
 from opcheck.gate.findings import ChecklistItem, Finding, Remark, finding_on_use
 from opcheck.knowledge import uses
-from opcheck.knowledge.claims import Kind
 from opcheck.knowledge.rulings import Ruling
 
 
@@ -16,7 +15,7 @@ def check(subject: Subject) -> Iterator[Remark]:
     """Yield a finding for each such use, and a step of the checklist for each that needs only care."""
     trace, resolver = subject.trace, subject.resolver
     for use in (use for use in trace.uses if use.kind == "api" or use.name == "torch_npu"):
-        own = uses.ruling_on(resolver, Kind.API, use.name, use.argument)
+        own = uses.ruling_on(resolver, "api", use.name, use.argument)
         if own and own.status is not Status.SUPPORTED:
             yield from _finding(subject, use, own)
         elif use.argument.startswith(UNTRANSLATED):
@@ -27,14 +26,14 @@ def check(subject: Subject) -> Iterator[Remark]:
                 says, source = own.used[0].fix, own.used[0].url
                 yield ChecklistItem(target=resolver.target.name, says=says, places=(use.user,), source=source)
             is_left_over = subject.is_foreign(use) and not subject.is_translated and not use.helped
-            if is_left_over and (leftover := uses.ruling_on(resolver, Kind.LEFTOVER, use.name)):
+            if is_left_over and (leftover := uses.ruling_on(resolver, "leftover", use.name)):
                 yield from _finding(subject, use, leftover)
 
 
 def _untranslated(subject: Subject, use: Use) -> Iterator[Finding]:
     """Yield the finding for a use of CUDA that the porting leaves alone. It is as grave as with no porting at all."""
-    ruling = uses.ruling_on(subject.resolver, Kind.API, "transfer_to_npu", use.argument)
-    leftover = uses.ruling_on(subject.resolver, Kind.LEFTOVER, uses.at_top_level(use.name))
+    ruling = uses.ruling_on(subject.resolver, "api", "transfer_to_npu", use.argument)
+    leftover = uses.ruling_on(subject.resolver, "leftover", uses.at_top_level(use.name))
     if ruling:
         yield from _finding(subject, use, leftover if leftover and leftover.status not in BLOCKING else ruling)
 

@@ -62,7 +62,7 @@ def _finding(subject: Subject, call: Call, answer: CallAnswer) -> Finding:
         stray=stray if origins else "",
         instead=dtype_instead(resolver, question, stray, is_by_autocast) if origins else "",
         fix=fix_for(resolver, question, ruling) if has_fix else "",
-        rule=ruling.rule,
+        rule=ruling.rule_words,
         doubted=ruling.doubted,
         test=call.test,
         tests=subject.trace.tests_at(call.tests),

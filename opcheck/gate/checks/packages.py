@@ -20,7 +20,7 @@ def check(subject: Subject) -> Iterator[Remark]:
         status, detail, claim = ruling.status, ruling.detail, ruling.used[0]
         if status is Status.SUPPORTED:
             yield Note(f"the kernels of {use.name} were not checked: {detail}")
-            if claim.fix and not uses.are_declared(claim.fix, trace.builds):
+            if claim.fix:
                 yield ChecklistItem(target=resolver.target.name, says=claim.fix, source=claim.url)
             continue
         if use.guarded:

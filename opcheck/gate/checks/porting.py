@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from opcheck.core.chips import EMULATED
 from opcheck.core.job import UNTRANSLATED
 from opcheck.core.status import BLOCKING, Status
 from opcheck.core.trace import Line
 from opcheck.gate.checks import Subject
 from opcheck.gate.findings import ChecklistItem, Note, Remark
 from opcheck.knowledge import uses
-from opcheck.knowledge.claims import Kind
 
 _TRANSFER = "`import torch_npu` and `from torch_npu.contrib import transfer_to_npu`"
 _TRANSFER_SOURCE = "https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/contrib/transfer_to_npu.py"
@@ -20,7 +20,7 @@ def check(subject: Subject) -> Iterator[Remark]:
     written_for, changes = _other_devices(subject) if subject.is_translated else (set(), [])
     if not trace.profile and trace.device not in ("", device):  # an older trace does not hold its uses
         written_for.add(trace.device)
-    if trace.profile not in ("", device) and trace.calls and device in ("npu", "mps", "cuda"):
+    if trace.profile not in ("", device) and trace.calls and device in EMULATED:
         yield Note(f"the trace was made for {trace.profile}, so libraries may take other branches on {name}")
     reason = trace.porting_reason if trace.profile == device else ""
     if reason and trace.porting == "assumed" and device != "cuda":
@@ -59,11 +59,11 @@ def _other_devices(subject: Subject) -> tuple[set[str], list[tuple[Line, str]]]:
     """Return the devices that the program was written for, and each of the user's lines to change, with its fix."""
     resolver, written_for, changes = subject.resolver, set(), []
     for use in subject.trace.uses:
-        own = uses.ruling_on(resolver, Kind.API, use.name, use.argument)
+        own = uses.ruling_on(resolver, "api", use.name, use.argument)
         has_a_finding = use.argument.startswith(UNTRANSLATED) or (own and own.status is not Status.SUPPORTED)
         if has_a_finding or not subject.is_foreign(use):
             continue
-        leftover, other = uses.ruling_on(resolver, Kind.LEFTOVER, use.name), uses.device_of(use.name, use.argument)
+        leftover, other = uses.ruling_on(resolver, "leftover", use.name), uses.device_of(use.name, use.argument)
         would_raise = leftover is not None and leftover.status in BLOCKING
         if use.library and use.name.startswith("torch.cuda."):  # a library that has asked for CUDA has another path
             written_for |= {other} if would_raise and use.unasked and not use.guarded else set()

@@ -34,7 +34,7 @@ def check(subject: Subject) -> Iterator[Remark]:
                     detail="it falls back to the host, with a copy each way" if on_the_host else ruling.detail,
                     fix=fix_for(resolver, question, ruling),
                     source=resolver.link(ruling),
-                    rule=ruling.rule,
+                    rule=ruling.rule_words,
                 )
         for sighting in call.sightings:
             yield from _on_a_sighting(subject, call, sighting)
@@ -46,7 +46,7 @@ def _on_a_sighting(subject: Subject, call: Call, sighting: Sighting) -> Iterator
     if advice and (ruling := ruling_on_sighting(subject.resolver, sighting, advice)):
         cost = _cost(subject, call, sighting.calls, sighting.bytes, on_the_host=False)
         words = {"detail": advice.says, "fix": advice.fix, "source": advice.source, "gain": advice.gain}
-        yield _finding(subject, call, cost, op=sighting.pattern, rule=ruling.rule, is_a_pattern=True, **words)
+        yield _finding(subject, call, cost, op=sighting.pattern, rule=ruling.rule_words, is_a_pattern=True, **words)
 
 
 def _cost(subject: Subject, call: Call, calls: int, size: int, on_the_host: bool) -> StepCost:

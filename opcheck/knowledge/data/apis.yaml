@@ -57,7 +57,7 @@
   says: &does_nothing without CUDA it raises no error, but it does nothing, or it answers 0 or False
   fix: &same_name Call the function of the same name in `torch.npu`.
   url: &cuda https://github.com/pytorch/pytorch/tree/v2.13.0/torch/cuda
-- chips: [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, ascend-310b, mps]
+- except_chips: [cuda]
   leftovers: [torch.cuda.get_arch_list, torch.cuda.is_tf32_supported]
   status: partial
   says: without CUDA it answers False or an empty list, and no other device has a function of this name
@@ -85,7 +85,7 @@
 # What transfer_to_npu does not translate. The names that it does are read from each release's wheel.
 - chips: *ascend
   apis: [transfer_to_npu]
-  argument: not translated, since it was imported*
+  given: not translated, since it was imported*
   status: unsupported
   says: it was imported by its name before transfer_to_npu, so it is still the function that takes "cuda" for CUDA
   fix: Import transfer_to_npu first.
@@ -93,55 +93,55 @@
 - chips: *ascend
   apis: [transfer_to_npu]
   status: unsupported
-  argument: not translated
+  given: not translated
   says: transfer_to_npu does not translate this use of CUDA
   fix: Write `npu` in place of `cuda` here, or take the device from a tensor with `x.device`.
   url: *transfer
 - chips: *ascend
   apis: [Tensor.cuda, Tensor.npu]
-  argument: not translated
+  given: not translated
   status: unsupported
   says: transfer_to_npu turns `.cuda()` into `.npu()`, which refuses a CUDA device as its argument
   fix: Call `.to(device)`.
   url: *transfer
 - chips: *ascend
   apis: [torch.nn.Module.cuda, torch.nn.Module.npu]
-  argument: no index
+  given: no index
   status: unsupported
   says: torch_npu's `Module.npu`, which transfer_to_npu also puts in place of `Module.cuda`, takes only an integer
   fix: Call `.to(device)`.
   url: https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/utils/_module.py#L35
 - chips: *ascend
   apis: [torch.load]
-  argument: a path with cuda
+  given: a path with cuda
   status: unsupported
   says: transfer_to_npu turns "cuda" into "npu" in the path too, so another file is opened
   fix: Pass the path as a `pathlib.Path`.
   url: *transfer
 - chips: *ascend
   apis: [torch.set_default_tensor_type]
-  argument: a card's type
+  given: a card's type
   status: unsupported
   says: transfer_to_npu does not translate it, and it does not take the tensor types of torch.npu
   fix: Call `torch.set_default_device` and `torch.set_default_dtype`.
   url: https://github.com/Ascend/pytorch/blob/9e73e708/docs/zh/api/native_api/pytorch_2-13-0/torch.md?plain=1#L173
 - chips: *ascend
   apis: ["torch.profiler.profile.*"]
-  argument: after transfer_to_npu
+  given: after transfer_to_npu
   status: unsupported
   says: transfer_to_npu puts torch_npu's profiler in its place, which has no such method
   fix: Save the results with `export_chrome_trace`, or with `tensorboard_trace_handler`.
   url: https://github.com/Ascend/pytorch/blob/9e73e708/docs/zh/api/native_api/pytorch_2-13-0/torch-profiler.md?plain=1#L143
 - chips: *ascend
   apis: [torch.cuda.DoubleTensor]
-  argument: after transfer_to_npu
+  given: after transfer_to_npu
   status: downcast
   says: transfer_to_npu puts `torch.npu.FloatTensor` in its place, so the tensor is float32
   fix: Use `torch.cuda.FloatTensor` if float32 is enough, or do this step on the host.
   url: *transfer
 - chips: *ascend
   apis: [Tensor.is_cuda]
-  argument: operator=*
+  given: operator=*
   status: unsupported
   says: transfer_to_npu makes `is_cuda` true on an NPU, so the program takes its branch for a CUDA extension
   fix: Test `x.device.type == "cuda"` in place of `x.is_cuda`.
@@ -186,7 +186,7 @@
   url: *npu_api
 - chips: *ascend
   apis: [torch.cuda.get_device_capability, torch.npu.get_device_capability]
-  argument: value
+  given: value
   status: unsupported
   releases: [2.7.1, 2.7.1.post2, 2.8.0, 2.8.0.post2, 2.9.0]
   says: &no_capability on an NPU it returns None, and the program computes with that
@@ -194,41 +194,41 @@
   url: &npu_module https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/npu/__init__.py
 - chips: *ascend
   apis: [torch.cuda.get_device_capability, torch.npu.get_device_capability]
-  argument: value
+  given: value
   status: unsupported
   says: *no_capability
   fix: Set TORCH_NPU_DEVICE_CAPABILITY=8.0, or ask `torch.npu.is_bf16_supported()` instead.
   url: *npu_module
 - chips: *ascend
   apis: [torch.cuda.get_device_properties, torch.npu.get_device_properties]
-  argument: value
+  given: value
   status: unsupported
   says: the program computes with a property that is None on an NPU, such as `major`
   fix: &properties Use only `name`, `total_memory`, `L2_cache_size`, `cube_core_num` and `vector_core_num`.
   url: &cuda_table https://github.com/Ascend/pytorch/blob/9e73e708/docs/zh/api/native_api/pytorch_2-13-0/torch-cuda.md
-- chips: [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, ascend-310b, mps]
+- except_chips: [cuda]
   apis: [torch.backends.cudnn.version]
-  argument: value
+  given: value
   status: unsupported
   says: without CUDA it returns None, and the program computes with that
   fix: Test `torch.backends.cudnn.is_available()` first.
   url: *conflict
-- chips: [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, ascend-310b, mps]
+- except_chips: [cuda]
   apis: [torch.backends.cuda.is_built]
   status: partial
   says: it is False, also after transfer_to_npu, so a program that picks its device by it works on the host
   fix: Ask `torch.accelerator.is_available()`.
   url: *conflict
-- chips: [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, ascend-310b, mps]
+- except_chips: [cuda]
   apis: [torch.cuda.get_arch_list, "torch.cuda.*memory_*"]
-  argument: value
+  given: value
   status: unsupported
   says: without CUDA its answer is empty or 0, and the program computes with that
   fix: Ask it only where `x.device.type == "cuda"`.
   url: *cuda
-- chips: [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, ascend-310b, mps]
+- except_chips: [cuda]
   apis: [torch.version.cuda]
-  argument: value
+  given: value
   status: unsupported
   says: without CUDA it is None, and the program computes with that
   fix: Test `torch.version.cuda is not None` first.
@@ -247,7 +247,7 @@
   url: *transfer
 - chips: *ascend
   apis: [torch.jit.script]
-  argument: value
+  given: value
   status: unsupported
   says: transfer_to_npu makes `torch.jit.script` return its input, and the program uses that as a scripted module
   fix: Save the `state_dict()`, or script the module in a program that does not import transfer_to_npu.
@@ -259,16 +259,16 @@
   fix: transfer_to_npu makes `torch.jit.script` return its input as it is. Do not rely on `.save()` or `.graph`.
   url: *transfer
 
-- chips: [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, ascend-310b, mps]
+- except_chips: [cuda]
   apis: [TrainingArguments]
-  argument: tf32=True
+  given: tf32=True
   status: unsupported
   says: transformers raises an error unless the card is an NVIDIA Ampere or later
   fix: Leave `tf32` out.
   url: https://github.com/huggingface/transformers/blob/v5.27.1/src/transformers/training_args.py
 
 # What has ended a program
-- chips: [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, ascend-310b, mps]
+- except_chips: [cuda]
   apis: [cuda.required]
   status: unsupported
   says: the program stops here unless its device is CUDA, and a tensor on the target says its own type of device
@@ -276,21 +276,21 @@
   url: *transfer
 - chips: *ascend
   apis: ["torch.npu.get_device_properties.*"]
-  argument: absent
+  given: absent
   status: unsupported
   says: an NPU has no property of this name
   fix: *properties
   url: https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/csrc/npu/Module.cpp#L148
 - chips: *ascend
   apis: ["torch_npu.*"]
-  argument: value
+  given: value
   status: unsupported
   says: it returns a tuple, and the program uses that as a tensor
   fix: Take the first result, with `[0]`.
   url: &schemas https://github.com/Ascend/op-plugin/blob/517f2e7d/op_plugin/config/op_plugin_functions.yaml
 - chips: *ascend
   apis: ["torch.npu.*"]
-  argument: absent
+  given: absent
   status: unsupported
   says: torch.npu has nothing of this name
   fix: Leave the call out, or test for it with `hasattr`.
@@ -299,14 +299,14 @@
 # What torch_npu itself refuses
 - chips: *ascend
   apis: [ASCEND_RT_VISIBLE_DEVICES]
-  argument: not ascending
+  given: not ascending
   status: unsupported
   says: unless its cards are in ascending order, torch_npu sees none
   fix: Sort the cards.
   url: *visible
 - chips: *ascend
   apis: [npu]
-  argument: not loaded
+  given: not loaded
   status: unsupported
   says: TORCH_DEVICE_BACKEND_AUTOLOAD=0 keeps torch from loading torch_npu, so there is no such device
   fix: Add `import torch_npu`.
@@ -325,30 +325,28 @@
   url: &optimizers https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/optim/npu_fused_optim_base.py
 - chips: *ascend
   apis: ["torch_npu.optim.*.zero_grad"]
-  argument: set_to_none=True
+  given: set_to_none=True
   status: unsupported
   says: the fused optimizers keep their gradients in one buffer, and refuse to drop them
   fix: Leave `set_to_none` out.
   url: *optimizers
 - chips: [ascend-910, ascend-310p]
   apis: [torch.autocast]
-  argument: dtype=bfloat16
+  given: dtype=bfloat16
   status: partial
   says: this chip has no bfloat16, so autocast turns itself off, and the model needs the time and memory of float32
   fix: Pass `torch.float16` to autocast.
   url: https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/npu/autocast_utils.py#L8
 
 # Mistakes on any card
-- chips: &any_card [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, ascend-310b, mps, cuda]
-  apis: [torch.autocast]
-  argument: cpu
+- apis: [torch.autocast]
+  given: cpu
   status: partial
   says: autocast for the CPU does nothing to the tensors on the card, which are computed inside it
   fix: Pass the tensors' own type of device, as in `torch.autocast(x.device.type)`.
   url: https://github.com/modelscope/FunASR/pull/3113
-- chips: *any_card
-  apis: [torch.distributed.init_process_group]
-  argument: device_id=no device
+- apis: [torch.distributed.init_process_group]
+  given: device_id=no device
   status: unsupported
   says: it needs a `torch.device`, and the `device` of a card's own module is a context
   fix: Pass a `torch.device`, such as `torch.device("npu", index)`.
@@ -357,42 +355,41 @@
 # Compilers and extensions
 - chips: [ascend-910, ascend-310p, ascend-310b]
   apis: [torch.compile]
-  argument: backend=inductor
+  given: backend=inductor
   status: unsupported
   says: its default backend needs Triton-Ascend, which does not serve this chip
   fix: Leave `torch.compile` out.
   url: https://github.com/triton-lang/triton-ascend/blob/a84b1eb5/README.md
 - chips: *ascend
   apis: [torch.compile]
-  argument: backend=inductor
+  given: backend=inductor
   status: supported
   says: its default backend generates kernels for Triton-Ascend
   fix: For torch.compile, install Triton-Ascend, and use a torch_npu for CANN 8.5 or later. opcheck does not check compiled kernels.
   url: https://github.com/Ascend/pytorch/blob/9e73e708/docs/zh/user_guide/torch_compile/compilation_backend/inductor.md
 - chips: *ascend
   apis: [torch.compile]
-  argument: mode=max-autotune*
+  given: mode=max-autotune*
   status: unknown
   says: the vendor's guide has only the modes None and "reduce-overhead", and not the max-autotune modes
   fix: Leave `mode` out, or use "reduce-overhead".
   url: &compile https://github.com/Ascend/pytorch/blob/9e73e708/docs/zh/user_guide/torch_compile/overview.md
 - chips: *ascend
   apis: [torch.compile]
-  argument: backend=cudagraphs
+  given: backend=cudagraphs
   status: unsupported
   says: this backend captures CUDA graphs
   fix: Use `backend="npugraphs"`.
   url: *compile
-- chips: [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, ascend-310b, mps]
+- except_chips: [cuda]
   apis: [torch.compile]
-  argument: backend=*tensorrt
+  given: backend=*tensorrt
   status: unsupported
   says: TensorRT needs NVIDIA cards
   fix: Leave `backend` out.
   url: https://github.com/pytorch/TensorRT
-- chips: *any_card
-  apis: [torch.compile]
-  argument: unknown backend=*
+- apis: [torch.compile]
+  given: unknown backend=*
   status: unsupported
   says: neither torch nor the target's package has a backend of this name
   fix: Leave `backend` out. For TorchAir, pass `torchair.get_npu_backend()`.
@@ -405,21 +402,21 @@
   url: https://github.com/Ascend/op-plugin/tree/517f2e7d/examples
 - chips: *ascend
   apis: [torch.library]
-  argument: with a CPU kernel
+  given: with a CPU kernel
   status: fallback
   says: this operator of a library has no NPU kernel, so torch_npu runs it on the CPU
   fix: Move its inputs to the host once, or use the library's build for the NPU if it has one.
   url: &fallback https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/csrc/aten/VariableFallbackKernel.cpp
 - chips: *ascend
   apis: [torch.library]
-  argument: with no CPU kernel
+  given: with no CPU kernel
   status: unsupported
   says: this operator of a library has no kernel for the NPU, and none for the CPU to fall back to
   fix: Register it for "npu" too, or leave `device_types` out if it is made of torch calls.
   url: *fallback
 - chips: *ascend
   apis: ["torch_npu.*"]
-  argument: bad arguments*
+  given: bad arguments*
   status: unsupported
   says: the arguments do not fit the operator's schema
   fix: "`opcheck explain` shows the schema."
@@ -428,7 +425,7 @@
 # Several cards in one process
 - chips: *ascend
   apis: [torch.nn.DataParallel]
-  argument: several cards
+  given: several cards
   status: unsupported
   says: the vendor supports neither DataParallel nor the torch.cuda.comm functions that it needs
   fix: &ddp Use `DistributedDataParallel`, with torchrun and the backend "hccl".
@@ -440,10 +437,10 @@
   fix: *ddp
   url: *nn_table
 
-# Sparse and nested tensors. `argument` lists the kernels that the entry does not hold for.
+# Sparse and nested tensors.
 - chips: *ascend
   apis: [torch.sparse_coo]
-  argument: add mul max _coalesce _to_sparse _to_dense
+  except_kernels: [add, mul, max, _coalesce, _to_sparse, _to_dense]
   status: unsupported
   says: for sparse COO tensors an NPU has only add, mul, max and coalesce, and nothing falls back to the CPU
   fix: &dense Convert it with `.to_dense()` on the host, or keep this step on the host.
@@ -456,7 +453,7 @@
   url: https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/csrc/aten/ops/SparseCsrReductionFallbackKernelNpu.cpp#L54
 - chips: *ascend
   apis: [torch.nested, torch.jagged]
-  argument: unbind values
+  except_kernels: [unbind, values]
   status: unsupported
   says: a nested tensor can be made on an NPU, but nothing computes with it
   fix: Pad the sequences, and use a mask.
@@ -501,23 +498,17 @@
   url: *mps
 
 # Leftovers of an Apple GPU
-- chips: *ascend
+- except_chips: [mps]
   leftovers: [mps, "torch.mps.*"]
   status: unsupported
   says: only a Mac has this device
-  fix: Name the device "npu".
+  fix: Take the device from `torch.accelerator.current_accelerator()`.
   url: *mps
 
-# Leftovers on an NVIDIA GPU, or of an NPU on a Mac
-- chips: [cuda, mps]
+# Leftovers of an NPU
+- except_chips: *ascend
   leftovers: [npu, hccl, Tensor.npu, torch_npu, "torch.npu.*"]
   status: unsupported
   says: only a machine with an Ascend card has it
   fix: Take the device from `torch.accelerator.current_accelerator()`, and import torch_npu in a `try`.
   url: *conflict
-- chips: [cuda]
-  leftovers: [mps, "torch.mps.*"]
-  status: unsupported
-  says: only a Mac has this device
-  fix: Name the device "cuda".
-  url: *mps

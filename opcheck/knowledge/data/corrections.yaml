@@ -346,3 +346,62 @@
   status: supported
   says: OpInfo lacks it, but its CUDA kernel takes this dtype
   url: https://github.com/pytorch/pytorch/blob/00a02f774feab6fd1da139e99f68bd00d2666b89/aten/src/ATen/native/cuda/RangeFactories.cu
+- chips: [cuda]
+  ops: [randperm]
+  dtypes: [uint8, int8, int16, int32, int64, float16, float32, float64]
+  status: supported
+  says: OpInfo lacks it, but its CUDA kernel takes this dtype
+  url: https://github.com/pytorch/pytorch/blob/131c37be7853b60a8db38e521b5912464e86b5a8/aten/src/ATen/native/cuda/Randperm.cu
+- chips: [cuda]
+  ops: [amp.GradScaler]
+  dtypes: [float16, float32, float64]
+  status: supported
+  says: OpInfo lacks it, but its CUDA kernels take this dtype
+  url: https://github.com/pytorch/pytorch/blob/v2.13.0/aten/src/ATen/native/cuda/AmpKernels.cu
+
+# What OpInfo's samples or the vendor's lists miss
+- chips: [cuda, mps, xpu, intel-arc-a, atlas-a2, atlas-a3]
+  ops: [randint, randint_like]
+  dtypes: [bool]
+  status: supported
+  says: PyTorch's tests make each bool tensor on the device with this kernel
+  url: https://github.com/pytorch/pytorch/blob/v2.13.0/torch/testing/_creation.py
+- chips: [atlas-a2, atlas-a3]
+  ops: [histc]
+  dtypes: [int32]
+  status: supported
+  says: the vendor's list lacks it, but vllm-ascend counts the tokens of each expert with it, from int32 indices
+  url: https://github.com/vllm-project/vllm-ascend/blob/182b75ea/vllm_ascend/ops/fused_moe/token_dispatcher.py#L639
+- chips: [atlas-a2, atlas-a3]
+  ops: [__getitem__]
+  dtypes: [int32, int64, float16, bfloat16]
+  releases: [  # the runs on hardware speak for the later ones
+    2.7.1, 2.7.1.post2, 2.7.1.post4, 2.7.1.post6, 2.7.1.post8, 2.7.1.post10, 2.7.1.post11, 2.8.0, 2.8.0.post2,
+    2.8.0.post4, 2.8.0.post5, 2.9.0, 2.9.0.post2, 2.9.0.post4, 2.9.0.post6, 2.9.0.post8, 2.9.0.post9, 2.9.1,
+    2.10.0, 2.10.0.post2, 2.10.0.post4, 2.10.0.post6, 2.10.0.post7]
+  status: supported
+  says: the vendor's tables lack it, but vllm-ascend indexes tokens, positions and hidden states with it in each step
+  url: https://github.com/vllm-project/vllm-ascend/blob/182b75ea/vllm_ascend/worker/model_runner_v1.py#L2151
+
+# Branches on the dtype in op-plugin's kernels
+- chips: [atlas-a2, atlas-a3]
+  ops: [gru]
+  dtypes: [bfloat16]
+  status: unsupported
+  says: in bfloat16 its kernel hands over to the legacy one, which SpecForge's port found to refuse that dtype
+  fix: Keep the GRU in float16 or float32.
+  url: https://github.com/Ascend/op-plugin/blob/517f2e7d/op_plugin/ops/opapi/GRUKernelNpuOpApi.cpp#L183
+- chips: [atlas-a2, atlas-a3]
+  ops: [lstm]
+  dtypes: [bfloat16]
+  status: unknown
+  says: in bfloat16 its kernel hands over to the legacy one, as that of the GRU does, and there the GRU is refused
+  fix: Keep the LSTM in float32.
+  url: https://github.com/Ascend/op-plugin/blob/517f2e7d/op_plugin/ops/opapi/LSTMKernelNpuOpApi.cpp#L225
+- chips: [atlas-a2, atlas-a3]
+  ops: [_foreach_div, _foreach_div_]
+  dtypes: [float64, complex64, complex128]
+  status: unsupported
+  says: to divide by numbers, as the optimizers do, its kernel takes only float16, bfloat16 and float32
+  fix: Use float32, or pass `foreach=False` to the optimizer.
+  url: https://github.com/Ascend/op-plugin/blob/517f2e7d/op_plugin/ops/opapi/ForeachDivKernelNpuOpApi.cpp#L187

@@ -1,7 +1,7 @@
 # Packages that need CUDA, by the names under which they are imported or installed. The verdicts are model-labelled.
 # No importer derives them. Each link leads to a project of the entry or to its replacement, where a reader can check it.
 #
-# An entry with an `argument` holds for a user who has declared that build with --have. A package that
+# An entry `with_build` holds for a user who has declared that build with --have. A package that
 # `runs_on_the_host` gets no stub if it is installed. `supported` with a `fix` is a step on the checklist.
 
 - chips: &ascend [atlas-a2, atlas-a3, ascend-950, ascend-910, ascend-310p, ascend-310b]
@@ -22,7 +22,7 @@
   url: https://github.com/huggingface/transformers/issues/36618
 - chips: &with_triton [atlas-a2, atlas-a3, ascend-950]
   packages: &triton [triton, pytorch_triton]
-  argument: triton_ascend
+  with_build: triton_ascend
   status: supported
   says: Triton-Ascend is imported under this name, and it does not have all of Triton
   url: &triton_ascend https://github.com/triton-lang/triton-ascend/blob/a84b1eb5/README.md
@@ -45,12 +45,14 @@
   runs_on_the_host: true
   status: supported
   says: it has a backend for Ascend, which runs on Triton-Ascend
+  needs_build: triton_ascend
   fix: &for_triton Install triton-ascend, and pass `--have triton-ascend`.
   url: https://github.com/linkedin/Liger-Kernel/blob/ead96b61/README.md?plain=1#L138
 - chips: *with_triton
   packages: [fla, flash_linear_attention]
   status: supported
   says: it has a backend for Ascend, which runs on Triton-Ascend
+  needs_build: triton_ascend
   fix: *for_triton
   url: https://github.com/fla-org/flash-linear-attention/blob/bc3b101d/INSTALL.md?plain=1#L52
 - chips: *with_triton
@@ -92,7 +94,7 @@
   url: *deep_ep
 - chips: &with_vllm [atlas-a2, atlas-a3, ascend-950, ascend-310p]
   packages: [vllm]
-  argument: vllm_ascend
+  with_build: vllm_ascend
   status: supported
   says: vllm-ascend is its plug-in for Ascend
   url: &vllm https://github.com/vllm-project/vllm-ascend/blob/182b75ea/docs/source/installation.md
@@ -180,19 +182,19 @@
   fix: See whether the vendor's DrivingSDK has the operator, or write it in plain torch.
   url: https://github.com/Ascend/DrivingSDK
 
-- chips: [mps]
+- chips: &other_gpus [mps, xpu, intel-arc-a]
   packages: *attention
   status: unsupported
   says: *cuda_kernels
   fix: Use `torch.nn.functional.scaled_dot_product_attention`.
   url: https://github.com/Dao-AILab/flash-attention#installation-and-features
 - {chips: [mps], packages: *triton, status: unsupported, says: it has no backend for an Apple GPU, fix: &plain Use plain torch operators., url: "https://github.com/triton-lang/triton#compatibility"}
-- {chips: [mps], packages: [apex, amp_C, fused_layer_norm_cuda, deep_ep], status: unsupported, says: *cuda_kernels, fix: *plain, url: "https://github.com/NVIDIA/apex"}
-- {chips: [mps], packages: *arrays, status: unsupported, says: *runtime, fix: *plain, url: "https://github.com/cupy/cupy#installation"}
-- {chips: [mps], packages: *engine, status: unsupported, says: *cuda_kernels, fix: *plain, url: "https://github.com/NVIDIA/TransformerEngine"}
-- {chips: [mps], packages: *mamba, status: unsupported, says: *cuda_kernels, fix: *plain, url: "https://github.com/state-spaces/mamba#installation"}
-- {chips: [mps], packages: *quantized, status: unsupported, says: *cuda_kernels, fix: *plain, url: "https://github.com/AutoGPTQ/AutoGPTQ"}
-- {chips: [mps], packages: *servers, status: unsupported, says: *runtime, fix: *plain, url: "https://github.com/pytorch/TensorRT"}
-- {chips: [mps], packages: *monitors, status: unsupported, says: *driver, fix: Leave it out on a Mac., url: "https://pypi.org/project/nvidia-ml-py/"}
-- {chips: [mps], packages: *libraries, status: unsupported, says: *driver, fix: Leave it out on a Mac., url: "https://pypi.org/project/nvidia-cudnn-cu12/"}
-- {chips: [mps], packages: *graphics, status: unsupported, says: *cuda_kernels, fix: *plain, url: "https://github.com/NVlabs/tiny-cuda-nn"}
+- {chips: *other_gpus, packages: [apex, amp_C, fused_layer_norm_cuda, deep_ep], status: unsupported, says: *cuda_kernels, fix: *plain, url: "https://github.com/NVIDIA/apex"}
+- {chips: *other_gpus, packages: *arrays, status: unsupported, says: *runtime, fix: *plain, url: "https://github.com/cupy/cupy#installation"}
+- {chips: *other_gpus, packages: *engine, status: unsupported, says: *cuda_kernels, fix: *plain, url: "https://github.com/NVIDIA/TransformerEngine"}
+- {chips: *other_gpus, packages: *mamba, status: unsupported, says: *cuda_kernels, fix: *plain, url: "https://github.com/state-spaces/mamba#installation"}
+- {chips: *other_gpus, packages: *quantized, status: unsupported, says: *cuda_kernels, fix: *plain, url: "https://github.com/AutoGPTQ/AutoGPTQ"}
+- {chips: *other_gpus, packages: *servers, status: unsupported, says: *runtime, fix: *plain, url: "https://github.com/pytorch/TensorRT"}
+- {chips: *other_gpus, packages: *monitors, status: unsupported, says: *driver, fix: Leave it out on this device., url: "https://pypi.org/project/nvidia-ml-py/"}
+- {chips: *other_gpus, packages: *libraries, status: unsupported, says: *driver, fix: Leave it out on this device., url: "https://pypi.org/project/nvidia-cudnn-cu12/"}
+- {chips: *other_gpus, packages: *graphics, status: unsupported, says: *cuda_kernels, fix: *plain, url: "https://github.com/NVlabs/tiny-cuda-nn"}

@@ -9,7 +9,7 @@ from opcheck.core.chips import ASCEND
 from opcheck.core.errors import OpcheckError
 from opcheck.core.kernels import without_overload
 from opcheck.core.text import version_key
-from opcheck.knowledge.claims import Claim, Kind
+from opcheck.knowledge.claims import CellClaim, Kind
 from opcheck.knowledge.importers import Given
 from opcheck.knowledge.importers.readers.wheels import open_wheel
 from opcheck.knowledge.sources import Header, Source
@@ -37,7 +37,9 @@ def read(given: Given) -> Source:
         says={Kind.KERNEL: "torch_npu has its own kernel for {kernels}"},
         counts={f"kernels in {release}": len(wheels[release]) for release in releases},
     )
-    claims = (Claim(base, Kind.KERNEL, releases=having, kernels=(*names,)) for (base, having), names in grouped.items())
+    claims = (
+        CellClaim(base, Kind.KERNEL, releases=having, kernels=(*names,)) for (base, having), names in grouped.items()
+    )
     return Source(header, tuple(claims))
 
 

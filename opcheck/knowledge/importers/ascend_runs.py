@@ -17,7 +17,7 @@ from opcheck.core.dtypes import DTYPES, in_table_order
 from opcheck.core.names import bundled_catalogue, in_place_name, stands_in_for
 from opcheck.core.report import Target
 from opcheck.core.status import Status
-from opcheck.knowledge.claims import EVERY_OPERATOR, Claim, Kind, Phase
+from opcheck.knowledge.claims import EVERY_OPERATOR, CellClaim, Kind, Phase
 from opcheck.knowledge.conditions import ANY_TENSOR, Condition
 from opcheck.knowledge.importers import Given
 from opcheck.knowledge.importers.readers.test_lists import DISABLED, FAILURES, Excuse, TestLists, read_test_lists
@@ -124,7 +124,7 @@ class _HardwareRun:
     links: dict[str, str]
     counts: Counter[str]
 
-    def claims(self, subject: _TestSubject, family: _Family) -> Iterator[Claim]:
+    def claims(self, subject: _TestSubject, family: _Family) -> Iterator[CellClaim]:
         if not (row := subject.row(family)):
             return
         alike: dict[tuple[Kind, str], dict[str, str]] = {}
@@ -134,7 +134,7 @@ class _HardwareRun:
                 alike.setdefault((kind, says), {})[dtype] = url
         for (kind, says), links in alike.items():
             dtypes, api = (*in_table_order(links),), subject.name if subject.is_module else ""
-            yield Claim(row, kind, api, dtypes, family.phase, says=says, url=links[dtypes[0]])
+            yield CellClaim(row, kind, api, dtypes, family.phase, says=says, url=links[dtypes[0]])
 
     def _outcome(self, subject: _TestSubject, family: _Family, row: str, dtype: str) -> tuple[Kind, str, str] | None:
         """Return what the tests show for one dtype: the kind of claim, its own words if it has any, and its link."""
@@ -171,11 +171,11 @@ class _HardwareRun:
         return self.cpu.stored(measured, dtype).status not in (Status.UNSUPPORTED, Status.UNKNOWN)
 
 
-def _limits(lists: TestLists, subjects: list[_TestSubject], link: str) -> Iterator[Claim]:
+def _limits(lists: TestLists, subjects: list[_TestSubject], link: str) -> Iterator[CellClaim]:
     """Yield the limits that the reasons state. The limit on dimensions is the same for every operator."""
     reasons: list[tuple[str, Excuse]] = [(name, r) for (name, _), found in lists.reasons.items() for r in found]
     for rank, line in {int(m[1]): r.line for _, r in reasons if (m := _RANK_IN_REASON.search(r.text))}.items():
-        yield Claim(
+        yield CellClaim(
             EVERY_OPERATOR,
             Kind.LIMIT,
             when=(Condition(ANY_TENSOR, "rank", ">", rank),),
@@ -189,7 +189,7 @@ def _limits(lists: TestLists, subjects: list[_TestSubject], link: str) -> Iterat
     rows = {name: row for name, row in rows.items() if _TAKES_A_MEMORY_FORMAT.fullmatch(row)}
     lines = {rows[n]: r.line for n, r in reasons if n in rows and _MEMORY_FORMAT_IN_REASON.search(r.text)}
     for row, line in lines.items():
-        yield Claim(
+        yield CellClaim(
             row,
             Kind.LIMIT,
             when=(Condition("memory_format", "value", "in", ("channels_last", "channels_last_3d")),),

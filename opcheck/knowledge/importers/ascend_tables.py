@@ -16,7 +16,7 @@ from opcheck.core.errors import OpcheckError
 from opcheck.core.names import api_names, bundled_catalogue, operator_name
 from opcheck.core.status import Status
 from opcheck.core.text import some_of, version_key
-from opcheck.knowledge.claims import Claim, Kind, Phase
+from opcheck.knowledge.claims import CellClaim, Kind, Phase
 from opcheck.knowledge.conditions import Condition
 from opcheck.knowledge.importers import Given
 from opcheck.knowledge.importers.readers.support_pages import CHIPS, TableEntry, read_pages
@@ -47,7 +47,7 @@ def read(given: Given) -> Source:
         computing = set(ask("survey_dispatch")["computing"])
     counts: Counter[str] = Counter()
     # For each claim, the line that makes it in each release, for each chip.
-    found: dict[Claim, dict[str, dict[str, int]]] = {}
+    found: dict[CellClaim, dict[str, dict[str, int]]] = {}
     for release, folder in folders.items():
         pages = read_pages(folder)
         counts[f"APIs in {release}"] = len(pages.entries)
@@ -107,8 +107,8 @@ def _subject(api: str, computing: set[str]) -> str | None:
     return name if is_operator or name in api_names() else None
 
 
-def _claims(entry: TableEntry, subject: str, chip: str) -> Iterator[Claim]:
-    about = Claim(subject, Kind.TICKED, entry.api, url=f"{entry.file}?plain=1#L{{line}}")
+def _claims(entry: TableEntry, subject: str, chip: str) -> Iterator[CellClaim]:
+    about = CellClaim(subject, Kind.TICKED, entry.api, url=f"{entry.file}?plain=1#L{{line}}")
     lists = {mode: dtypes for (listed_for, mode), dtypes in entry.only.items() if listed_for == chip}
     if not entry.ticks[chip] or not lists:
         yield about if entry.ticks[chip] else replace(about, kind=Kind.CROSSED)
@@ -126,7 +126,7 @@ def _claims(entry: TableEntry, subject: str, chip: str) -> Iterator[Claim]:
             yield replace(about, kind=Kind.LIMIT, **fields)
 
 
-def _merged(claim: Claim, lines: dict[str, dict[str, int]], header: Header) -> Iterator[Claim]:
+def _merged(claim: CellClaim, lines: dict[str, dict[str, int]], header: Header) -> Iterator[CellClaim]:
     """Yield one claim for all the chips that have it in the same releases."""
     alike: dict[tuple[tuple[str, int], ...], list[str]] = {}
     for chip in sorted(lines):

@@ -12,7 +12,7 @@ from opcheck.core.dtypes import DTYPES, in_table_order
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import MIB, read_bytes
 from opcheck.core.status import Status
-from opcheck.knowledge.claims import Claim, Kind
+from opcheck.knowledge.claims import CellClaim, Kind
 from opcheck.knowledge.conditions import Condition
 from opcheck.knowledge.importers import Given
 from opcheck.knowledge.importers.readers import meta_functions, schemas
@@ -43,18 +43,18 @@ def read(given: Given) -> Source:
     if not pages:
         raise OpcheckError(f"{root / _PAGES} has no pages of operators")
     claims = [
-        Claim(f"npu::{name}", Kind.TAKES, dtypes=dtypes, chips=chips, url=f"{_PAGES}/{quote(path.name)}")
+        CellClaim(f"npu::{name}", Kind.TAKES, dtypes=dtypes, chips=chips, url=f"{_PAGES}/{quote(path.name)}")
         for name, path in pages.items()
         for dtypes, chips in dtypes_by_chip(_text(path)).items()
     ]
     read_pages = len({claim.subject for claim in claims})
     gradients = re.findall(r"^- name: (\w*npu_\w+|fast_gelu)[.(]", read_bytes(root / _GRADIENTS, MIB).decode(), re.M)
-    claims += [Claim(f"npu::{name}", Kind.KERNEL, phase="backward", url=_GRADIENTS) for name in gradients]
+    claims += [CellClaim(f"npu::{name}", Kind.KERNEL, phase="backward", url=_GRADIENTS) for name in gradients]
     parameters: dict[str, list[str]] = {}
     for entry in schemas.entries_in(root):
         parameters.setdefault(schemas.name_in(entry["func"]), schemas.parameters_in(entry["func"]))
     for name, path in pages.items():
-        page, about = _text(path), Claim(f"npu::{name}", Kind.LIMIT, url=f"{_PAGES}/{quote(path.name)}")
+        page, about = _text(path), CellClaim(f"npu::{name}", Kind.LIMIT, url=f"{_PAGES}/{quote(path.name)}")
         claims += _other_arguments(page, parameters.get(name, [])[1:], about)
     functions = meta_functions.MetaFunctions(_text(root / meta_functions.FILE))
     readings = {name: reading for name, own in parameters.items() if (reading := functions.read(name, own))}
@@ -79,9 +79,9 @@ def _text(path: Path) -> str:
     return read_bytes(path, MIB).decode(errors="replace")
 
 
-def _contract(name: str, check: meta_functions.Check) -> Claim:
+def _contract(name: str, check: meta_functions.Check) -> CellClaim:
     is_short = 0 < len(check.needs) <= _LONGEST_SHOWN
-    return Claim(
+    return CellClaim(
         f"npu::{name}",
         Kind.LIMIT,
         when=(Condition(expression=check.is_broken),),
@@ -94,7 +94,7 @@ def _contract(name: str, check: meta_functions.Check) -> Claim:
     )
 
 
-def _other_arguments(page: str, parameters: list[str], about: Claim) -> Iterator[Claim]:
+def _other_arguments(page: str, parameters: list[str], about: CellClaim) -> Iterator[CellClaim]:
     """Yield a limit for each later argument that has one list of dtypes. A manual's list only warns."""
     for item in _PARAMETER.split(_section(page, "参数说明"))[1:]:
         name, is_tensor = item.partition("*")[0], _A_TENSOR.match(item)

@@ -8,7 +8,7 @@ from opcheck.core.dtypes import in_table_order
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import MIB, read_bytes
 from opcheck.core.status import Status
-from opcheck.knowledge.claims import Claim, Kind
+from opcheck.knowledge.claims import CellClaim, Kind
 from opcheck.knowledge.conditions import Condition
 from opcheck.knowledge.importers import Given
 from opcheck.knowledge.importers.readers import cpp
@@ -58,7 +58,7 @@ def read(given: Given) -> Source:
         url = f"{_GROUP}#L{group.count(chr(10), 0, found.start()) + 1}"
         reduces = "checkSupportedDataType" in found[0]
         for function in functions:
-            about = Claim(f"distributed.{function}", Kind.TAKES, status=Status.UNSUPPORTED, url=url)
+            about = CellClaim(f"distributed.{function}", Kind.TAKES, status=Status.UNSUPPORTED, url=url)
             if reduces:
                 widened = {"bool", "uint8"} if _WIDENS_BYTES.search(found[0]) else set()
                 claims += _reduction(about, mapped, usual, extra, widened, _REFUSED_OP.findall(group))
@@ -79,13 +79,13 @@ def read(given: Given) -> Source:
     return Source(header, tuple(claims))
 
 
-def _taking(about: Claim, dtypes: set[str], chips: tuple[str, ...]) -> Claim:
+def _taking(about: CellClaim, dtypes: set[str], chips: tuple[str, ...]) -> CellClaim:
     return replace(about, dtypes=(*in_table_order(dtypes),), chips=chips if chips != _CHIPS else ())
 
 
 def _reduction(
-    about: Claim, mapped: dict[str, str], usual: set[str], extra: set[str], widened: set[str], refused: list[str]
-) -> list[Claim]:
+    about: CellClaim, mapped: dict[str, str], usual: set[str], extra: set[str], widened: set[str], refused: list[str]
+) -> list[CellClaim]:
     """Return the claims about a collective that computes: its dtypes on each chip, and its reduce operations."""
     older = tuple(chip for chip in _CHIPS if chip != "ascend-950")
     taken = [{dtype for dtype, name in mapped.items() if name in names} | widened for names in (usual, usual | extra)]

@@ -14,7 +14,7 @@ from opcheck.core.errors import OpcheckError
 from opcheck.core.files import MIB, read_bytes
 from opcheck.core.kernels import without_overload
 from opcheck.core.status import Status
-from opcheck.knowledge.claims import Claim, Kind
+from opcheck.knowledge.claims import CellClaim, Kind
 from opcheck.knowledge.conditions import Condition
 from opcheck.knowledge.importers import Given
 from opcheck.knowledge.importers.readers import cpp
@@ -59,7 +59,9 @@ def read(given: Given) -> Source:
                     names = list(schemas[name][overloads[0]])
                     arguments = {own: (names[at], at) for at, own in enumerate(function.parameters)}
                     link = f"{path.relative_to(root).as_posix()}#L"
-                    about = Claim(f"npu::{name}" if name in custom_names else name, Kind.LIMIT, chips=chips, url=link)
+                    about = CellClaim(
+                        f"npu::{name}" if name in custom_names else name, Kind.LIMIT, chips=chips, url=link
+                    )
                     about = replace(about, kernels=(*overloads,)) if name not in custom_names else about
                     checks = list(_checks(function, arguments, about))
                     counts[f"argument checks read in {folder}"] += len(checks)
@@ -77,11 +79,11 @@ def read(given: Given) -> Source:
     return Source(header, tuple(first_of_each.values()))
 
 
-def _schema(schema: str, text: str) -> Claim:
+def _schema(schema: str, text: str) -> CellClaim:
     name = schema.partition("(")[0]
     line = text.count("\n", 0, max(text.find(f" {name}("), 0)) + 1
     says = f"its schema is {' '.join(schema.split())}"
-    return Claim(f"npu::{without_overload(name)}", Kind.SCHEMA, says=says, url=f"{_FUNCTIONS}#L{line}")
+    return CellClaim(f"npu::{without_overload(name)}", Kind.SCHEMA, says=says, url=f"{_FUNCTIONS}#L{line}")
 
 
 def _overloads(function: cpp.Function, schemas: dict[str, dict[str, bool]]) -> list[str]:
@@ -90,7 +92,7 @@ def _overloads(function: cpp.Function, schemas: dict[str, dict[str, bool]]) -> l
     return alike if len(alike) == 1 else [name for name in alike if schemas[name] == function.parameters]
 
 
-def _checks(function: cpp.Function, arguments: dict[str, tuple[str, int]], about: Claim) -> Iterator[Claim]:
+def _checks(function: cpp.Function, arguments: dict[str, tuple[str, int]], about: CellClaim) -> Iterator[CellClaim]:
     """Yield the checks that every call passes through, and that test one argument against constants."""
     for statement in function.statements:
         requirement = statement.is_always_reached and cpp.requirement(statement.text, function)
@@ -109,7 +111,7 @@ def _checks(function: cpp.Function, arguments: dict[str, tuple[str, int]], about
             yield replace(check, says=says, when=(broken,))
 
 
-def _slow_paths(function: cpp.Function, arguments: dict[str, tuple[str, int]], about: Claim) -> Iterator[Claim]:
+def _slow_paths(function: cpp.Function, arguments: dict[str, tuple[str, int]], about: CellClaim) -> Iterator[CellClaim]:
     """Yield where a kernel leaves the AI Core: for the host CPU, or for the chip's own slow AI CPU."""
     statements = function.statements
     if on_host := next((statement for statement in statements if _is_on_host(statement.text, function)), None):

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from opcheck.core.dtypes import in_table_order
 from opcheck.core.kernels import without_overload
-from opcheck.knowledge.claims import Claim, Kind, Phase
+from opcheck.knowledge.claims import CellClaim, Kind, Phase
 from opcheck.knowledge.importers import Given
 from opcheck.knowledge.sources import Header, Source
 
@@ -31,7 +31,7 @@ class _DeclaredDtypes(Struct, frozen=True):
 
 def read(given: Given) -> Source:
     """Return claims about the dtypes that OpInfo declares, and the failures that it expects."""
-    claims: list[Claim] = []
+    claims: list[CellClaim] = []
     counts = {}
     for device in DEVICES:
         with given.surveyor() as ask:
@@ -59,9 +59,9 @@ def read(given: Given) -> Source:
     return Source(header, tuple(claims))
 
 
-def _claims(op: str, lists: _DeclaredDtypes, device: str) -> Iterator[Claim]:
-    def claim(kind: Kind, url: str, dtypes: list[str], phase: Phase = "forward", says: str = "") -> Claim:
-        return Claim(op, kind, dtypes=(*in_table_order(dtypes),), phase=phase, chips=(device,), url=url, says=says)
+def _claims(op: str, lists: _DeclaredDtypes, device: str) -> Iterator[CellClaim]:
+    def claim(kind: Kind, url: str, dtypes: list[str], phase: Phase = "forward", says: str = "") -> CellClaim:
+        return CellClaim(op, kind, dtypes=(*in_table_order(dtypes),), phase=phase, chips=(device,), url=url, says=says)
 
     if lists.only_on not in ("", device):
         yield claim(Kind.UNIMPLEMENTED, _OPINFO, [], says=f"PyTorch has it for {lists.only_on} only")
@@ -81,11 +81,11 @@ def _claims(op: str, lists: _DeclaredDtypes, device: str) -> Iterator[Claim]:
         yield claim(Kind.UNIMPLEMENTED, _MPS_FAILURES, lists.unimplemented)
 
 
-def _kernels(overloads: list[str]) -> list[Claim]:
+def _kernels(overloads: list[str]) -> list[CellClaim]:
     by_base: dict[str, list[str]] = {}
     for name in overloads:
         by_base.setdefault(without_overload(name), []).append(name)
     return [
-        Claim(base, Kind.KERNEL, chips=("mps",), kernels=(*names,), url=_NATIVE_FUNCTIONS)
+        CellClaim(base, Kind.KERNEL, chips=("mps",), kernels=(*names,), url=_NATIVE_FUNCTIONS)
         for base, names in by_base.items()
     ]

@@ -3,6 +3,9 @@
 docs/targets.md gives the reason for each.
 """
 
+from opcheck.core.chips import ASCEND
+from opcheck.knowledge.claims import Kind
+from opcheck.knowledge.index import ClaimIndex
 from opcheck.knowledge.rules import by_source, composites, declared, general, gradients, hardware, vendor_lists
 from opcheck.knowledge.rulings import Rule
 
@@ -14,35 +17,44 @@ _NPU_ON_THE_DEVICE: tuple[Rule, ...] = (
     composites.stands_in,
     composites.always_calls_a_refused_kernel,
     vendor_lists.listed,
+    by_source.tested,
     composites.decomposes,
     hardware.ran_inside_another,
     vendor_lists.unlisted,
     vendor_lists.inconclusive,
     general.has_a_kernel,
 )
-_FROM_OPINFO: tuple[Rule, ...] = (
+_NPU: tuple[Rule, ...] = (
     general.corrected,
-    by_source.only_on_an_npu,
-    gradients.follows_its_forward_pass,
+    by_source.takes,
+    gradients.on_an_npu,
     general.torch_refuses_in_place,
+    general.torch_refuses,
+    general.computes_nothing,
+    composites.falling_back_around(_NPU_ON_THE_DEVICE),
+)
+_DECLARED_ON_THE_DEVICE: tuple[Rule, ...] = (
+    declared.lacks_the_dtype,
     declared.unimplemented,
     declared.declared,
     declared.moves,
     general.torch_refuses,
     composites.stands_in,
 )
-# By device type. The empty name is for a documented report that has cells and no claims.
-RULES: dict[str, tuple[Rule, ...]] = {
-    "npu": (
-        general.corrected,
-        by_source.takes,
-        gradients.on_an_npu,
-        general.torch_refuses_in_place,
-        general.torch_refuses,
-        general.computes_nothing,
-        composites.falling_back_around(_NPU_ON_THE_DEVICE),
-    ),
-    "cuda": _FROM_OPINFO,
-    "mps": _FROM_OPINFO,
-    "": (gradients.follows_its_forward_pass, composites.stands_in),
-}
+_DECLARED: tuple[Rule, ...] = (
+    general.corrected,
+    by_source.only_on_an_npu,
+    by_source.takes,
+    gradients.follows_its_forward_pass,
+    general.torch_refuses_in_place,
+)
+WITHOUT_CLAIMS: tuple[Rule, ...] = (gradients.follows_its_forward_pass, composites.stands_in)  # for a saved report
+
+
+def rules_for(index: ClaimIndex) -> tuple[Rule, ...]:
+    """Return the rules for a chip. Those of torch's own backends start from the dtypes that OpInfo declares."""
+    if index.chip in ASCEND:
+        return _NPU
+    if index.of_kind(Kind.HOST_KERNEL):
+        return (*_DECLARED, composites.falling_back_around(_DECLARED_ON_THE_DEVICE))
+    return (*_DECLARED, *_DECLARED_ON_THE_DEVICE)

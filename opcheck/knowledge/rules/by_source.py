@@ -1,7 +1,9 @@
-"""Rules for what is not an ATen operator, and has one source that speaks for it: collectives and `npu_*` operators."""
+"""Rules about a backend's own source: its lists of dtypes for collectives and `npu_*` operators, and its tests."""
 
 from opcheck.core.status import Status
-from opcheck.knowledge.claims import Kind
+from opcheck.knowledge.claims import CellClaim, Kind
+from opcheck.knowledge.rule_ids import RuleId
+from opcheck.knowledge.rules.vendor_lists import MAINSTREAM
 from opcheck.knowledge.rulings import Knowledge, Question, Ruling
 
 
@@ -14,18 +16,32 @@ def takes(known: Knowledge, asked: Question) -> Ruling | None:
     if crosses := [claim for claim in known.index.about(op) if claim.kind is Kind.CROSSED]:
         detail = "sources disagree: the backend's source has it, but the vendor's table has a cross for this chip"
         if dtype in lists[0].dtypes:
-            return Ruling(Status.UNKNOWN, "sources disagree", detail, (*lists, *crosses))
+            return Ruling(Status.UNKNOWN, RuleId.SOURCES_DISAGREE, detail, (*lists, *crosses))
     if not any(dtype in claim.dtypes for claim in lists):
+        if not lists[0].status and (by_a_test := tested(known, asked)):
+            return by_a_test
         status = lists[0].status or Status.UNKNOWN
-        return Ruling(status, "the backend does not list it", lists[0].words_about(dtype), (*lists,), doubted=True)
+        return Ruling(status, RuleId.BACKEND_OMITS, lists[0].words_about(dtype), (*lists,), doubted=True)
     if phase == "backward" and not known.index.find(Kind.KERNEL, op, dtype, phase):
         detail = "no source gives it a gradient"
-        return Ruling(Status.UNKNOWN, "no source covers it", detail, (*lists,), doubted=True)
-    return Ruling(Status.SUPPORTED, "the backend lists it", used=(*lists,))
+        return Ruling(Status.UNKNOWN, RuleId.NO_SOURCE, detail, (*lists,), doubted=True)
+    return Ruling(Status.SUPPORTED, RuleId.BACKEND_LISTS, used=(*lists,))
+
+
+def tested(known: Knowledge, asked: Question) -> Ruling | None:
+    """Return support if the vendor keeps a test that expects the cell to work."""
+    tests = telling_tests(known, asked)
+    return Ruling(Status.SUPPORTED, RuleId.TESTED, used=(*tests,)) if tests else None
+
+
+def telling_tests(known: Knowledge, asked: Question) -> list[CellClaim]:
+    """Return the vendor's tests of a cell. In rarer dtypes, hardware has refused ATen operators that have one."""
+    is_telling = asked.dtype in (*MAINSTREAM, "int8") or asked.op.startswith("npu::")
+    return known.index.find(Kind.TESTED, *asked) if is_telling else []
 
 
 def only_on_an_npu(_: Knowledge, asked: Question) -> Ruling | None:
     """Return `unsupported` for an `npu_*` operator on another device."""
     if not asked.op.startswith("npu::"):
         return None
-    return Ruling(Status.UNSUPPORTED, "it belongs to torch_npu", "it is an operator of torch_npu, and needs an NPU")
+    return Ruling(Status.UNSUPPORTED, RuleId.OF_TORCH_NPU, "it is an operator of torch_npu, and needs an NPU")

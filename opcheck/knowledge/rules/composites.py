@@ -4,27 +4,29 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
+from opcheck.core.chips import ASCEND
 from opcheck.core.dtypes import COMMON
 from opcheck.core.kernels import HOST_ONLY, SEPARATE_ALIASES
-from opcheck.core.names import CASTS, stands_in_for
+from opcheck.core.names import CASTS, kernel_name, stands_in_for
 from opcheck.core.status import BLOCKING, Status
-from opcheck.knowledge.claims import Claim, Kind
+from opcheck.knowledge.claims import Claim, Kind, is_of_kind
 from opcheck.knowledge.routes import Route, Step
+from opcheck.knowledge.rule_ids import RuleId
 from opcheck.knowledge.rules.hardware import as_witnessed
 from opcheck.knowledge.rulings import NO_EVIDENCE, Knowledge, Question, Rule, Ruling, worst
 
 # In other dtypes, a fused `_foreach_` kernel often failed on hardware although its plain form ran.
 _FUSED_DTYPES = ("int32", "int64", "float16", "bfloat16", "float32")
-DECOMPOSES = "it has the answer of the operators that it is made of"
 
 
 def on_the_host(known: Knowledge, kernel: str, dtype: str) -> Ruling | None:
     """Return a fallback if the backend lacks this kernel, or computes it on the host."""
-    if kernel in known.routes.missing and known.index.chip != "mps":  # MPS raises an error instead
+    falls_back = not known.index.chip or known.index.chip in ASCEND  # torch's own backends raise an error instead
+    if falls_back and kernel in known.routes.missing:
         detail = f"the NPU has no kernel for aten::{kernel}, so it runs on the CPU"
-        return Ruling(Status.FALLBACK, "a kernel is missing", detail, known.routes.lack_of(kernel))
+        return Ruling(Status.FALLBACK, RuleId.KERNEL_MISSING, detail, known.routes.lack_of(kernel))
     for claim in known.index.of_kernel(Kind.HOST_KERNEL, kernel, dtype):
-        return Ruling(Status.FALLBACK, "its kernel computes on the host", claim.words, (claim,))
+        return Ruling(Status.FALLBACK, RuleId.HOST_KERNEL, claim.words, (claim,))
     return None
 
 
@@ -48,7 +50,7 @@ def kernel_ruling(known: Knowledge, step: Step, caller: str) -> Ruling:
 
 
 def _is_corrected(ruling: Ruling) -> bool:
-    return any(claim.kind is Kind.CORRECTION for claim in ruling.used)
+    return any(is_of_kind(claim, Kind.CORRECTION) for claim in ruling.used)
 
 
 def made_of(parts: Sequence[Ruling], claims: Iterable[Claim] = ()) -> Ruling | None:
@@ -58,7 +60,7 @@ def made_of(parts: Sequence[Ruling], claims: Iterable[Claim] = ()) -> Ruling | N
     deciding = parts if gravest.status is Status.SUPPORTED else [gravest]
     used = tuple(dict.fromkeys((*(claim for part in deciding for claim in part.used), *claims)))
     detail = "" if gravest.status is Status.SUPPORTED else gravest.detail
-    return Ruling(gravest.status, DECOMPOSES, detail, used, gravest.doubted, by_kernels=True)
+    return Ruling(gravest.status, RuleId.DECOMPOSES, detail, used, gravest.doubted, by_kernels=True, inner=gravest)
 
 
 def route_ruling(route: Route, judge: dict[Step, Ruling]) -> Ruling | None:
@@ -85,7 +87,7 @@ def stands_in(known: Knowledge, asked: Question) -> Ruling | None:
     is_fused = asked.op.startswith("_foreach_") and asked.op in known.index.of_kind(Kind.KERNEL)
     if is_fused and ruling.status is Status.SUPPORTED and asked.dtype not in _FUSED_DTYPES:
         return None
-    return replace(ruling, rule=f"it uses the kernels of {other}, and there {ruling.rule}", stored=None)
+    return ruling.passed_on(RuleId.STANDS_IN, other)
 
 
 def _steps_on_the_device(known: Knowledge, asked: Question) -> tuple[Route | None, dict[Step, Ruling]]:
@@ -170,6 +172,7 @@ def _whole_fallback(known: Knowledge, asked: Question, route: Route, fallback: R
 
 def _own_kernels(known: Knowledge, asked: Question) -> Route:
     """Return the route of an ATen operator that has no cases: itself, if the backend has none of its overloads."""
-    needs = [] if asked.op in known.index.of_kind(Kind.KERNEL) else known.index.find(Kind.NEEDS_KERNEL, *asked)
-    steps = tuple(Step(need.partition("|")[0], asked.dtype) for claim in needs for need in claim.kernels)
-    return Route(steps, (), (*needs,), is_exact=False)
+    need = known.index.needs.get(name := kernel_name(asked.op))
+    if not need or asked.phase == "backward" or name in known.index.of_kind(Kind.KERNEL):
+        return Route((), (), (), is_exact=False)
+    return Route(tuple(Step(overload, asked.dtype) for overload in need.overloads), (), (need,), is_exact=False)

@@ -1,22 +1,31 @@
-"""Rules for cuda and mps, from the dtypes that PyTorch's own tests declare."""
-
-from msgspec.structs import replace
+"""Rules for torch's own backends, from the dtypes that PyTorch's own tests declare."""
 
 from opcheck.core.dtypes import COMMON
 from opcheck.core.kernels import SEPARATE_ALIASES
 from opcheck.core.names import CASTS
 from opcheck.core.status import Status
-from opcheck.knowledge.claims import Kind
+from opcheck.knowledge.claims import EVERY_OPERATOR, Kind
+from opcheck.knowledge.rule_ids import RuleId
+from opcheck.knowledge.rules import general
 from opcheck.knowledge.rulings import Knowledge, Question, Ruling
 
 _DECIDED = (*COMMON, "complex32")  # PyTorch's CI fails if one of these works and is not declared
 _MOVES = ("tensor", "from_numpy", "numpy", "copy_")  # OpInfo lacks them; each is a `to`
 
 
+def lacks_the_dtype(known: Knowledge, asked: Question) -> Ruling | None:
+    """Return a refusal if the card cannot compute in the dtype. It can still hold, move and cast it."""
+    op, dtype, _ = asked
+    lacks = known.index.find(Kind.EXCLUDED, EVERY_OPERATOR, dtype)
+    if not lacks or op in (*CASTS, *_MOVES) or general.runs_no_kernel(known, asked):
+        return None
+    return Ruling(Status.UNSUPPORTED, RuleId.EXCLUDED, lacks[0].words, (*lacks,))
+
+
 def unimplemented(known: Knowledge, asked: Question) -> Ruling | None:
     """Return a ruling where PyTorch expects a failure. All cases fail only if a kernel is missing too."""
     for claim in known.index.find(Kind.UNIMPLEMENTED, *asked):
-        return Ruling(Status.UNSUPPORTED, "PyTorch does not implement it", claim.words, (claim,))
+        return Ruling(Status.UNSUPPORTED, RuleId.UNIMPLEMENTED, claim.words, (claim,))
     failing = (*known.index.find(Kind.EXPECTED_FAILURE, *asked),)
     if not failing or not any(asked.dtype in claim.dtypes for claim in known.index.find(Kind.DECLARED, *asked)):
         return None
@@ -25,12 +34,12 @@ def unimplemented(known: Knowledge, asked: Question) -> Ruling | None:
         if step.kernel in known.routes.missing:
             detail = f"torch has no {known.index.chip} kernel for aten::{step.kernel}"
             return Ruling(
-                Status.UNSUPPORTED, "a kernel is missing", detail, failing + known.routes.lack_of(step.kernel)
+                Status.UNSUPPORTED, RuleId.KERNEL_MISSING, detail, failing + known.routes.lack_of(step.kernel)
             )
     if not failing[0].dtypes and any(limit.when for limit in known.index.find(Kind.LIMIT, *asked)):
         return None  # the limit is what the failing cases break
     detail = f"declared, but {failing[0].words}"
-    return Ruling(Status.UNKNOWN, "its test is expected to fail", detail, failing, doubted=not failing[0].dtypes)
+    return Ruling(Status.UNKNOWN, RuleId.EXPECTED_TO_FAIL, detail, failing, doubted=not failing[0].dtypes)
 
 
 def declared(known: Knowledge, asked: Question) -> Ruling | None:
@@ -43,16 +52,16 @@ def declared(known: Knowledge, asked: Question) -> Ruling | None:
     # On MPS, a second test compares every declared dtype with the CPU.
     credible = not unchecked or index.chip == "mps" or index.find(Kind.CPU_RUNS, op, dtype)
     if dtype in lists[0].dtypes and credible:
-        return Ruling(Status.SUPPORTED, "OpInfo declares it", used=lists)
+        return Ruling(Status.SUPPORTED, RuleId.DECLARED, used=lists)
     if not unchecked and dtype in _DECIDED:
         return Ruling(
             Status.UNSUPPORTED,
-            "OpInfo does not declare it",
+            RuleId.UNDECLARED,
             "this dtype is not among those that OpInfo declares",
             lists,
         )
     if unchecked and dtype in _DECIDED:
-        return Ruling(Status.UNKNOWN, "an unchecked list", unchecked[0].words, lists + unchecked)
+        return Ruling(Status.UNKNOWN, RuleId.UNCHECKED, unchecked[0].words, lists + unchecked)
     return None
 
 
@@ -65,4 +74,4 @@ def moves(known: Knowledge, asked: Question) -> Ruling | None:
     rulings = [known.ruling(Question("to", name)) for name in dtypes]
     if any(ruling.status is not Status.SUPPORTED for ruling in rulings):
         return None
-    return replace(rulings[0], rule=f"it works as `to` does, and there {rulings[0].rule}", stored=None)
+    return rulings[0].passed_on(RuleId.MOVES)

@@ -8,6 +8,7 @@ from opcheck.core.kernels import HOST_ONLY, without_overload
 from opcheck.core.status import BLOCKING, RAN, Status
 from opcheck.knowledge.claims import Kind
 from opcheck.knowledge.routes import Step
+from opcheck.knowledge.rule_ids import RuleId
 from opcheck.knowledge.rules import composites, hardware
 from opcheck.knowledge.rulings import NO_EVIDENCE, Knowledge, Question, Ruling, worst
 
@@ -17,9 +18,8 @@ def as_its_forward_pass(known: Knowledge, asked: Question) -> Ruling:
     forward = known.ruling(asked._replace(phase="forward"))
     if forward == NO_EVIDENCE:
         return forward
-    rule = f"a gradient is given the answer of its forward pass, and there {forward.rule}"
     detail = "" if forward.status is Status.SUPPORTED else forward.detail
-    return replace(forward, rule=rule, detail=detail, by_kernels=False, stored=None)
+    return replace(forward.passed_on(RuleId.AS_FORWARD), detail=detail, by_kernels=False)
 
 
 def follows_its_forward_pass(known: Knowledge, asked: Question) -> Ruling | None:
@@ -67,5 +67,5 @@ def _tried_on_hardware(known: Knowledge, asked: Question) -> Ruling | None:
     if not result or result.kind is Kind.RAN:
         return hardware.ran(known, asked)
     # These tests also compare values, in the same dtype and on the device, so the test itself may be what failed.
-    detail = hardware.where_it_ran(known.index, result, "a test of its gradient failed")
-    return Ruling(Status.UNKNOWN, "one test failed, and nothing confirms that", detail, (result,), doubted=True)
+    detail = f"a test of its gradient failed {hardware.where_it_ran(known.index, result)}"
+    return Ruling(Status.UNKNOWN, RuleId.ONE_TEST_FAILED, detail, (result,), doubted=True)

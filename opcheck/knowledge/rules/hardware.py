@@ -2,17 +2,18 @@
 
 from opcheck.core.kernels import without_overload
 from opcheck.core.status import Status
-from opcheck.knowledge.claims import Claim, Kind
+from opcheck.knowledge.claims import CellClaim, Claim, Kind, is_of_kind
 from opcheck.knowledge.index import RUN_KINDS, ClaimIndex, family_of
 from opcheck.knowledge.routes import Step
+from opcheck.knowledge.rule_ids import RuleId
+from opcheck.knowledge.rules.by_source import telling_tests
 from opcheck.knowledge.rules.vendor_lists import MAINSTREAM, entries_allowing, lists_of
 from opcheck.knowledge.rulings import Knowledge, Question, Ruling
 
-_REFUSED = "hardware refused it"
 _BORROWED = "; this chip is inferred to do the same, since the two share their kernels"
 
 
-def telling_result(index: ClaimIndex, asked: Question) -> Claim | None:
+def telling_result(index: ClaimIndex, asked: Question) -> CellClaim | None:
     """Return the run's result for a cell, unless it is a bare failure that says nothing of the dtype.
 
     One failing sample fails a test. So a failure tells only if the operator passes in float32 or, if it has no
@@ -28,9 +29,9 @@ def _has_a_control(index: ClaimIndex, asked: Question) -> bool:
     return any(claim.phase == asked.phase for claim in index.of_kind(Kind.RAN).get(asked.op, ()))
 
 
-def where_it_ran(index: ClaimIndex, claim: Claim, outcome: str) -> str:
-    """Return the words for a test's outcome, and say so if it was on another chip."""
-    return f"{outcome} in the vendor's tests on an Atlas A3" + _BORROWED * (index.chip not in claim.chips)
+def where_it_ran(index: ClaimIndex, claim: Claim) -> str:
+    """Return the words for where a test ran, and say so if it was on another chip."""
+    return "in the vendor's tests on an Atlas A3" + ("" if index.chip in claim.chips else _BORROWED)
 
 
 def ran(known: Knowledge, asked: Question) -> Ruling | None:
@@ -38,7 +39,7 @@ def ran(known: Knowledge, asked: Question) -> Ruling | None:
     result = known.index.run_result(*asked)
     if not result or result.kind is not Kind.RAN:
         return None
-    return Ruling(Status.SUPPORTED, where_it_ran(known.index, result, "it ran"), used=(result,))
+    return Ruling(Status.SUPPORTED, RuleId.RAN, used=(result,), fact=where_it_ran(known.index, result))
 
 
 def refused_by_its_kernel(known: Knowledge, asked: Question) -> Ruling | None:
@@ -47,7 +48,7 @@ def refused_by_its_kernel(known: Knowledge, asked: Question) -> Ruling | None:
     for step in route.always if route else [Step(asked.op, asked.dtype)]:
         for check in known.index.of_kernel(Kind.CHECK, step.kernel, step.dtype):
             if not check.when:
-                return Ruling(Status.UNSUPPORTED, "its kernel's source refuses it", check.words, (check,))
+                return Ruling(Status.UNSUPPORTED, RuleId.KERNEL_REFUSES, check.words, (check,))
     return None
 
 
@@ -64,19 +65,27 @@ def failed(known: Knowledge, asked: Question) -> Ruling | None:
             "sources disagree: its own test failed on an Atlas A3, but the vendor lists it, and it ran there inside"
             f" {witness[0].subject}, so some arguments may be refused"
         )
-        return Ruling(
-            Status.SUPPORTED, "it is listed, and it ran inside another operator", detail, (*allowing, *witness)
+        return Ruling(Status.SUPPORTED, RuleId.LISTED_AND_RAN_INSIDE, detail, (*allowing, *witness))
+    tests = telling_tests(known, asked)
+    if tests and (allowing or witness) and not names_the_dtype:
+        detail = (
+            "sources disagree: PyTorch's test of it failed on an Atlas A3, but the vendor keeps its own test in this"
+            f" dtype and {'lists it' if allowing else 'ran it elsewhere'}, so some arguments may be refused"
         )
+        return Ruling(Status.SUPPORTED, RuleId.TESTED, detail, (*tests, *allowing, *witness))
+    if tests and not names_the_dtype:
+        detail = "sources disagree: the vendor keeps a test of it, but PyTorch's test failed on an Atlas A3"
+        return Ruling(Status.UNKNOWN, RuleId.SOURCES_DISAGREE, detail, (*tests, result), doubted=True)
     if witness:
         detail = f"sources disagree: its own test failed on an Atlas A3, but it ran there inside {witness[0].subject}"
-        return Ruling(Status.UNKNOWN, "sources disagree", detail, (result, *witness), doubted=True)
+        return Ruling(Status.UNKNOWN, RuleId.SOURCES_DISAGREE, detail, (result, *witness), doubted=True)
     if allowing and (not names_the_dtype or _fails_in_float32(index, asked)):
         detail = "sources disagree: the vendor lists it, but its own test failed on an Atlas A3"
-        return Ruling(Status.UNKNOWN, "sources disagree", detail, (*allowing, result), doubted=True)
+        return Ruling(Status.UNKNOWN, RuleId.SOURCES_DISAGREE, detail, (*allowing, result), doubted=True)
     if not names_the_dtype and not lists_of(index, asked.op) and asked.dtype in MAINSTREAM:
-        detail = where_it_ran(index, result, "it failed, with no reason that names the dtype,")
-        return Ruling(Status.UNKNOWN, "one test failed, and nothing confirms that", detail, (result,), doubted=True)
-    return Ruling(Status.UNSUPPORTED, _REFUSED, where_it_ran(index, result, "it was refused"), (result,))
+        detail = f"it failed, with no reason that names the dtype, {where_it_ran(index, result)}"
+        return Ruling(Status.UNKNOWN, RuleId.ONE_TEST_FAILED, detail, (result,), doubted=True)
+    return Ruling(Status.UNSUPPORTED, RuleId.REFUSED, f"it was refused {where_it_ran(index, result)}", (result,))
 
 
 def _witness(known: Knowledge, asked: Question) -> tuple[Claim, ...]:
@@ -102,13 +111,13 @@ def refused_on_a_later_release(known: Knowledge, asked: Question) -> Ruling | No
     if not any(claim.kind in RUN_KINDS for claim in known.index.for_other_releases(asked.op)):
         return None
     later = known.tested.ruling(asked)
-    if later.rule != _REFUSED:
+    if later.rule is not RuleId.REFUSED:
         return None
-    if (allowing := entries_allowing(known, *asked[:2])) and later.used[0].kind is not Kind.REFUSED:
+    if (allowing := entries_allowing(known, *asked[:2])) and not is_of_kind(later.used[0], Kind.REFUSED):
         detail = "sources disagree: the vendor lists it, but its own test failed with a later CANN"
-        return Ruling(Status.UNKNOWN, "sources disagree", detail, (*allowing, *later.used), doubted=True)
-    detail = where_it_ran(known.index, later.used[0], "it was refused, with a later CANN,")
-    return Ruling(Status.UNSUPPORTED, "hardware refused it in a later release", detail, later.used)
+        return Ruling(Status.UNKNOWN, RuleId.SOURCES_DISAGREE, detail, (*allowing, *later.used), doubted=True)
+    detail = f"it was refused, with a later CANN, {where_it_ran(known.index, later.used[0])}"
+    return Ruling(Status.UNSUPPORTED, RuleId.REFUSED_LATER, detail, later.used)
 
 
 def ran_inside_another(known: Knowledge, asked: Question) -> Ruling | None:
@@ -119,5 +128,5 @@ def ran_inside_another(known: Knowledge, asked: Question) -> Ruling | None:
 
 def as_witnessed(index: ClaimIndex, witness: tuple[Claim, ...]) -> Ruling:
     """Return the ruling for a kernel that these claims show to have run."""
-    rule = where_it_ran(index, witness[0], f"it ran inside {witness[0].subject}")
-    return Ruling(Status.SUPPORTED, rule, used=witness, by_kernels=True)
+    fact = f"{witness[0].subject} {where_it_ran(index, witness[0])}"
+    return Ruling(Status.SUPPORTED, RuleId.RAN_INSIDE_ANOTHER, used=witness, by_kernels=True, fact=fact)

@@ -3,7 +3,7 @@
 from opcheck.core.kernels import STORAGE_KERNEL, without_overload
 from opcheck.core.status import Status
 from opcheck.core.trace import Call
-from opcheck.knowledge.claims import Kind
+from opcheck.knowledge.rule_ids import RuleId
 from opcheck.knowledge.rulings import NO_EVIDENCE, Knowledge, Question, Ruling
 
 # They build or copy a sparse or nested tensor, and compute nothing.
@@ -26,16 +26,16 @@ def _on_layout(known: Knowledge, call: Call) -> Ruling | None:
     kernels = [without_overload(kernel) for kernel, _ in call.kernels if not STORAGE_KERNEL.fullmatch(kernel)]
     computing = [kernel for kernel in kernels if not kernel.startswith(_BUILDERS)]
     sort = f"{call.layout.replace('_', ' ')} tensors"
-    for claim in known.index.of_kind(Kind.API).get(f"torch.{call.layout}", ()) if computing else ():
-        if claim.status and any(kernel.rstrip("_") not in claim.argument.split() for kernel in computing):
-            return Ruling(claim.status, f"a source covers {sort}", claim.words, (claim,), doubted=True)
-    return Ruling(Status.UNKNOWN, NO_EVIDENCE.rule, f"no source covers this operator for {sort}")
+    for claim in known.index.uses["api"].get(f"torch.{call.layout}", ()) if computing else ():
+        if claim.status and any(kernel.rstrip("_") not in claim.except_kernels for kernel in computing):
+            return Ruling(claim.status, RuleId.LAYOUT, claim.words, (claim,), doubted=True, fact=sort)
+    return Ruling(Status.UNKNOWN, RuleId.NO_SOURCE, f"no source covers this operator for {sort}")
 
 
 def _on_extension(known: Knowledge, call: Call) -> Ruling:
     """Return the ruling on a library's operator. With no kernel for the device, it can only fall back."""
-    argument = "with a CPU kernel" if "CPU" in call.backends else "with no CPU kernel"
-    for claim in () if "PrivateUse1" in call.backends else known.index.of_kind(Kind.API).get("torch.library", ()):
-        if claim.status and claim.argument == argument:
-            return Ruling(claim.status, "it has no kernel for this device", claim.words, (claim,))
-    return Ruling(Status.UNKNOWN, NO_EVIDENCE.rule, "it is a library's own operator, and no source covers it")
+    given = "with a CPU kernel" if "CPU" in call.backends else "with no CPU kernel"
+    for claim in () if "PrivateUse1" in call.backends else known.index.uses["api"].get("torch.library", ()):
+        if claim.status and claim.given == given:
+            return Ruling(claim.status, RuleId.LIBRARY_OPERATOR, claim.words, (claim,))
+    return Ruling(Status.UNKNOWN, RuleId.NO_SOURCE, "it is a library's own operator, and no source covers it")

@@ -5,15 +5,16 @@ import re
 from opcheck.core.dtypes import COMMON, DTYPES
 from opcheck.core.names import CASTS
 from opcheck.core.status import Status
-from opcheck.knowledge.claims import Claim, Kind
+from opcheck.knowledge.claims import CellClaim, Kind
 from opcheck.knowledge.index import ClaimIndex, family_of
+from opcheck.knowledge.rule_ids import RuleId
 from opcheck.knowledge.rulings import Knowledge, Question, Ruling
 
 # Real models run in these all the time, and the vendor's lists are often too narrow in them.
 MAINSTREAM = ("bool", "int32", "int64", "float16", "bfloat16", "float32")
 RELIABLE_SHARE = 0.9  # of refusals, for "not in the list" to block
 ENOUGH_CELLS = 10
-UNLISTED = "not in the vendor's list"
+_UNLISTED = "the dtype is not in the vendor's list"
 _MATRIX_PRODUCT = re.compile(r"(add|badd|addb)?b?m[mv]|matmul|(nn\.functional\.)(linear|bilinear|conv\w*)|tensordot")
 
 
@@ -22,16 +23,16 @@ def is_matrix_product(op: str) -> bool:
     return _MATRIX_PRODUCT.fullmatch(family_of(op)) is not None
 
 
-def lists_of(index: ClaimIndex, op: str) -> list[Claim]:
+def lists_of(index: ClaimIndex, op: str) -> list[CellClaim]:
     """Return the vendor's lists of dtypes that speak for an operator."""
     return [claim for claim in index.in_family(op) if claim.kind is Kind.LISTED]
 
 
-def _of_kind(index: ClaimIndex, kind: Kind, op: str, dtype: str) -> list[Claim]:
+def _of_kind(index: ClaimIndex, kind: Kind, op: str, dtype: str) -> list[CellClaim]:
     return [claim for claim in index.in_family(op) if claim.kind is kind and claim.speaks_of(dtype)]
 
 
-def entries_allowing(known: Knowledge, op: str, dtype: str) -> list[Claim]:
+def entries_allowing(known: Knowledge, op: str, dtype: str) -> list[CellClaim]:
     """Return the entries that list the dtype. A bare tick stands for the mainstream dtypes that the CPU runs."""
     index = known.index
     if lists := lists_of(index, op):
@@ -50,15 +51,15 @@ def listed(known: Knowledge, asked: Question) -> Ruling | None:
     used = tuple(dict.fromkeys(claim for claims in allowing for claim in claims))
     if excluding := [claim for name in dtypes for claim in _of_kind(known.index, Kind.EXCLUDED, op, name)]:
         if not all(allowing):
-            return Ruling(Status.UNSUPPORTED, "the vendor excludes it", "the vendor excludes it", (*excluding,))
+            return Ruling(Status.UNSUPPORTED, RuleId.EXCLUDED, "the vendor excludes it", (*excluding,))
         detail = "sources disagree: one of the vendor's entries excludes it"
-        return Ruling(Status.UNKNOWN, "sources disagree", detail, (*used, *excluding), doubted=True)
+        return Ruling(Status.UNKNOWN, RuleId.SOURCES_DISAGREE, detail, (*used, *excluding), doubted=True)
     if not all(allowing):
         return None
     if known.index.find(Kind.CPU_REFUSES, op, dtype) and not any(claim.subject == op for claim in used):
         detail = "the vendor lists the dtype for the operator, but the CPU refuses this form of it"
-        return Ruling(Status.UNKNOWN, "sources disagree", detail, used)
-    return Ruling(Status.SUPPORTED, "the vendor lists it", used=used)
+        return Ruling(Status.UNKNOWN, RuleId.SOURCES_DISAGREE, detail, used)
+    return Ruling(Status.SUPPORTED, RuleId.LISTED, used=used)
 
 
 def unlisted(known: Knowledge, asked: Question) -> Ruling | None:
@@ -69,30 +70,18 @@ def unlisted(known: Knowledge, asked: Question) -> Ruling | None:
     if op in CASTS and entries_allowing(known, op, dtype):
         dtype = op.removeprefix("to.")
     if dtype not in COMMON:
-        detail = f"the dtype is {UNLISTED}, and it has almost no kernels"
-        return Ruling(
-            Status.UNSUPPORTED, "the vendor does not list the dtype, and it has almost no kernels", detail, lists
-        )
+        detail = f"{_UNLISTED}, and it has almost no kernels"
+        return Ruling(Status.UNSUPPORTED, RuleId.UNLISTED, detail, lists, fact="it has almost no kernels")
     product = is_matrix_product(op) and (dtype not in MAINSTREAM or DTYPES[dtype].kind != "floating")
     odds = known.odds(dtype, product)
     sort = "matrix products and convolutions" if product else f"{dtype} cells"
     record = f"of the unlisted {sort} that were tested on an Atlas A3, {odds.ran} ran and {odds.refused} were refused"
     if sum(odds) >= ENOUGH_CELLS and odds.refused >= RELIABLE_SHARE * sum(odds):
-        return Ruling(
-            Status.UNSUPPORTED,
-            "the vendor does not list the dtype, and such dtypes are nearly always refused",
-            f"the dtype is {UNLISTED}; {record}",
-            lists,
-        )
-    detail = f"the dtype is {UNLISTED}, but that is not reliable: {record}"
-    return Ruling(
-        Status.UNKNOWN,
-        "the vendor does not list the dtype, and such dtypes often work",
-        detail,
-        lists,
-        doubted=True,
-        by_kernels=True,
-    )
+        fact = "such dtypes are nearly always refused"
+        return Ruling(Status.UNSUPPORTED, RuleId.UNLISTED, f"{_UNLISTED}; {record}", lists, fact=fact)
+    detail = f"{_UNLISTED}, but that is not reliable: {record}"
+    fact = "such dtypes often work"
+    return Ruling(Status.UNKNOWN, RuleId.UNLISTED, detail, lists, doubted=True, by_kernels=True, fact=fact)
 
 
 def inconclusive(known: Knowledge, asked: Question) -> Ruling | None:
@@ -101,12 +90,12 @@ def inconclusive(known: Knowledge, asked: Question) -> Ruling | None:
     if ticks := _of_kind(known.index, Kind.TICKED, op, dtype):
         return Ruling(
             Status.UNKNOWN,
-            "the vendor gives no list of dtypes",
+            RuleId.TICK_ALONE,
             "the vendor's table has a tick, but no list of dtypes",
             (*ticks,),
             by_kernels=True,
         )
     if crosses := _of_kind(known.index, Kind.CROSSED, op, dtype):
         detail = "the vendor's table has a cross, which often means only that it was not verified"
-        return Ruling(Status.UNKNOWN, "a cross alone", detail, (*crosses,), by_kernels=True)
+        return Ruling(Status.UNKNOWN, RuleId.CROSS_ALONE, detail, (*crosses,), by_kernels=True)
     return None

@@ -202,7 +202,10 @@ def _computed_in(call: TracedCall, inputs: list[torch.Tensor], outputs: list[tor
     found = {t.dtype for t in inputs if is_inexact(t.dtype) and (t.dim() or t.dtype in results)}
     if call.computing:
         found.update(value for value in given if isinstance(value, torch.dtype))
-    return found | results if any(isinstance(value, complex) for value in given) else found
+    is_promoted = any(isinstance(value, float) for value in given) and not any(is_inexact(t.dtype) for t in inputs)
+    if is_promoted or any(isinstance(value, complex) for value in given):
+        found.update(filter(is_inexact, results))
+    return found
 
 
 def _layout_of(tensors: list[torch.Tensor]) -> str:

@@ -78,6 +78,12 @@ def _as_move(value: Any, dtype: torch.dtype) -> Any:
     return dtype if isinstance(value, torch.dtype) else DEVICE if isinstance(value, (str, torch.device)) else value
 
 
+def _with_bounds_of_bool(args: list[Any]) -> list[Any]:
+    """Return the arguments of `randint` with bounds that a bool can hold. OpInfo's own are too wide."""
+    bounds = iter((0, 2)[-sum(isinstance(value, int) for value in args) :])
+    return [next(bounds) if isinstance(value, int) else value for value in args]
+
+
 class OpInfoSource:
     def __init__(self, name: str) -> None:
         plain, self._in_place = _find(name)
@@ -144,7 +150,10 @@ class OpInfoSource:
         for given in generate(self._op, "cpu", dtype, gradients):
             if self._in_place and given.broadcasts_input:
                 continue
-            sample = self._sample([given.input, *given.args], dict(given.kwargs))
+            args = [given.input, *given.args]
+            if dtype == torch.bool and self._op.name.startswith("randint"):
+                args = _with_bounds_of_bool(args)
+            sample = self._sample(args, dict(given.kwargs))
             asked = sample.kwargs.get("dtype")
             main = sample.tensors[0].dtype if sample.tensors and not (is_factory and asked) else asked
             if main == dtype:

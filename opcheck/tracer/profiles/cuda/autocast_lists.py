@@ -1,5 +1,6 @@
 """What autocast casts on CUDA. The lists follow PyTorch's ATen/autocast_mode.h, and a test compares them with it."""
 
+from opcheck.torch_tools import internals
 from opcheck.tracer.card.traits import AutocastLists
 
 _LOWER = """_convolution _cudnn_rnn _scaled_dot_product_flash_attention _thnn_fused_gru_cell _thnn_fused_lstm_cell
@@ -19,3 +20,9 @@ _BANNED = "binary_cross_entropy"
 def autocast_lists() -> AutocastLists:
     """Return the operators that CUDA's autocast casts or refuses."""
     return AutocastLists(*(frozenset(names.split()) for names in (_LOWER, _FLOAT32, _WIDEST, _BANNED)))
+
+
+def those_with_a_rule_in(dispatch_key: str) -> AutocastLists:
+    """Return CUDA's lists, cut to the operators for which this torch has an autocast rule on another device."""
+    known = {name.partition(".")[0] for name in internals.aten_overloads() if internals.has_kernel(name, dispatch_key)}
+    return AutocastLists(*(names & known for names in vars(autocast_lists()).values()))

@@ -1,22 +1,15 @@
 """An Apple GPU."""
 
+import functools
 from typing import Any
 
 import torch
 
-from opcheck.torch_tools import internals
-from opcheck.tracer.card.traits import AutocastLists
-from opcheck.tracer.profiles.cuda.autocast_lists import autocast_lists as cuda_lists
+from opcheck.tracer.profiles.cuda.autocast_lists import those_with_a_rule_in
 from opcheck.tracer.profiles.cuda.facts import A100
 from opcheck.tracer.profiles.members import shared_members
 from opcheck.tracer.profiles.profile import Profile
 from opcheck.tracer.profiles.translator import Translator
-
-
-def _autocast_lists() -> AutocastLists:
-    """Return CUDA's lists, cut to the operators for which this torch has an autocast rule on mps."""
-    known = {name.partition(".")[0] for name in internals.aten_overloads() if internals.has_kernel(name, "AutocastMPS")}
-    return AutocastLists(*(names & known for names in vars(cuda_lists()).values()))
 
 
 def _install(translator: Translator) -> None:
@@ -36,7 +29,7 @@ def _install(translator: Translator) -> None:
 PROFILE = Profile(
     device="mps",
     card_facts=lambda _: A100._replace(name="Apple GPU (emulated)"),
-    autocast=_autocast_lists,
+    autocast=functools.partial(those_with_a_rule_in, "AutocastMPS"),
     install=_install,
     refusal=RuntimeError("PyTorch is not linked with support for mps devices"),
     absence=r"support for mps|has no attribute '_mps\w*'",
