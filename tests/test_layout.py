@@ -25,9 +25,9 @@ def read(given):
     claim = CellClaim("sin", Kind.CORRECTION, status=Status.FALLBACK, says="our own test", url="https://example.org")
     return Source(Header(name="own", chips=("atlas-a2",)), (claim,))
 """,
-    "tracer/profiles/xpu/__init__.py": """import dataclasses
+    "tracer/profiles/hpu/__init__.py": """import dataclasses
 from opcheck.tracer.profiles import mps
-PROFILE = dataclasses.replace(mps.PROFILE, device="xpu", install=lambda _: None, dispatch_key="XPU")
+PROFILE = dataclasses.replace(mps.PROFILE, device="hpu", install=lambda _: None, dispatch_key="HPU")
 """,
 }
 
@@ -42,11 +42,11 @@ def test_a_format_a_check_a_source_and_a_profile_are_one_new_file_each():
     assert Path("a.count").read_text() == "1 findings"
     opcheck("import", "claims", "own", "--output", "opcheck/knowledge/data")
     assert "our own test" in opcheck("explain", "sin", "--dtype", "float32").stdout
-    xpu = {"name": "xpu", "device": "xpu", "evidence": "measured", "origin": "probed", "environment": {}, "ops": {}}
-    write("xpu.json", json.dumps({"format": 1, "targets": [xpu]}))
-    script = write("m.py", "import torch\nassert (x := torch.ones(2).cuda()).device.type == 'xpu'\nx + torch.ones(2)")
-    opcheck("trace", script, "--target", "xpu.json", "--output", "t.json")
-    assert "is on xpu:0, but" in json.loads(Path("t.json").read_text())["breaches"][0]["says"]
+    hpu = {"name": "hpu", "device": "hpu", "evidence": "measured", "origin": "probed", "environment": {}, "ops": {}}
+    write("hpu.json", json.dumps({"format": 1, "targets": [hpu]}))
+    script = write("m.py", "import torch\nassert (x := torch.ones(2).cuda()).device.type == 'hpu'\nx + torch.ones(2)")
+    opcheck("trace", script, "--target", "hpu.json", "--output", "t.json")
+    assert "is on hpu:0, but" in json.loads(Path("t.json").read_text())["breaches"][0]["says"]
 
 
 def test_no_two_classes_share_a_name():

@@ -77,8 +77,10 @@ def ops(
     output: Outputs = None,
 ) -> None:
     """Search the catalogue of operators."""
+    from opcheck.knowledge.sources import fused_operators
+
     out = Output(FORMATS, format, output)
-    rows = search(pattern)
+    rows = search(pattern, fused_operators())
     _write(
         out,
         "ops",
@@ -115,9 +117,8 @@ def dtypes(device: Devices = None, python: Pythons = None, format: Format = None
         for row in rows
     ]
     absent = ", ".join(dict.fromkeys(site.name for site, _ in found if site.absent))
-    remark = (
-        "The last column was measured on this machine."
-        + f" It is unknown for the absent devices: {absent}." * bool(absent)
+    remark = "The last column was measured on this machine." + (
+        f" It is unknown for the absent devices: {absent}." if absent else ""
     )
     _write(out, "dtypes", rows, shown, remark)
 
@@ -126,8 +127,8 @@ def _range(low: float, high: float) -> str:
     if low == -high:
         return f"±{high:.5g}"
     if high > 2**16:
-        bottom = f"{'-' * (low < 0)}2^{math.log2(abs(low)):.0f}" if low else "0"
-        return f"{bottom}..2^{math.log2(high):.0f}{'-1' * isinstance(high, int)}"
+        bottom = f"{('-' if low < 0 else '')}2^{math.log2(abs(low)):.0f}" if low else "0"
+        return f"{bottom}..2^{math.log2(high):.0f}{('-1' if isinstance(high, int) else '')}"
     return f"{low}..{high}"
 
 

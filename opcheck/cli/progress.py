@@ -42,5 +42,7 @@ def showing_progress(journal: Journal) -> Iterator[Observer]:
         with contextlib.ExitStack() as stack:
             yield _Progress(stack)
     except KeyboardInterrupt:
-        note("the run was interrupted" + ("; add --resume to the same command to do the rest" * journal.is_open))
+        note(
+            "the run was interrupted" + ("; add --resume to the same command to do the rest" if journal.is_open else "")
+        )
         raise typer.Exit(130) from None

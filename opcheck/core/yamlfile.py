@@ -38,7 +38,7 @@ class YamlFile:
         except yaml.MarkedYAMLError as error:
             where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
             hint = " (put a name that starts with * in quotes)" if "alias" in str(error) else ""
-            hint += " (it holds a no-break space, which is no space to YAML)" * ("\xa0".encode() in data)
+            hint += " (it holds a no-break space, which is no space to YAML)" if "\xa0".encode() in data else ""
             raise OpcheckError(f"{path}: {where}not valid YAML: {error.problem}{hint}") from None
         except (yaml.YAMLError, ValueError) as error:
             raise OpcheckError(f"{path}: not valid YAML in UTF-8: {str(error).splitlines()[0]}") from None

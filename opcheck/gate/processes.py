@@ -3,11 +3,10 @@
 import contextlib
 import ctypes
 import os
-import signal
 import sys
-from pathlib import Path
 
-_PROC = Path("/proc")
+import psutil
+
 _SET_CHILD_SUBREAPER = 36
 
 
@@ -19,41 +18,40 @@ def adopt_orphans() -> None:
 
 def on_this_machine() -> set[int]:
     """Return the ids of all processes."""
-    return set(map(int, filter(str.isdecimal, os.listdir(_PROC)))) if sys.platform == "linux" else set()
+    return set(psutil.pids())
 
 
 def descendants(among: set[int] | None = None) -> list[int]:
     """Return the processes beneath this one that are still running. Only those in `among` are read, if it is given."""
     children: dict[int, list[int]] = {}
     for process in sorted(on_this_machine() if among is None else among):
-        with contextlib.suppress(OSError, ValueError):
-            state, parent = (_PROC / str(process) / "stat").read_bytes().rpartition(b")")[2].split()[:2]
-            if state != b"Z":
-                children.setdefault(int(parent), []).append(process)
-    found = list(children.get(os.getpid(), ()))
-    for process in found:
-        found += children.get(process, ())
-    return found
+        with contextlib.suppress(psutil.Error):
+            if (found := psutil.Process(process)).status() != psutil.STATUS_ZOMBIE:
+                children.setdefault(found.ppid(), []).append(process)
+    beneath = list(children.get(os.getpid(), ()))
+    for process in beneath:
+        beneath += children.get(process, ())
+    return beneath
 
 
 def has_torch(process: int) -> bool:
-    """Return whether a process has loaded torch."""
-    with contextlib.suppress(OSError):
-        return b"libtorch_python" in (_PROC / str(process) / "maps").read_bytes()
+    """Return whether a process has loaded torch. A Mac does not tell."""
+    with contextlib.suppress(psutil.Error):
+        return psutil.LINUX and any("libtorch_python" in one.path for one in psutil.Process(process).memory_maps())
     return False
 
 
 def parent_of(process: int) -> int:
     """Return the id of a process's parent, or 0 if that cannot be read."""
-    with contextlib.suppress(OSError, ValueError, IndexError):
-        return int((_PROC / str(process) / "stat").read_bytes().rpartition(b")")[2].split()[1])
+    with contextlib.suppress(psutil.Error):
+        return psutil.Process(process).ppid()
     return 0
 
 
 def command_of(process: int) -> list[str]:
     """Return a process's command line, or nothing if that cannot be read."""
-    with contextlib.suppress(OSError):
-        return (_PROC / str(process) / "cmdline").read_bytes().decode(errors="backslashreplace").split("\0")[:-1]
+    with contextlib.suppress(psutil.Error):
+        return [os.fsencode(word).decode(errors="backslashreplace") for word in psutil.Process(process).cmdline()]
     return []
 
 
@@ -62,8 +60,8 @@ def kill_descendants() -> set[int]:
     killed: set[int] = set()
     while fresh := set(descendants()) - killed:
         for process in fresh:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.kill(process, signal.SIGKILL)
+            with contextlib.suppress(psutil.Error):
+                psutil.Process(process).kill()
         killed |= fresh
     for process in killed:
         with contextlib.suppress(ChildProcessError):

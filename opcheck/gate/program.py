@@ -60,9 +60,11 @@ def model_program(name: str, dtype: str | None, trusts_code: bool) -> Program:
     if os.path.isdir(name) and not Path(name, "config.json").is_file():
         raise OpcheckError(f"--model {name}: the folder has no config.json")
     shown = (
-        Path(os.path.relpath(name), "config.json" * os.path.isdir(name)).as_posix() if os.path.exists(name) else name
+        Path(os.path.relpath(name), ("config.json" if os.path.isdir(name) else "")).as_posix()
+        if os.path.exists(name)
+        else name
     )
-    command = [sys.executable, str(_OUR_PROGRAMS / "model.py"), name, dtypes[0], "trust" * trusts_code]
+    command = [sys.executable, str(_OUR_PROGRAMS / "model.py"), name, dtypes[0], ("trust" if trusts_code else "")]
     return Program(shown, command, is_model=True)
 
 

@@ -13,7 +13,7 @@ from opcheck.knowledge.sources import Source
 
 TABLE_KINDS = (Kind.LISTED, Kind.TICKED, Kind.CROSSED, Kind.EXCLUDED)
 RUN_KINDS = (Kind.RAN, Kind.FAILED, Kind.REFUSED)
-_ROW_KINDS = (*TABLE_KINDS, *RUN_KINDS, Kind.CORRECTION)
+_ROW_KINDS = (*TABLE_KINDS, *RUN_KINDS, Kind.CORRECTION, Kind.SCHEMA)
 _CAST_METHODS = ("bfloat16", "bool", "byte", "cdouble", "cfloat", "chalf", "char", "double", "float", "half", "int")
 # A cast is a copy, and only `copy_` says that float64 can be read.
 _CAST_FAMILY = (*_CAST_METHODS, "long", "short", "copy", "type_as")

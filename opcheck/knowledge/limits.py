@@ -51,4 +51,8 @@ def telling_forms(call: Call, plenty: int) -> tuple[Case, ...]:
 
 def _cases_of(call: Call, with_results: bool) -> list[Case]:
     """Return the call's arguments. A limit on every kernel also holds for the results, whose rank a trace keeps."""
-    return [*call.cases, *call.forms, *[Case(call.op, [{"tensor": [1] * min(call.rank, 64)}])] * with_results]
+    return [
+        *call.cases,
+        *call.forms,
+        *([Case(call.op, [{"tensor": [1] * min(call.rank, 64)}])] if with_results else []),
+    ]

@@ -15,7 +15,7 @@ from opcheck.core.dtypes import parse_dtypes
 from opcheck.core.names import bundled_catalogue
 from opcheck.core.releases import nearest_release
 from opcheck.core.status import Status
-from opcheck.knowledge.claims import EVERY_OPERATOR, AnyClaim, CellClaim, Kind, Phase, UseClaim, UseKind
+from opcheck.knowledge.claims import EVERY_OPERATOR, AnyClaim, CellClaim, Kind, Phase, UseClaim, UseKind, is_of_kind
 from opcheck.knowledge.conditions import Condition
 
 DATA = Path(__file__).with_name("data")
@@ -87,6 +87,12 @@ def read_source(path: Path) -> Source:
 def bundled_sources() -> tuple[Source, ...]:
     """Return all the sources that ship with opcheck."""
     return tuple(read_source(path) for path in sorted(DATA.iterdir()) if path.suffix in (".jsonl", ".yaml"))
+
+
+def fused_operators() -> list[str]:
+    """Return the operators that a vendor's package adds, such as `npu::npu_rms_norm`."""
+    claims = (claim for source in bundled_sources() for claim in source.claims)
+    return sorted({claim.subject for claim in claims if is_of_kind(claim, Kind.SCHEMA)})
 
 
 class _WrittenEntry(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):

@@ -20,10 +20,14 @@ def live_catalogue(workers: Iterable[Worker]) -> Catalogue:
     return Catalogue(entries) if entries else bundled_catalogue()
 
 
-def search(pattern: str) -> list[dict[str, Any]]:
-    """Return a row for each operator that the pattern selects, and then for each whose name contains it."""
+def search(pattern: str, others: Iterable[str]) -> list[dict[str, Any]]:
+    """Return a row for each operator that the pattern selects, and then for each whose name contains it.
+
+    `others` are operators that torch itself lacks.
+    """
     with Workers() as workers:
-        catalogue = live_catalogue([workers.start(sys.executable, "cpu")])
+        live = live_catalogue([workers.start(sys.executable, "cpu")])
+    catalogue = live.with_rows(others)
 
     def aliases(name: str) -> list[str]:
         return list(catalogue.entries.get(name, {}).get("aliases", ()))
@@ -32,14 +36,14 @@ def search(pattern: str) -> list[dict[str, Any]]:
         form = in_place_name(name, catalogue.base.get(name, name))
         return form if form in catalogue.out_of_place else ""
 
-    names = catalogue.rows(pattern or "*")
+    names = catalogue.rows(pattern or "*") or catalogue.rows(f"npu::{pattern}" if is_glob(pattern) else pattern)
     if not is_glob(pattern):
         text = pattern.strip().lower()
         names += [name for name in catalogue.rows("*") if any(text in n.lower() for n in (name, *aliases(name)))]
     return [
         {
             "operator": name,
-            "cases": "declared" if name in built_in_cases() else "OpInfo" if name in catalogue.base else "none",
+            "cases": "declared" if name in built_in_cases() else "OpInfo" if name in live.base else "none",
             "in place": in_place(name),
             "aliases": aliases(name),
         }

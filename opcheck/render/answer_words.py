@@ -24,7 +24,7 @@ def bullets(answer: Answer) -> dict[str, list[Bullet]]:
     links = {claim.says: claim.url for claim in reversed(answer.claims)}
     lists = {
         "Limits": [
-            Bullet(text + " (the gate checks this)" * (text not in answer.unchecked), "", links.get(text, ""))
+            Bullet(text + (" (the gate checks this)" if text not in answer.unchecked else ""), "", links.get(text, ""))
             for text in answer.limits
         ]
     }

@@ -93,7 +93,7 @@ def _rows(pair: Pair, kind: ChangeKind) -> list[tuple[str, str, str, str]]:
     groups: dict[tuple[str, str], tuple[list[str], str]] = {}
     for change in pair.of_kind(kind):
         what = f"{'backward ' if change.phase == 'backward' else ''}{change.old} -> {change.new}"
-        what += ", only because it left the documents" * change.left_the_documents
+        what += ", only because it left the documents" if change.left_the_documents else ""
         groups.setdefault((change.op, what), ([], change.detail))[0].append(change.dtype)
     return [(op, ", ".join(dtypes), what, detail) for (op, what), (dtypes, detail) in groups.items()]
 

@@ -1,6 +1,7 @@
 import json
 import os
 import random
+from pathlib import Path
 
 import pytest
 from helpers import SAMPLES, report, target, write
@@ -12,6 +13,7 @@ from opcheck.core.errors import OpcheckError
 from opcheck.core.report import Cell, Shard, read_report
 from opcheck.core.shards import in_shard, join_shards
 from opcheck.core.status import Status
+from opcheck.knowledge.rule_ids import RuleId
 
 GOOD = report(target({"abs": {"float32": "supported"}})).to_json()
 
@@ -116,3 +118,18 @@ def test_format_1_files_open_whole():
         "expm1 in float64 on atlas-a2 at model.py",
         "linalg.* in floating",
     ]
+
+
+def test_the_limits_and_the_rule_that_an_earlier_report_has_in_words_become_data():
+    words = ["a tensor of more than 8 dimensions is refused", "the `channels_last` memory formats are refused"]
+    limited = {"status": "supported", "limited_by": words}
+    unlisted = {"status": "unknown", "detail": "the dtype is not in the vendor's list", "evidence": "documented"}
+    ops = {"sin": {"float32": {**limited, "backward": limited}, "int8": unlisted}}
+    saved = {"name": "npu", "device": "npu", "evidence": "measured", "origin": "probed", "environment": {}, "ops": ops}
+    path = Path(write("old.json", json.dumps({"format": 1, "targets": [saved]})))
+    for _ in ("as it was saved", "saved again"):
+        row = read_report(path).targets[0].ops["sin"]
+        for cell in (row["float32"], row["float32"].backward):
+            assert (cell.most_dimensions, cell.no_channels_last, [*cell.limited_by]) == (8, True, words)
+        assert row["int8"].rule == RuleId.UNLISTED.key
+        read_report(path).save(path)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import urllib.parse
 
 import pytest
 from helpers import opcheck
@@ -11,7 +12,7 @@ from opcheck.core.dtypes import DTYPES
 from opcheck.core.kernels import SEPARATE_ALIASES
 from opcheck.core.names import bundled_catalogue
 from opcheck.core.report import read_report
-from opcheck.knowledge.claims import EVERY_OPERATOR, Kind
+from opcheck.knowledge.claims import EVERY_OPERATOR, CellClaim, Kind
 from opcheck.knowledge.measured import file_name, measured_files
 from opcheck.knowledge.sources import DATA, bundled_sources
 from opcheck.knowledge.targets import documented_releases, find_bundled, resolver_for
@@ -22,22 +23,45 @@ SOURCES = pytest.mark.parametrize("source", bundled_sources(), ids=lambda source
 NOT_ENGLISH = re.compile(r"[^\x20-\x7e]|\{\w+}")
 
 
+def is_well_formed(link):
+    """A link to a file on GitHub names a commit or a tag, and its line, if any, is a number from 1."""
+    parts = urllib.parse.urlsplit(link)
+    if not safe_link(link) or parts.scheme != "https" or re.search(r"[\s{}]|//|\.\./", link.removeprefix("https://")):
+        return False
+    in_a_repository = (
+        re.match(r"/[\w.-]+/[\w.-]+/(blob|tree)/([^/]+)", parts.path) if parts.netloc == "github.com" else None
+    )
+    if not in_a_repository:
+        return True
+    is_fixed = re.fullmatch(r"[0-9a-f]{7,40}|v\d[\w.-]*", in_a_repository[2])
+    is_rendered = parts.path.endswith(".md") and parts.query != "plain=1"  # GitHub then ignores the line
+    is_a_line = re.fullmatch(r"L[1-9]\d*(-L[1-9]\d*)?", parts.fragment)
+    return bool(is_fixed) and (bool(is_a_line) and not is_rendered if re.match(r"L\d", parts.fragment) else True)
+
+
+def test_every_link_in_the_advice_and_the_code_is_well_formed():
+    files = [*DATA.glob("advice/*"), *DATA.parents[1].rglob("*.py")]
+    links = [link for path in files for link in re.findall(r"https://[^\s\"',)]+", path.read_text())]
+    whole = [link for link in links if "{" not in link and "..." not in link and "." in link[8:]]
+    assert len(whole) > 30 and [link for link in whole if not is_well_formed(link)] == []
+
+
 @SOURCES
 def test_every_claim_has_a_link_and_english_words(source):
     claims = source.whole_claims(CHIPS)
     assert len(claims) == len(source.claims) > 0
     for claim in claims:
         for release in claim.releases or [""]:
-            assert safe_link(claim.link(release)) and "/master/" not in claim.link(release), claim
+            assert is_well_formed(claim.link(release)), claim
         assert len(claim.words) > 10 and not NOT_ENGLISH.search(claim.words), claim
-        assert set(claim.dtypes) <= set(DTYPES) and set(claim.chips) <= set(CHIPS), claim
+        assert set(getattr(claim, "dtypes", ())) <= set(DTYPES) and set(claim.chips) <= set(CHIPS), claim
         assert len(claim.lines) in (0, len(claim.releases)), claim
 
 
 @SOURCES
 def test_a_condition_has_an_outcome_and_a_limit_has_a_subject(source):
     catalogue = bundled_catalogue().with_rows(find_bundled("npu").ops)
-    for claim in source.claims:
+    for claim in (claim for claim in source.claims if isinstance(claim, CellClaim)):
         assert claim.status or not claim.when, claim
         if claim.kind in (Kind.LIMIT, Kind.CORRECTION):
             assert claim.subject == EVERY_OPERATOR or catalogue.rows(claim.subject), claim

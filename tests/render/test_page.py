@@ -1,11 +1,13 @@
 """A report's page, in headless Chromium, asked what a porting engineer asks."""
 
+import csv
 import random
 import re
 from pathlib import Path
 
 import pytest
 from helpers import HOSTILE, opcheck, opcheck_json, report, target
+from markdown_it import MarkdownIt
 
 from opcheck.core.names import api_names, bundled_catalogue
 from opcheck.core.report import Cell
@@ -30,10 +32,16 @@ def names(page):
     return page.locator("tbody .op").all_text_contents()
 
 
-def all_names(page):
-    while len(names(page)) < int(page.inner_text("#count").split()[0]):
-        page.evaluate("document.querySelector('main').scrollTop = 1e6; new Promise(requestAnimationFrame)")
-    return names(page)
+def scroll(page, to):
+    page.evaluate(f"document.querySelector('main').scrollTop = {to}")
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+def operator_at_the_top(page):
+    return page.evaluate("""() => {
+        const box = document.querySelector('thead').getBoundingClientRect();
+        return document.elementFromPoint(30, box.bottom + 6).closest('tbody').querySelector('.op').textContent;
+    }""")
 
 
 def is_in_sight(locator):
@@ -54,12 +62,12 @@ def test_what_works_on_cuda_and_not_on_the_npu_in_one_dtype(visit, support, scre
     cuda, npu = opcheck_json("render", "cuda", "npu", "--op", "*", "--dtype", "bfloat16")["targets"]
     there, here = ({op: row["bfloat16"]["status"] for op, row in one["ops"].items()} for one in (cuda, npu))
     lost = {op for op in there if there[op] == "supported" and here[op] not in ("supported", "unknown")}
-    assert set(all_names(page)) == lost and 20 < len(lost) < 200
+    assert set(names(page)) == lost and 20 < len(lost) < 200
     assert f"{list(here.values()).count('unknown')}\xa0unknown" in page.inner_text("#tallies")
     page.check("[name=status][value=fallback]")
-    assert set(all_names(page)) == {op for op in lost if here[op] == "fallback"}
+    assert set(names(page)) == {op for op in lost if here[op] == "fallback"}
     page.get_by_role("button", name="List them").click()
-    assert set(all_names(page)) == {op for op in there if (there[op], here[op]) == ("supported", "unknown")}
+    assert set(names(page)) == {op for op in there if (there[op], here[op]) == ("supported", "unknown")}
 
 
 def test_search_puts_what_is_meant_first(visit, support):
@@ -205,3 +213,109 @@ def test_text_stays_text(visit):
     assert "<img src=x" in names(page)[0] and "<img src=x" in page.inner_text("#details")
     assert page.locator("img, a").count() == 0
     assert not re.search("[\0\x1b\u202e]", Path("page.html").read_text() + page.inner_text("body"))
+
+
+def test_search_never_answers_for_another_operator(visit, support):
+    page = visit(support)
+    for typed, says, offered in (
+        ("add_", "does not have add_", "add"),
+        ("x.div_(2)", "does not have div_", "div.floor_rounding"),
+        ("torch.sparse.softmax", "No operator has that name", "softmax"),
+        ("np.sum(x)", "No operator has that name", "sum"),
+    ):
+        page.fill("#search", typed)
+        assert names(page) == [] and says in page.inner_text("#hint"), typed
+        page.locator("#hint button").first.click()
+        assert names(page)[0] == offered
+    page.fill("#search", "y = my_norm(x).softmax(-1)")
+    assert names(page)[0] == "softmax" and "No operator is called my_norm" in page.inner_text("#hint")
+
+
+def test_the_fused_operators_are_found(visit, support):
+    assert "opcheck explain npu::npu_rms_norm" in visit(support, address="#q=npu_rms_norm").inner_text("#hint")
+    opcheck("render", "npu", "--dtype", "half", "--output", "whole.html")
+    page = visit("whole.html", address="#q=torch_npu.npu_rms_norm")
+    assert names(page)[0] == "npu::npu_rms_norm" and "supported" in page.locator("td").first.get_attribute("title")
+
+
+def test_a_long_list_is_copied_found_and_saved_whole(visit, support):
+    page = visit(support, address="#q=nn.functional.*")
+    rows = names(page)
+    assert len(rows) > 100 and page.locator("td").count() < 48 * len(rows) and page.evaluate(f"find({rows[-1]!r})")
+    page.evaluate("getSelection().selectAllChildren(document.querySelector('table'))")
+    page.keyboard.press("Control+c")
+    assert page.evaluate("getSelection().toString()").count("atlas-a2") == len(rows)
+    saved = {}
+    for button in ("CSV", "Markdown"):
+        with page.expect_download() as download:
+            page.get_by_role("button", name=button).click()
+        saved[button] = Path(download.value.path()).read_text()
+    table = list(csv.DictReader(saved["CSV"].splitlines()))
+    assert [row["operator"] for row in table[::4]] == rows and len(saved["Markdown"].splitlines()) == 4 * len(rows) + 2
+    (gelu,) = (row for row in table if (row["operator"], row["target"]) == ("nn.functional.gelu", "cuda"))
+    assert (gelu["evidence"], gelu["float32"], gelu["bool"]) == ("measured, bundled", "supported", "unsupported")
+
+
+def test_what_is_saved_stays_text(visit):
+    page = visit(page_of(target({"=1+1|<b>*x*": {"bool": Cell(Status.SUPPORTED)}})))
+    assert page.evaluate("asCsv(exportedRows())").splitlines()[1].startswith("\"'=1+1|")
+    shown = MarkdownIt().enable("table").render(page.evaluate("asMarkdown(exportedRows())"))
+    assert "<td>=1+1|&lt;b&gt;*x*</td>" in shown
+
+
+def test_back_a_reload_and_a_turn_keep_the_place(visit, support, screen):
+    page = visit(support, screen)
+    scroll(page, 40_000)
+    place = operator_at_the_top(page)
+    page.check("[name=status][value=fallback]")
+    page.go_back()
+    assert operator_at_the_top(page) == place != "abs"
+    page.reload()
+    assert operator_at_the_top(page) == place
+    page.set_viewport_size({"width": 700, "height": 600})
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    assert operator_at_the_top(page) == place
+
+
+def test_a_link_far_down_builds_only_what_is_near_it(visit, support, screen):
+    page = visit(support, screen, "#cell=zeros&cell=int8&cell=mps")
+    assert page.locator("td").count() < 3000 and is_in_sight(page.locator("[aria-selected]"))
+
+
+def test_labels_stay_with_their_rows_and_never_cover_the_focus(visit, support, screen):
+    page = visit(support, screen)
+    page.set_viewport_size({"width": 300 if screen == "phone" else 920, "height": 700})
+    scroll(page, 0)
+    page.locator("td").first.focus()
+    for key in ("PageDown", "PageDown", "End", *["ArrowLeft"] * 11, *["ArrowUp"] * 25):
+        page.keyboard.press(key)
+        assert is_in_sight(page.locator("td:focus")), key
+        assert is_in_sight(page.locator("tbody:has(td:focus) .op")), key
+
+
+def test_each_cell_with_limits_in_its_panel_has_a_mark(visit, support):
+    page = visit(support)
+    counts = page.evaluate("""() => {
+        fillAll();
+        const counts = {};
+        for (const cell of document.querySelectorAll('td')) {
+            const {op, target, dtype} = places.get(cell);
+            const inPanel = passesAt(op, target, dtype).some((pass) => pass.lists().some(([name]) => name === 'Limits'));
+            const key = [inPanel, cell.matches('.limited'), cell.matches('.general')].join();
+            counts[key] = (counts[key] ?? 0) + 1;
+        }
+        return counts;
+    }""")
+    assert counts.keys() == {"false,false,false", "true,true,false", "true,true,true"}
+
+
+def test_a_cell_with_claims_does_not_say_that_there_is_no_evidence(visit, support):
+    shown = visit(support, address="#cell=remainder&cell=int16&cell=atlas-a2").inner_text("#details")
+    assert "does not settle it" in shown and "there is no evidence" not in shown
+
+
+def test_a_phone_shows_that_filters_are_on_and_a_link_says_what_the_page_lacks(visit, support):
+    page = visit(support, "phone", "#dtype=bfloat16&target=ascend-950&baseline=cuda&cell=no&cell=bool&cell=cpu")
+    assert page.inner_text("#choices summary") == "Filters are on: bfloat16, baseline cuda"
+    assert "asks for the target ascend-950 and the cell no bool cpu" in page.inner_text("#hint")
+    assert is_in_sight(page.locator("#hint .notice"))

@@ -374,13 +374,13 @@
   url: https://github.com/vllm-project/vllm-ascend/blob/182b75ea/vllm_ascend/ops/fused_moe/token_dispatcher.py#L639
 - chips: [atlas-a2, atlas-a3]
   ops: [__getitem__]
-  dtypes: [int32, int64, float16, bfloat16]
+  dtypes: [int32, float16, bfloat16]
   releases: [  # the runs on hardware speak for the later ones
     2.7.1, 2.7.1.post2, 2.7.1.post4, 2.7.1.post6, 2.7.1.post8, 2.7.1.post10, 2.7.1.post11, 2.8.0, 2.8.0.post2,
     2.8.0.post4, 2.8.0.post5, 2.9.0, 2.9.0.post2, 2.9.0.post4, 2.9.0.post6, 2.9.0.post8, 2.9.0.post9, 2.9.1,
     2.10.0, 2.10.0.post2, 2.10.0.post4, 2.10.0.post6, 2.10.0.post7]
   status: supported
-  says: the vendor's tables lack it, but vllm-ascend indexes tokens, positions and hidden states with it in each step
+  says: the vendor's tables lack it, but vllm-ascend indexes tokens and hidden states with it in each step
   url: https://github.com/vllm-project/vllm-ascend/blob/182b75ea/vllm_ascend/worker/model_runner_v1.py#L2151
 
 # Branches on the dtype in op-plugin's kernels

@@ -162,5 +162,5 @@ def _cann_versions(root: Path, releases: list[str]) -> dict[str, str]:
     choices: dict[str, list[str]] = {release: [] for release in releases}
     for row in rows:
         release, is_later, build = row.torch_npu.partition(".post")
-        choices.get(release, []).append(row.cann + f" with post{build}" * bool(is_later))
+        choices.get(release, []).append(row.cann + (f" with post{build}" if is_later else ""))
     return {release: " or ".join(canns) or "unknown" for release, canns in choices.items()}

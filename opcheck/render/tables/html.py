@@ -4,12 +4,14 @@ from collections.abc import Hashable
 from typing import Any
 
 from opcheck.core.dtypes import DTYPES
-from opcheck.core.names import bundled_catalogue, spellings_of
+from opcheck.core.names import bundled_catalogue, spellings_of, stands_in_for
 from opcheck.core.report import Cell, Report
 from opcheck.core.text import printable, spelled_out
 from opcheck.knowledge.answers import answer
+from opcheck.knowledge.claims import EVERY_OPERATOR
 from opcheck.knowledge.resolver import Resolver
 from opcheck.knowledge.rulings import Question
+from opcheck.knowledge.sources import fused_operators
 from opcheck.knowledge.targets import resolver_for
 from opcheck.render import words
 from opcheck.render.answer_words import bullets, facts
@@ -41,6 +43,8 @@ def render(report: Report, view: View) -> str:
         }
         for resolver in map(resolver_for, report.targets)
     ]
+    spellings = _spellings(ops)
+    elsewhere = {rows[0] for rows in spellings.values() if isinstance(rows[0], str)}
     data = {
         "ops": list(map(printable, ops)),
         "dtypes": [{"name": dtype, "short": DTYPES[dtype].short} for dtype in dtypes],
@@ -48,7 +52,8 @@ def render(report: Report, view: View) -> str:
         "pool": list(pool.numbers),
         "symbols": words.SYMBOLS,
         "meanings": words.MEANINGS,
-        "spellings": _spellings(ops),
+        "spellings": spellings,
+        "bases": {row: base for row in sorted(elsewhere) if (base := stands_in_for(row)) in ops},
     }
     return page("report/page.html", report=report, data=data, statuses=words.statuses_in(report))
 
@@ -58,7 +63,7 @@ def _spellings(ops: list[str]) -> dict[str, list[Any]]:
     positions = {op: position for position, op in enumerate(ops)}
     return {
         printable(spelling): [positions[row] for row in rows if row in positions] or rows[:1]
-        for spelling, rows in spellings_of(bundled_catalogue().with_rows(ops)).items()
+        for spelling, rows in spellings_of(bundled_catalogue().with_rows([*ops, *fused_operators()])).items()
     }
 
 
@@ -88,9 +93,14 @@ def _one_pass(pool: _Pool, resolver: Resolver, question: Question, cell: Cell) -
                 f"{found.evidence}, {found.origin}" if words.evidence(resolver.target) != "not probed" else "not probed"
             ),
             pool(words.mark(cell)),
-            int(bool(cell.limited_by)),
+            pool("" if not found.limits else "own" if _has_own_limits(resolver, question, cell) else "general"),
+            int(bool(found.claims)),
             pool(tuple(pool((pool(label), pool(printable(text)))) for label, text in facts(found))),
             pool(lists),
             pool("\n".join(map(spelled_out, (cell.repro or cell.call).splitlines()))),
         )
     )
+
+
+def _has_own_limits(resolver: Resolver, question: Question, cell: Cell) -> bool:
+    return bool(cell.limited_by) or any(limit.subject != EVERY_OPERATOR for limit in resolver.limits(question))

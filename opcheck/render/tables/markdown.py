@@ -75,12 +75,12 @@ def _many_operators(report: Report) -> Iterator[str]:
     if not in_words:
         legend = [f"{_SYMBOLS[status]} {status}" for status in words.statuses_in(report)]
         legend += map(escape, words.legend_of_marks(report))
-        yield "Legend: " + ", ".join(legend + ["a/b is forward/backward"] * words.has_gradients(report))
+        yield "Legend: " + ", ".join(legend + (["a/b is forward/backward"] if words.has_gradients(report) else []))
     groups: dict[str, list[str]] = {}
     for op in ops:
         namespace = next((name for name in _NAMESPACES if op.startswith(f"{name}.")), "torch")
         groups.setdefault(namespace if len(ops) >= GROUP_FROM else "", []).append(op)
-    headings = ["operator", *["target"] * named, *(d if in_words else DTYPES[d].short for d in dtypes)]
+    headings = ["operator", *(["target"] if named else []), *(d if in_words else DTYPES[d].short for d in dtypes)]
     for namespace, members in groups.items():
         if len(groups) > 1:
             yield f"### {'Casts' if namespace == 'to' else namespace} ({plural(len(members), 'operator')})"

@@ -58,7 +58,7 @@ class Tape:
         if self._awaited:
             self._match_dropped()
         op = "to_host" if call.destination == HOST and not call.is_non_blocking and call.inputs else _op(call.api.name)
-        written = call.outputs or call.inputs[:1] * (op == "setitem")
+        written = call.outputs or (call.inputs[:1] if op == "setitem" else [])
         is_followed = len(call.inputs) <= _MAX_TENSORS and all(map(is_plain, call.inputs))
         size = sum(one.numel() * one.element_size() for one in (*call.inputs, *written)) if is_followed else 0
         logged.bytes = logged.bytes or size

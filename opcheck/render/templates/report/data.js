@@ -6,9 +6,10 @@ const knownCells = new Map();
 
 // Return one forward or backward answer.
 function passOf(number) {
-  const [status, text, known, mark, hasLimits, facts, lists, code] = pooled(number);
+  const [status, text, known, mark, limits, hasClaims, facts, lists, code] = pooled(number);
   return {
-    status: pooled(status), text: pooled(text), known: pooled(known), mark: pooled(mark), hasLimits, code: pooled(code),
+    status: pooled(status), text: pooled(text), known: pooled(known), mark: pooled(mark), code: pooled(code),
+    limits: pooled(limits), hasClaims,
     facts: () => pooled(facts).map((fact) => pooled(fact).map(pooled)),
     lists: () => pooled(lists).map(([heading, ...items]) => [pooled(heading), items.map((one) => pooled(one).map(pooled))]),
   };
@@ -20,6 +21,9 @@ function passesAt(op, target, dtype) {
   if (!knownCells.has(number)) knownCells.set(number, number < 0 ? [] : pooled(number).map(passOf));
   return knownCells.get(number);
 }
+
+// Return "own" if a cell has limits of its own, "general" if it has only those of its target, and else "".
+const limitsOf = (passes) => ["own", "general"].find((kind) => passes.some((pass) => pass.limits === kind)) ?? "";
 
 // Add an element that holds only text, and return it.
 function add(parent, tag, text = "", className = "") {

@@ -4,7 +4,8 @@ const MOVES = {
   ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1],
   PageUp: [-20, 0], PageDown: [20, 0], Home: [0, -Infinity], End: [0, Infinity],
 };
-let view, isTyping = false;
+const PAUSE = 250;  // milliseconds without scrolling, after which the history notes the place
+let view, place, pause, isTyping = false;
 
 function drawTallies(selection) {
   const inWords = (counts) => counts.map(([status, count]) => `${count.toLocaleString("en")}\u00a0${status}`).join(", ");
@@ -18,27 +19,6 @@ function drawTallies(selection) {
   }
 }
 
-// Say what the view leaves out, and offer the way to it.
-function drawHint(selection) {
-  const hint = byId("hint"), offer = (label, changes) => add(hint, "button", label).onclick = () => go(changes);
-  hint.textContent = selection.elsewhere.map((op) => `This page does not have ${op}. Run: opcheck explain ${op} `).join("");
-  if (!selection.matches.length && !selection.elsewhere.length) {
-    const near = suggestions(view.query);
-    hint.append(near.length ? "No operator has that name. Did you mean:" : "No operator has that name. Try a part of one.");
-    for (const op of near) offer(op, {query: op});
-  } else if (selection.targets.length === 1 && view.baseline) {
-    hint.append("Tick another target to compare with the baseline.");
-  } else if (selection.matches.length && !selection.rows.length) {
-    hint.append(`The filters hide ${plural(selection.matches.length, "operator")}.`);
-    offer("Show them", {status: [], baseline: ""});
-  }
-  const unknown = view.baseline && view.show === "lost" ? selectionOf({...view, show: "unknown", status: []}).rows.length : 0;
-  if (unknown) {
-    hint.append(` Also, ${plural(unknown, "operator")} with support on ${view.baseline} ${unknown === 1 ? "is" : "are"} unknown on another target.`);
-    offer("List them", {show: "unknown", status: []});
-  }
-}
-
 // Return the element of the cell that the view names, if it is shown.
 function chosenElement() {
   const [op, dtype, target] = view.cell;
@@ -47,7 +27,8 @@ function chosenElement() {
   }) : undefined;
 }
 
-function draw() {
+function draw(at = null) {
+  clearTimeout(pause);
   view = readView();
   setControls(view);
   const selection = selectionOf(view);
@@ -56,38 +37,40 @@ function draw() {
   byId("counted").textContent = isFiltered ? `The bars count the cells of all ${selection.matches.length}.` : "";
   drawTallies(selection);
   drawHint(selection);
-  buildGrid(selection);
+  byId("save").hidden = !selection.rows.length;
+  buildGrid(selection, at);
   const cell = chosenElement();
   showPanel(cell, closePanel);
   if (cell) focusOn(cell);
+  place = placeNow();
 }
 
 function go(changes, isStep = true) {
-  writeView({...view, cell: [], ...changes}, isStep);
+  writeView({...view, cell: [], ...changes}, isStep, place, null);
   draw();
 }
 
 function openPanel(cell) {
   const {op, target, dtype} = places.get(cell);
   view.cell = [data.ops[op], data.dtypes[dtype].name, data.targets[target].name];
-  writeView(view, panel.hidden);
+  writeView(view, panel.hidden, place, place);
   if (!wideScreen.matches) byId("choices").open = false;
   showPanel(cell, closePanel);
   focusOn(cell);
 }
 
 function closePanel() {
-  const cell = body.querySelector("[aria-selected]");
+  const cell = grid.querySelector("[aria-selected]");
   view.cell = [];
-  writeView(view, false);
+  writeView(view, false, place, place);
   showPanel();
   if (cell) focusOn(cell);
 }
 
 function openFirstResult() {
-  const cells = lines.flat(), isAskedFor = ({op, target, dtype}) => shown.passes(op, target, dtype);
+  const cells = groups.length ? linesOf(0).flat() : [], isAskedFor = ({op, target, dtype}) => shown.passes(op, target, dtype);
   if (cells.length) openPanel(cells.find((cell) => isAskedFor(places.get(cell))) ?? cells[0]);
-  else byId("hint").querySelector("button")?.click();
+  else hint.querySelector("button")?.click();
 }
 
 form.oninput = ({target}) => {
@@ -99,8 +82,12 @@ form.onsubmit = (event) => event.preventDefault();
 byId("search").onblur = () => { isTyping = false; };
 byId("search").onkeydown = (event) => { if (event.key === "Enter" && !event.isComposing) openFirstResult(); };
 byId("reset").onclick = () => go({query: "", baseline: "", target: [], dtype: [], status: []});
-body.onclick = ({target}) => { if (places.has(target)) openPanel(target); };
-body.onkeydown = (event) => {
+byId("markdown").onclick = () => saveView("operators.md", asMarkdown);
+byId("csv").onclick = () => saveView("operators.csv", asCsv);
+document.oncopy = fillSelection;
+window.onbeforeprint = fillAll;
+grid.onclick = ({target}) => { if (places.has(target)) openPanel(target); };
+grid.onkeydown = (event) => {
   const move = MOVES[event.key], opens = event.key === "Enter" || event.key === " ";
   if (event.altKey || event.ctrlKey || event.metaKey || !(move || opens)) return;  // Alt+Left is the browser's Back
   event.preventDefault();
@@ -113,10 +100,16 @@ document.onkeydown = (event) => {
     byId("search").select();
   }
 };
-scroller.onscroll = fillWindow;
+scroller.onscroll = () => {
+  fillWindow();
+  place = placeNow();
+  clearTimeout(pause);
+  pause = setTimeout(() => history.replaceState(place, ""), PAUSE);
+};
 // A phone's keyboard changes only the height, and must not move the grid.
-window.onresize = () => JSON.stringify(layoutFor(shown)) === JSON.stringify(layout) ? fillWindow() : draw();
-window.onpopstate = window.onpageshow = () => { isTyping = false; draw(); };
+window.onresize = () => JSON.stringify(layoutFor(shown)) === JSON.stringify(layout) ? fillWindow() : draw(place);
+window.onpopstate = () => { isTyping = false; draw(history.state); };
+window.onpageshow = () => setControls(view);  // a browser may have put old values back into the controls
 wideScreen.onchange = () => { byId("choices").open = byId("about").open = wideScreen.matches; };
 wideScreen.onchange();
-draw();
+draw(history.state);

@@ -22,7 +22,7 @@ function addPass(name, pass) {
   const heading = add(panel, "p");
   add(heading, "b", `${name}: `);
   add(heading, "span", pass.text, `badge ${pass.status}`);
-  add(heading, "span", ` ${data.meanings[pass.status]} (${pass.known})`);
+  add(heading, "span", ` ${pass.status === "unknown" && pass.hasClaims ? "the evidence does not settle it" : data.meanings[pass.status]} (${pass.known})`);
   for (const [label, text] of pass.facts()) {
     const fact = add(panel, "p");
     add(fact, "b", `${label}: `);
@@ -34,7 +34,7 @@ function addPass(name, pass) {
 
 // Show the answer of a cell's element, or with none, close the panel.
 function showPanel(cell, onClose) {
-  body.querySelector("[aria-selected]")?.removeAttribute("aria-selected");
+  grid.querySelector("[aria-selected]")?.removeAttribute("aria-selected");
   panel.replaceChildren();
   panel.hidden = !cell;
   if (!cell) return;

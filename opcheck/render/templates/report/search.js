@@ -3,6 +3,9 @@ const spellings = new Map(Object.entries(data.spellings));
 const lowerNames = data.ops.map((op) => op.toLowerCase());
 const TORCH_PREFIX = /^(?:torch\.ops\.aten\.|aten::|aten\.|torch\.tensor\.|tensor\.|torch\.)/;
 const CALLED_NAME = /([a-z_][\w.:]*)\s*\(/gi;
+// What stands before the last dot is a module here, and no tensor. So `torch.sparse.softmax` is not `softmax`.
+const IN_A_MODULE = /^(?:torch(?!\.tensor\.)\w*|sparse|masked|nested|special|linalg|fft|signal|dist|distributed|nn|np|numpy|math|scipy|random|os)\./;
+const bases = new Map(Object.entries(data.bases));
 const MAX_QUERY = 300;
 
 // Return a name in the form that the table has it in.
@@ -19,7 +22,7 @@ function selected(name) {
   if (capital >= 0 && data.ops[capital] !== method) return [capital];
   const forms = [name.toLowerCase(), plain, plain.replace(/^(linalg|special|fft)_/, "$1."), plain.replace(/^nn\.functional\./, "")];
   if (/aten[.:]/i.test(name)) forms.push(plain.split(".")[0]);  // without its overload
-  else if (!/^nn\.\w+$/.test(plain)) forms.push(method);
+  else if (!IN_A_MODULE.test(name.toLowerCase()) && !IN_A_MODULE.test(plain)) forms.push(method);
   return forms.map((one) => spellings.get(one)).find(Boolean) ?? [];
 }
 
@@ -43,18 +46,27 @@ function containing(text) {
 
 function matchesOfName(name) {
   const plain = plainName(name);
-  if (!/[*?]/.test(plain)) return [...selected(name), ...containing(plain)];
+  if (!/[*?]/.test(plain)) {
+    const exact = selected(name), isElsewhere = exact.length > 0 && !Number.isInteger(exact[0]);
+    return isElsewhere ? exact : [...exact, ...containing(plain)];  // `__radd__` holds `add_`, but does not answer for it
+  }
   const matches = (text) => matchesGlob(plain, text) || matchesGlob(plain, text.replace("nn.functional.", ""));
   return [...lowerNames.keys()].filter((op) => matches(lowerNames[op]));
 }
 
-// Return the rows that a query finds, the best first, and the operators that it names but this page lacks.
+// Return the rows that a query finds, the best first, the operators that it names but this page lacks, and the names
+// that are no operator's.
 function search(query) {
   const text = query.normalize("NFKC").trim().slice(0, MAX_QUERY);
-  if (!text) return {rows: [...data.ops.keys()], elsewhere: []};
-  const called = [...text.matchAll(CALLED_NAME)].flatMap((call) => selected(call[1]));
-  const found = [...new Set(called.length ? called : text.split(/[\s,、]+/).filter(Boolean).flatMap(matchesOfName))];
-  return {rows: found.filter(Number.isInteger), elsewhere: found.filter((one) => !Number.isInteger(one))};
+  if (!text) return {rows: [...data.ops.keys()], elsewhere: [], missing: []};
+  const called = [...text.matchAll(CALLED_NAME)].map((call) => call[1]);
+  const names = [...new Set(called.length ? called : text.split(/[\s,、]+/).filter(Boolean))];
+  const matches = names.map(called.length ? selected : matchesOfName), found = [...new Set(matches.flat())];
+  return {
+    rows: found.filter(Number.isInteger),
+    elsewhere: found.filter((one) => !Number.isInteger(one)),
+    missing: names.filter((_, at) => !matches[at].length),
+  };
 }
 
 function editDistance(first, second) {
@@ -67,9 +79,9 @@ function editDistance(first, second) {
   return row[second.length];
 }
 
-// Return the operators of this page whose spellings are nearest to a query that found nothing.
-function suggestions(query) {
-  const name = plainName(query.trim().split("(")[0].slice(0, 60)), method = name.split(".").pop();
+// Return the operators of this page whose spellings are nearest to a name that found nothing.
+function suggestions(typed) {
+  const name = plainName(typed.slice(0, 60)), method = name.split(".").pop();
   const near = [...spellings].filter(([, rows]) => Number.isInteger(rows[0]))
     .map(([spelling, rows]) => [Math.min(editDistance(name, spelling), editDistance(method, spelling)), data.ops[rows[0]]])
     .filter(([distance]) => distance <= 1 + method.length / 3).sort((a, b) => a[0] - b[0]);

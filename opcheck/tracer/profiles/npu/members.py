@@ -184,7 +184,7 @@ def _mixed_precision(translator: Translator) -> dict[str, Any]:
     class GradScaler(base):  # type: ignore[misc]
         def __init__(self, *args: Any, dynamic: bool = True, **kwargs: Any) -> None:
             enabled = {"enabled": args[5]} if len(args) > 5 else {}  # `dynamic` stands before it
-            super().__init__(*["npu"] * has_any_device, *args[:4], **enabled, **kwargs)
+            super().__init__(*(["npu"] if has_any_device else []), *args[:4], **enabled, **kwargs)
 
     def for_the_npu(name: str) -> Any:
         general = getattr(torch.amp, name, None)
