@@ -72,20 +72,20 @@ def trace(*calls, **fields):
     return Trace(calls=calls, **fields)
 
 
-def traced(code, target=None):
+def traced(code, target=None, porting="auto"):
     """The trace of a script, made in this process. That is far quicker than a child, which must import torch."""
     import opcheck as api
 
     script = write(f"script_{len(list(Path().glob('script_*')))}.py", code).resolve()
-    with api.tracing(target) as recording:
+    with api.tracing(target, porting=porting) as recording:
         exec(compile(code, str(script), "exec"), {"__name__": "__main__"})
     return recording.trace
 
 
-def gated(code, target="atlas-a2", **options):
+def gated(code, target="atlas-a2", porting="auto", **options):
     import opcheck as api
 
-    return api.check(traced(code, target), target, **options)
+    return api.check(traced(code, target, porting), target, **options)
 
 
 def marked(code):

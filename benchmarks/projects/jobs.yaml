@@ -33,7 +33,7 @@ e3nn:
   torch: 2.13.0
   packages: [e3nn==0.6.0]
   porting: assumed
-  blocking: [_foreach_lerp_, einsum, matmul, nn.functional.normalize, nn.functional.silu, norm, tensordot]
+  blocking: [_foreach_div_, _foreach_lerp_, einsum, matmul, nn.functional.normalize, nn.functional.silu, norm, tensordot]
   cause: the default dtype
   cure: sed -i s/torch.float64/torch.float32/ job.py
   quick: true

@@ -11,6 +11,7 @@ from opcheck.core.names import bundled_catalogue
 from opcheck.core.report import Report, Target
 from opcheck.core.status import Status
 from opcheck.knowledge.resolver import Resolver
+from opcheck.knowledge.sources import fused_operators
 
 Grid = dict[str, set[str]]
 
@@ -52,6 +53,9 @@ def line_up(resolvers: Sequence[Resolver], selection: Selection) -> Report:
 
 def _grid(resolvers: Sequence[Resolver], own: Sequence[Target], selection: Selection) -> Grid:
     held: Grid = {} if own else {op: set(DTYPES) for resolver in resolvers for op in resolver.rows()}
+    if not selection.ops and len({resolver.target.device for resolver in resolvers}) > 1:
+        # That one vendor's own operators are absent from another's device says nothing, so they must be asked for.
+        held = {op: held[op] for op in held.keys() - set(fused_operators())}
     for target in own:
         for op, row in target.ops.items():
             held.setdefault(op, set()).update(row)

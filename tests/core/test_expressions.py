@@ -6,6 +6,7 @@ import random
 import pytest
 
 from opcheck.core.expressions import FUNCTIONS, MISFITS, DtypeName, Outline, evaluate, is_expression, parsed
+from opcheck.knowledge.claims import CellClaim
 from opcheck.knowledge.importers.readers.meta_functions import MetaFunctions
 from opcheck.knowledge.sources import bundled_sources
 from opcheck.tracer.profiles.npu.published import published
@@ -64,7 +65,7 @@ def test_nothing_else_can_run(text):
 
 
 def test_every_bundled_expression_names_only_the_parameters_of_its_operator():
-    claims = (claim for source in bundled_sources() for claim in source.claims)
+    claims = (claim for source in bundled_sources() for claim in source.claims if isinstance(claim, CellClaim))
     conditions = [(claim.subject, one) for claim in claims for one in claim.when if one.expression]
     for subject, condition in conditions:
         tree = parsed(condition.expression)

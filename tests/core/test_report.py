@@ -110,8 +110,12 @@ def test_format_1_files_open_whole():
     from opcheck.core.trace import read_trace
     from opcheck.gate.waivers import read_waivers
 
+    def but_for_migrated(keys):
+        return {key: keys[key] for key in keys.keys() - {"rule", "most_dimensions", "no_channels_last"}}
+
     for name, read in (("report.json", read_report), ("trace.json", read_trace)):
-        assert json.loads(read(SAMPLES / name).to_json()) == json.loads((SAMPLES / name).read_text())
+        opened = json.loads(read(SAMPLES / name).to_json(), object_hook=but_for_migrated)
+        assert opened == json.loads((SAMPLES / name).read_text())
     matrix = load_matrix(SAMPLES / "matrix.yaml")
     assert (matrix.ops, len(matrix.declared["my.lerp"])) == (("arange", "my.lerp"), 2)
     assert list(map(str, read_waivers(SAMPLES / "waivers.yaml"))) == [

@@ -31,7 +31,7 @@ x + 1  # operator error
 
 @pytest.mark.skipif("not hasattr(__import__('torch'), 'accelerator')", reason="this torch has no xpu")
 def test_a_program_for_an_intel_gpu_runs_as_it_is():
-    verdict = gated(NATIVE, "xpu")
+    verdict = gated(NATIVE, "xpu", porting="native")
     assert alarms(verdict) == marked(NATIVE) and (verdict.trace.porting, verdict.trace.failure) == ("native", "")
 
 
@@ -52,5 +52,5 @@ def test_another_target_has_no_intel_gpu():
 
 def test_its_table():
     found = statuses(opcheck_json("render", "xpu", "--op", "mm,linalg.eig,histogramdd", "--dtype", "int32,float32"))
-    assert found["mm"] == {"int32": "unsupported", "float32": "supported"}
-    assert (found["linalg.eig"]["float32"], found["histogramdd"]["float32"]) == ("fallback", "unknown")
+    assert (found["mm", "int32"], found["mm", "float32"]) == ("unsupported", "supported")
+    assert (found["linalg.eig", "float32"], found["histogramdd", "float32"]) == ("fallback", "unknown")

@@ -33,7 +33,7 @@ def is_well_formed(link):
     )
     if not in_a_repository:
         return True
-    is_fixed = re.fullmatch(r"[0-9a-f]{7,40}|v\d[\w.-]*", in_a_repository[2])
+    is_fixed = re.fullmatch(r"[0-9a-f]{7,40}|v?\d+\.[\w.-]+", in_a_repository[2])
     is_rendered = parts.path.endswith(".md") and parts.query != "plain=1"  # GitHub then ignores the line
     is_a_line = re.fullmatch(r"L[1-9]\d*(-L[1-9]\d*)?", parts.fragment)
     return bool(is_fixed) and (bool(is_a_line) and not is_rendered if re.match(r"L\d", parts.fragment) else True)
@@ -42,7 +42,7 @@ def is_well_formed(link):
 def test_every_link_in_the_advice_and_the_code_is_well_formed():
     files = [*DATA.glob("advice/*"), *DATA.parents[1].rglob("*.py")]
     links = [link for path in files for link in re.findall(r"https://[^\s\"',)]+", path.read_text())]
-    whole = [link for link in links if "{" not in link and "..." not in link and "." in link[8:]]
+    whole = [link for link in links if not {*"{["} & {*link} and "..." not in link and "." in link[8:]]
     assert len(whole) > 30 and [link for link in whole if not is_well_formed(link)] == []
 
 

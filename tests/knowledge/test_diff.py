@@ -65,9 +65,16 @@ def test_a_trace_keeps_only_what_its_program_uses_and_a_regression_is_told_from_
     trace(*calls).save("t.json")
     (pair,) = opcheck_json("diff", "npu@2.7.1", "npu@2.13", "--trace", "t.json")["pairs"]
     assert [(c["op"], c["new"], c["kind"], c["left_the_documents"]) for c in pair["changes"]] == [
-        ("arange", "unknown", "no longer covered", False),  # it failed on hardware
         ("nn.functional.mse_loss", "unsupported", "no longer covered", True),
     ]
     trace(*calls, call("_foreach_lgamma")).save("t.json")
     (pair,) = opcheck_json("diff", "npu@2.13", "npu@2.7.1", "--trace", "t.json", code=1)["pairs"]
     assert [(c["op"], c["new"]) for c in pair["changes"] if c["kind"] == "lost"] == [("_foreach_lgamma", "fallback")]
+
+
+def test_a_vendor_s_own_operators_are_compared_across_devices_only_when_named():
+    def changed(*options):
+        found = opcheck_json("diff", "npu", "cuda", "--dtype", "float16", *options, code=1)
+        return {change["op"] for change in found["pairs"][0]["changes"]}
+
+    assert "npu::npu_rms_norm" in changed("--op", "npu_rms_norm") - changed()

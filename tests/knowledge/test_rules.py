@@ -17,7 +17,7 @@ from opcheck.knowledge.rulings import Question
 from opcheck.knowledge.slow import ruling_on_sighting
 from opcheck.knowledge.sources import Header, Source
 from opcheck.knowledge.targets import documented_target
-from opcheck.speed.patterns import advice_for
+from opcheck.speed.patterns import all_patterns
 
 NPU, GPU = "atlas-a3", "xpu"
 
@@ -133,7 +133,7 @@ def of_a_pattern():
     resolver = knowing(NPU, says(Kind.TAKES, "npu::npu_x", "float32"))
     fused = Case("npu::npu_x", kwargs={"x": {"tensor": [2], "dtype": "float32"}})
     sighting = Sighting(pattern="rms_norm", calls=1, bytes=1, fused=fused)
-    return ruling_on_sighting(resolver, sighting, advice_for(sighting))
+    return ruling_on_sighting(resolver, sighting, all_patterns()["rms_norm"].advice[""])
 
 
 OTHERS = {

@@ -63,7 +63,8 @@ def test_what_works_on_cuda_and_not_on_the_npu_in_one_dtype(visit, support, scre
     there, here = ({op: row["bfloat16"]["status"] for op, row in one["ops"].items()} for one in (cuda, npu))
     lost = {op for op in there if there[op] == "supported" and here[op] not in ("supported", "unknown")}
     assert set(names(page)) == lost and 20 < len(lost) < 200
-    assert f"{list(here.values()).count('unknown')}\xa0unknown" in page.inner_text("#tallies")
+    of_torch = [status for op, status in here.items() if not op.startswith("npu::")]
+    assert f"{of_torch.count('unknown')}\xa0unknown" in page.inner_text("#tallies")
     page.check("[name=status][value=fallback]")
     assert set(names(page)) == {op for op in lost if here[op] == "fallback"}
     page.get_by_role("button", name="List them").click()
@@ -232,9 +233,9 @@ def test_search_never_answers_for_another_operator(visit, support):
 
 
 def test_the_fused_operators_are_found(visit, support):
-    assert "opcheck explain npu::npu_rms_norm" in visit(support, address="#q=npu_rms_norm").inner_text("#hint")
-    opcheck("render", "npu", "--dtype", "half", "--output", "whole.html")
-    page = visit("whole.html", address="#q=torch_npu.npu_rms_norm")
+    opcheck("render", "npu", "--op", "abs", "--output", "small.html")
+    assert "opcheck explain npu::npu_rms_norm" in visit("small.html", address="#q=npu_rms_norm").inner_text("#hint")
+    page = visit(support, address="#q=torch_npu.npu_rms_norm&target=atlas-a2&dtype=float16")
     assert names(page)[0] == "npu::npu_rms_norm" and "supported" in page.locator("td").first.get_attribute("title")
 
 
@@ -300,7 +301,8 @@ def test_each_cell_with_limits_in_its_panel_has_a_mark(visit, support):
         const counts = {};
         for (const cell of document.querySelectorAll('td')) {
             const {op, target, dtype} = places.get(cell);
-            const inPanel = passesAt(op, target, dtype).some((pass) => pass.lists().some(([name]) => name === 'Limits'));
+            const lists = passesAt(op, target, dtype).flatMap((pass) => pass.lists());
+            const inPanel = lists.some(([name]) => name === 'Limits');
             const key = [inPanel, cell.matches('.limited'), cell.matches('.general')].join();
             counts[key] = (counts[key] ?? 0) + 1;
         }

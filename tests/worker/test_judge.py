@@ -41,3 +41,10 @@ def test_errors_that_only_a_control_can_explain(function, error, status):
 
 def test_a_replayed_call_is_valid_if_only_the_cpu_lacks_its_dtype():
     assert cell_of(torch.linalg.det, "refused in new words", replayed=True)["status"] == "unsupported"
+
+
+def test_a_refused_value_alone_says_nothing_of_the_dtype():
+    def out_of_range(x):
+        return torch.randint(0, 10, (2,), dtype=torch.bool)
+
+    assert cell_of(out_of_range, dtype=torch.bool)["status"] == "unknown"

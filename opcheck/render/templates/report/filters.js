@@ -23,11 +23,17 @@ function selectionOf(view) {
   };
 }
 
-// Return how many of a target's cells have each status, in the forward pass (0) or the backward pass (1). It counts
-// all that the search found, so that a filter cannot hide how much is unknown.
+// Return all that the search found, so that a filter cannot hide how much is unknown. Beside torch's operators, those
+// of torch_npu are left out: they would count against every other device.
+function countedOperators({matches}) {
+  const ofTorch = matches.filter((op) => !data.ops[op].startsWith("npu::"));
+  return ofTorch.length ? ofTorch : matches;
+}
+
+// Return how many of a target's cells have each status, in the forward pass (0) or the backward pass (1).
 function tally(selection, target, pass) {
   const counts = new Map(Object.keys(data.symbols).map((status) => [status, 0]));
-  for (const op of selection.matches) {
+  for (const op of countedOperators(selection)) {
     for (const dtype of selection.dtypes) {
       const status = passesAt(op, target, dtype)[pass]?.status;
       if (status) counts.set(status, counts.get(status) + 1);

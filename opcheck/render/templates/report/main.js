@@ -32,9 +32,10 @@ function draw(at = null) {
   view = readView();
   setControls(view);
   const selection = selectionOf(view);
-  byId("count").textContent = `${selection.rows.length} of ${plural(data.ops.length, "operator")}`;
-  const isFiltered = selection.rows.length < selection.matches.length;
-  byId("counted").textContent = isFiltered ? `The bars count the cells of all ${selection.matches.length}.` : "";
+  byId("count").textContent = `${selection.rows.length.toLocaleString("en")} of ${plural(data.ops.length, "operator")}`;
+  const counted = countedOperators(selection).length, isFiltered = selection.rows.length < selection.matches.length;
+  byId("counted").textContent = counted < selection.matches.length ? `The bars count torch's own ${counted}.`
+    : isFiltered ? `The bars count the cells of all ${counted}.` : "";
   drawTallies(selection);
   drawHint(selection);
   byId("save").hidden = !selection.rows.length;
