@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from opcheck.cli import contribute, diff, explain, gate, imports, listings, render, run, trace
+from opcheck.cli import contribute, diff, explain, fix, gate, imports, listings, render, run, trace
 from opcheck.cli.output import surviving_a_closed_pipe
 from opcheck.cli.settings import Setting, apply_settings, settings_at_fault
 from opcheck.core.errors import OpcheckError
@@ -20,7 +20,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.run, render.render, diff.diff, explain.explain, trace.trace, gate.gate, contribute.contribute):
+for command in (
+    run.run,
+    render.render,
+    diff.diff,
+    explain.explain,
+    trace.trace,
+    gate.gate,
+    fix.fix,
+    contribute.contribute,
+):
     app.command()(command)
 for listing in (listings.devices, listings.ops, listings.dtypes):
     app.command()(listing)
@@ -46,6 +55,7 @@ def _before_any_command(
       opcheck run --op arange               probe an operator
       opcheck explain sdpa --target 910B    see an answer with its evidence
       opcheck gate train.py --target npu    find the lines that an NPU would refuse
+      opcheck fix train.py --target npu     write the patch that ports them
 
     The exit code is 0 if nothing blocks, 1 if a check found something, and 2 if opcheck could not do the job.
     """

@@ -19,6 +19,7 @@ from opcheck.cli.programs import (
     PortingOption,
     TrustRemoteCode,
     chosen_program,
+    compared_values,
     launcher_for,
 )
 from opcheck.core.errors import OpcheckError
@@ -66,6 +67,12 @@ def gate(
     speed: Annotated[
         bool, typer.Option("--speed", help="Also list what will be slow, with its replacement. That does not block.")
     ] = False,
+    compare: Annotated[
+        bool, typer.Option("--compare", help="Also run the job as CUDA would, and block where the numbers part.")
+    ] = False,
+    baseline: Annotated[
+        str | None, option("--baseline", "PROGRAM", "Compare with this program, such as the one from before the port.")
+    ] = None,
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="Show every cause and every finding, and not only one screen.")
     ] = False,
@@ -111,6 +118,7 @@ def gate(
     from opcheck.core.trace import Trace
     from opcheck.gate.inputs import files_behind, stored_trace, traces_of, with_builds
     from opcheck.gate.porting import parse_porting
+    from opcheck.gate.program import baseline_program
     from opcheck.gate.verdict import check
     from opcheck.gate.waivers import add_waivers, read_waivers, waiver_for
     from opcheck.gate.writes import Writes
@@ -120,7 +128,7 @@ def gate(
     names, words = paths_or_names(target), program or []
     if not names:
         raise OpcheckError(f"name a --target: a report, or one of {', '.join(target_names())}")
-    out = Output(FORMATS, format, output, inputs=[*names, waivers, *overwrites.named_by(words, model)])
+    out = Output(FORMATS, format, output, inputs=[*names, waivers, *overwrites.named_by(words, model), baseline])
     targets = load_targets(names).targets
     blocking = parse_statuses(split_commas(fail_on)) or BLOCKING
     if Status.SUPPORTED in blocking:
@@ -131,22 +139,30 @@ def gate(
     accepted = read_waivers(waivers) if waivers and (waivers.exists() or not write_waivers) else []
     choice, builds = parse_porting(porting), parse_builds(split_commas(have))
     traces: Trace | dict[str, Trace]
+    compares, comparisons = compare or baseline is not None, None
     if stored := None if module or model else stored_trace(words, targets, split_commas(exclude), choice):
+        if compares:
+            raise OpcheckError(f"--compare and --baseline need a program to run, and {words[0]} is only read")
         overwrites.check_replaces_no_input(out.files, files_behind(words[0], stored))
         traces, writes, read = with_builds(stored, builds), Writes(), set()
     else:
         chosen = chosen_program(words, module, model, dtype, trust_remote_code)
         limits = {"no_weights": no_weights, "cards": cards, "max_calls": max_calls, "max_seconds": max_seconds}
+        before = baseline_program(baseline, words, module) if baseline is not None else None
+        limits["compares"] = compares
         with launcher_for(chosen, keep_writes, out.files) as launcher:
             traces = traces_of(launcher.trace, targets, builds, porting=choice, **limits)
-            writes, read = launcher.settle_writes(), launcher.files_read
+            read = launcher.files_read
+            if compares:
+                comparisons = compared_values(chosen, before, traces, targets, out.files, read, limits)
+            writes = launcher.settle_writes()
         out.files = {path: kind for path, kind in out.files.items() if path not in read}
-    verdict = check(traces, targets, blocking, accepted, room, speed)
+    verdict = check(traces, targets, blocking, accepted, room, speed, comparisons)
     if waivers and write_waivers:
         new = list(dict.fromkeys(map(waiver_for, verdict.blocking)))
         add_waivers(waivers, new)
         note(f"added {plural(len(new), 'waiver')} to {waivers}; give each a reason, and pass --waivers {waivers}")
-        verdict = check(traces, targets, blocking, [*accepted, *new], room, speed)
+        verdict = check(traces, targets, blocking, [*accepted, *new], room, speed, comparisons)
     verdict = replace(verdict, writes=writes)
     out.write(lambda kind, width: render_as("verdicts", kind, verdict, View(width, list_unknown or verbose, verbose)))
     if read:

@@ -11,7 +11,7 @@ import typer
 from opcheck.core.errors import OpcheckError, faulty_file, unknown_name
 from opcheck.core.files import MIB, read_bytes
 
-_COMMANDS = ("gate", "run", "render", "diff", "explain", "trace")
+_COMMANDS = ("gate", "run", "render", "diff", "explain", "trace", "fix")
 _FLAT = ("gate", "run")  # a key outside a command's table goes to the first of these that has the option
 _ALWAYS_PATHS = ("waivers", "output", "inject", "trace")
 _SOMETIMES_PATHS = ("target", "matrix", "python")
@@ -69,6 +69,8 @@ def apply_settings(context: typer.Context) -> None:
         try:
             command, flag = _find(key, {name: options[name] for name in commands})
             option = options[command][flag]
+            if flag == "write":
+                raise OpcheckError("only the command line can ask for files to be changed")
             defaults[command][option.name] = given = _value(flag, option, value, path.parent)
             if command == context.invoked_subcommand:
                 _check_range(group.get_command(context, command), flag, given)

@@ -235,3 +235,20 @@ class StepsCounted(Fact):
 class FrameworkLoaded(Fact):
     name: str
     version: str  # it is empty for one that is not installed, such as a checkout
+
+
+@dataclass(frozen=True)
+class ValuesNoted(Fact):
+    """A thread has a file of values. The last one with its file counts."""
+
+    file: str
+    thread: str  # words that are the same for that thread in another run
+    started: float
+    has_used_a_card: bool
+
+
+@dataclass(frozen=True)
+class OwnFileLoaded(Fact):
+    """The process has run a file of the user's. It is said only by a run that compares."""
+
+    file: str

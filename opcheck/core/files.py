@@ -1,5 +1,6 @@
 """Reading within limits, and writing without harm to the file that was there."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -101,10 +102,10 @@ def check_writable(path: Path) -> None:
             raise OpcheckError(f"cannot write {path}: its folder takes no new file ({error.strerror})") from None
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, text: str | bytes) -> None:
     """Replace a file in one step, so that a failure leaves the old one whole."""
     check_writable(path)
-    data = text.encode(errors="backslashreplace")
+    data = text if isinstance(text, bytes) else text.encode(errors="backslashreplace")
     real = Path(os.path.realpath(path))
     draft = real.with_name(f".{real.name}.{os.getpid()}.tmp")
     try:
@@ -117,6 +118,8 @@ def write_atomically(path: Path, text: str) -> None:
                 file.flush()
                 os.fsync(file.fileno())
             if real.exists():
+                with contextlib.suppress(OSError, AttributeError):  # root must not take a user's file
+                    os.chown(draft, real.stat().st_uid, real.stat().st_gid)
                 shutil.copymode(real, draft)
             draft.replace(real)
         finally:

@@ -34,6 +34,8 @@ NO_UPLOADS = {
 Porting = Literal["assumed", "transferred", "native"]
 PortingChoice = Literal["auto", "native", "transfer"]  # as the user asks for it
 PORTING_CHOICES: tuple[PortingChoice, ...] = ("auto", "native", "transfer")
+# Which float64 on a card becomes float32 in a run that compares: none, what a cast there makes, or all.
+Narrowing = Literal["", "casts", "all"]
 # What a use of an API was given, or what became of it:
 UNTRANSLATED = "not translated"  # it was given CUDA, and transfer_to_npu leaves it alone
 IN_BFLOAT16 = "dtype=bfloat16"  # of autocast, which turns itself off on a chip that lacks the dtype
@@ -59,6 +61,9 @@ class Job:
     cards: int = 1
     no_weights: bool = False
     keeps_writes: bool = False
+    compares: bool = False  # it is seeded, and notes its values
+    narrows: Narrowing = ""
+    most_records: int | None = None  # of values; it stops after these
     max_calls: int | None = None
     max_seconds: float | None = None
     own: tuple[str, ...] = ()  # a script or a module that is the user's own, even if it is installed

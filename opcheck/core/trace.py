@@ -8,13 +8,14 @@ from msgspec.structs import asdict, replace
 
 from opcheck.core.card_rules import CardRule
 from opcheck.core.cases import Case, argument_faults
-from opcheck.core.facts import Maker
+from opcheck.core.facts import Maker, ValuesNoted
 from opcheck.core.files import read_versioned_json, to_json, write_atomically
 from opcheck.core.job import Porting
 from opcheck.core.names import is_replayable
 
 FORMAT = 1
 NARROWER = {"float64": "float32", "complex128": "complex64"}
+_NEVER = ("message", "values", "own_files")  # in the file
 _ONLY_IF_SET = (
     "profile",
     "porting",
@@ -204,6 +205,9 @@ class Trace(Struct, frozen=True, kw_only=True):
     ran: bool = True  # if not, it comes from reading source, and has no calls
     failure: str = ""  # how the program failed, if it did
     message: str = ""  # that of its error; it may hold data, so the file leaves it out
+    # A run that compares gives these two, and the file leaves them out.
+    values: tuple[ValuesNoted, ...] = ()
+    own_files: tuple[str, ...] = ()  # that it loaded
     stopped_by: tuple[str, ...] = ()  # the operators, APIs and packages that may have caused that failure
     notes: tuple[str, ...] = ()  # what was not traced
     peak: Peak | None = None
@@ -223,7 +227,7 @@ class Trace(Struct, frozen=True, kw_only=True):
     def to_json(self) -> str:
         """Return the trace's file."""
         unset = Trace(calls=())
-        left_out = ["message", *(name for name in _ONLY_IF_SET if getattr(self, name) == getattr(unset, name))]
+        left_out = [*_NEVER, *(name for name in _ONLY_IF_SET if getattr(self, name) == getattr(unset, name))]
         return to_json({name: value for name, value in asdict(self).items() if name not in left_out}, depth=2)
 
     def save(self, path: str | Path) -> None:

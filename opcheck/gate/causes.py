@@ -16,6 +16,7 @@ _WHENCE = {
     "array": "a NumPy array",
     "argument": "a cast or a `dtype` argument",
 }
+_SAFE_ERROR = 1e-3  # of float32 in place of float64
 _REAL = {"complex128": "float64", "complex64": "float32"}
 
 
@@ -75,7 +76,7 @@ def _key(f: Finding, firsts: dict[Line, Line]) -> Hashable:
         return f.switch
     if lines := _birthplaces(f):
         return firsts[lines[0]], _REAL.get(f.instead, f.instead)
-    if f.kind == "device":  # each such line is a mistake of its own
+    if f.kind in ("device", "values"):  # each such line is a mistake of its own
         return f.kind, f.op, f.fix, f.place if f.library is None or f.library.file.startswith("torch/") else f.library
     if f.kind == "package":
         return f.op, f.fix, f.place if f.is_a_pin else None
@@ -95,7 +96,14 @@ def _cause(findings: list[Finding]) -> Cause:
         places, says, fix = [finding.place for finding in findings], first.switch or _about(findings), first.fix
     if fix and first.dtype and all(finding.status is Status.UNKNOWN for finding in findings):
         fix = f"It may work, so test it on a card. If it is refused, {fix[0].lower()}{fix[1:]}"
+    if errors := [finding.float32_error for finding in findings if finding.float32_error is not None]:
+        fix = f"{fix} {_on_float32(max(errors))}".lstrip()
     return Cause(says=says, fix=fix, places=tuple(dict.fromkeys(places)), findings=tuple(findings))
+
+
+def _on_float32(error: float) -> str:
+    measured = f"With float32 on the card, this run's results move by {error:.2g} of their size"
+    return f"{measured}." if error < _SAFE_ERROR else f"{measured}, so better do this step on the host."
 
 
 def _own_first(line: Line) -> tuple[bool, Line]:
@@ -125,6 +133,8 @@ def _about(findings: list[Finding]) -> str:
     if first.kind in ("memory", "limit") or first.is_a_pin or first.is_a_pattern:
         names = dict.fromkeys(finding.op for finding in findings if not (first.is_a_pin or first.is_a_pattern))
         return f"{some_of(names, 3)}: {first.detail}" if names else first.detail
+    if first.kind == "values":
+        return f"the values begin to differ at `{first.name}`"
     if first.kind in ("speed", "device"):
         return f"{first.name}: {first.detail}"
     return f"{some_of(dict.fromkeys(finding.name for finding in findings), 2)}: {first.status}"

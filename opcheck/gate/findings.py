@@ -10,7 +10,7 @@ from opcheck.core.status import Status
 from opcheck.core.trace import Area, Line, Trace, Use
 from opcheck.knowledge.rulings import Ruling
 
-FindingKind = Literal["operator", "limit", "api", "package", "memory", "device", "speed"]
+FindingKind = Literal["operator", "limit", "api", "package", "memory", "device", "speed", "values"]
 Level = Literal["error", "warning", "slow", "waived", "note"]
 LEVELS: tuple[Level, ...] = get_args(Level)  # the most urgent first
 _LAUNCH = 4096  # starting a kernel counts as much as this many bytes
@@ -73,6 +73,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     is_a_pattern: bool = False  # `op` names a slow pattern
     cost: StepCost | None = None
     gain: str = ""  # of the fix, as its source has published it
+    error: float | None = None  # of a value against the baseline's, as a share of its size
+    float32_error: float | None = None  # of the results that depend on this float64, if they are computed in float32
 
     @property
     def name(self) -> str:

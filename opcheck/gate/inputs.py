@@ -19,7 +19,8 @@ from opcheck.gate.scan import needs_of_the_project, scan_folder
 from opcheck.gate.scan.files import files_read_in
 from opcheck.gate.watch import INTERRUPTED
 from opcheck.knowledge.adaptors import framework_names
-from opcheck.knowledge.targets import card_of, follows_the_program, resolver_for
+from opcheck.knowledge.calls import casts_give_float32
+from opcheck.knowledge.targets import card_of, find_bundled, follows_the_program, resolver_for
 from opcheck.knowledge.uses import cuda_packages, is_declared, portable_packages
 
 _PROFILES = frozenset(folder.parent.name for folder in Path(__file__).parents[1].glob("tracer/profiles/*/__init__.py"))
@@ -48,6 +49,11 @@ def job_for(target: Target | None, builds: Collection[str] = ()) -> Job:
     )
 
 
+def baseline_job(**options: object) -> Job:
+    """Return the settings of the run that a target's values are compared with."""
+    return dataclasses.replace(job_for(find_bundled("cuda")), **options | {"porting": "auto"})  # type: ignore[arg-type]
+
+
 def traces_of(
     trace_under: Callable[[Job], Trace],
     targets: Sequence[Target | None],
@@ -63,6 +69,8 @@ def traces_of(
     builds, pins = {*builds, *needs.builds}, tuple(pin for pin in needs.pins if not pin.environment)
     for target in targets:
         job = dataclasses.replace(job_for(target, builds), **options)  # type: ignore[arg-type]
+        if job.compares and target and casts_give_float32(resolver_for(target)):
+            job = dataclasses.replace(job, narrows="casts")
         fitting = (trace for earlier, trace in runs.items() if _serves(trace, earlier, job))
         runs[job] = next(fitting, None) or replace(with_builds(trace_under(job), builds), pins=pins)
         traces[target.name if target else ""] = runs[job]
@@ -91,7 +99,7 @@ def stored_trace(
     is_matrix = path.suffix.lower() in (".yaml", ".yml") or (
         str(path).lower() in shipped_matrices() and not path.exists()
     )
-    is_folder = path.is_dir() and not (len(words) > 1 and len(path.parts) == 1 and shutil.which(words[0]))
+    is_folder = is_a_folder(words)
     if not (is_matrix or is_folder or path.suffix.lower() in (".json", ".trace") or _starts_as_json(path)):
         return None
     if len(words) > 1:
@@ -101,6 +109,13 @@ def stored_trace(
     if porting != "auto":
         raise OpcheckError(f"--porting is for a program or a folder, and {path} is only read")
     return required_calls(load_matrix(path), targets, words[0]) if is_matrix else read_trace(path)
+
+
+def is_a_folder(words: Sequence[str]) -> bool:
+    """Return whether the words name a folder, and not a command that has the name of one."""
+    if not words or not (path := Path(words[0])).is_dir():
+        return False
+    return not (len(words) > 1 and len(path.parts) == 1 and shutil.which(words[0]))
 
 
 def files_behind(name: str, trace: Trace) -> Iterator[str | Path]:

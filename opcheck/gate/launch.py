@@ -3,9 +3,10 @@
 import contextlib
 import dataclasses
 import os
+import shutil
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from opcheck.gate.watch import INTERRUPTED, watch
 from opcheck.gate.writes import Doubts, Writes
 from opcheck.rehearsal.changes import PathChange
 from opcheck.rehearsal.run import Rehearsal
+from opcheck.rehearsal.store import new_store
 
 
 class _FinishedRun(NamedTuple):
@@ -40,10 +42,20 @@ class _FinishedRun(NamedTuple):
 class Launcher(contextlib.ExitStack):
     """A context in which a program is run, once or several times. Each run starts from the same files."""
 
-    def __init__(self, program: Program, keeps_writes: bool = False, watched: Sequence[Path] = ()) -> None:
-        """The files in `watched` that the program reads come to be in `files_read`."""
+    def __init__(
+        self,
+        program: Program,
+        keeps_writes: bool = False,
+        watched: Sequence[Path] = (),
+        patched: Mapping[str, bytes] | None = None,
+    ) -> None:
+        """The files in `watched` that the program reads come to be in `files_read`.
+
+        `patched` holds the content that some files have for the program alone.
+        """
         super().__init__()
         self._program, self._keeps_writes, self._watched = program, keeps_writes, list(map(str, watched))
+        self._patched = patched or {}
         self._runs: list[_FinishedRun] = []
         self.files_read: set[Path] = set()
 
@@ -63,7 +75,7 @@ class Launcher(contextlib.ExitStack):
         if self._runs or not self._keeps_writes:
             run.rehearsal.close()
         self._runs.append(run)
-        uses = in_order([*run.trace.uses, *device_comparisons(run.trace)])
+        uses = in_order([*run.trace.uses, *(() if self._patched else device_comparisons(run.trace))])
         return replace(run.trace, uses=uses, is_model=self._program.is_model)
 
     def settle_writes(self) -> Writes:
@@ -91,14 +103,24 @@ class Launcher(contextlib.ExitStack):
         environment.pop("PYTEST_CURRENT_TEST", None)  # a test that runs the gate is not one of the job's
         processes.adopt_orphans()
         older = processes.on_this_machine()
-        main = rehearsal.start(program.command, environment, program.own, self._watched)
+        if job.compares:
+            environment.setdefault("PYTHONHASHSEED", "0")  # so that sets have one order
+        main = rehearsal.start(program.command, environment, program.own, self._watched, self._patched)
         ending = watch(main, rehearsal.wait, rehearsal.folder, older)
         self.files_read |= set(map(Path, rehearsal.files_read()))
         said = read_facts(rehearsal.folder)
         if not said.by_process and not ending.failure and not ending.untraced:
             ending = ending._replace(failure=f"`{program.name}` started no Python process to trace")
         trace = assemble(said, job, program.name, ending)
+        if job.compares:
+            own_files = tuple(sorted({fact.file for fact in said.of(facts.OwnFileLoaded)}))
+            trace = replace(trace, values=self._saved_values(said, rehearsal.folder), own_files=own_files)
         return _FinishedRun(trace, said, rehearsal.finish(), _doubts(job, said, ending), rehearsal)
+
+    def _saved_values(self, said: JobFacts, folder: Path) -> tuple[facts.ValuesNoted, ...]:
+        """Return a run's files of values, which now last as long as this context."""
+        store, latest = self.enter_context(new_store()), {fact.file: fact for fact in said.of(facts.ValuesNoted)}
+        return tuple(dataclasses.replace(one, file=shutil.move(folder / one.file, store)) for one in latest.values())
 
 
 def _doubts(job: Job, said: JobFacts, ending: Ending) -> Doubts:

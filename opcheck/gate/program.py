@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import shlex
 import shutil
 import sys
 from collections.abc import Sequence
@@ -48,6 +49,31 @@ def program_from(words: Sequence[str], module: str | None) -> Program:
     is_python_module = path.name.startswith("python") and "-m" in words[1:3] and words[-1] != "-m"
     own = _folders_of(words[words.index("-m") + 1]) if is_python_module else ()
     return Program(without_arguments(words), [found, *words[1:]], own)
+
+
+def baseline_program(text: str, words: Sequence[str], module: str | None) -> tuple[Program, tuple[str, str]]:
+    """Return the program that --baseline names, and its script with the one that it stands for.
+
+    A file takes the place of the program's own script, with the same launcher and arguments. Other text is a command.
+    """
+    if os.path.isdir(text):
+        raise OpcheckError(f"--baseline {text} is a folder; name the script in it")
+    try:
+        own = [text] if os.path.isfile(text) else shlex.split(text)
+    except ValueError as error:
+        raise OpcheckError(f"--baseline is neither a file nor a command: {error}") from None
+    at = None if module else _script_among(words)
+    if os.path.isfile(text):
+        own = [text, *words] if module else own if at is None else [*words[:at], text, *words[at + 1 :]]
+    program, own_at = program_from(own, None), _script_among(own)
+    if at is None or own_at is None:
+        return program, ("", "")
+    return program, (os.path.relpath(os.path.realpath(own[own_at])), os.path.relpath(os.path.realpath(words[at])))
+
+
+def _script_among(words: Sequence[str]) -> int | None:
+    is_a_script = (os.path.isfile(word) and word.lower().endswith((".py", ".sh", ".ipynb")) for word in words)
+    return next((at for at, is_one in enumerate(is_a_script) if is_one), None)
 
 
 def model_program(name: str, dtype: str | None, trusts_code: bool) -> Program:

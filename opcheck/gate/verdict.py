@@ -9,13 +9,14 @@ from msgspec.structs import replace
 from opcheck.core.releases import series_of
 from opcheck.core.report import Target
 from opcheck.core.status import BLOCKING, Status
-from opcheck.core.trace import Line, Trace
+from opcheck.core.trace import NARROWER, Line, Trace
 from opcheck.gate.areas import AREAS
 from opcheck.gate.causes import Cause, causes_of
 from opcheck.gate.checks import Subject, run_checks
 from opcheck.gate.failing_tests import FailingTests, failing_tests
 from opcheck.gate.findings import Answered, ChecklistItem, Finding, Note, Remark, UncheckedLimit
 from opcheck.gate.install import install_plan
+from opcheck.gate.values.outcome import Comparison
 from opcheck.gate.waivers import Waiver, WaiverIndex
 from opcheck.gate.writes import Writes
 from opcheck.knowledge.calls import as_run_on
@@ -60,6 +61,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     causes: tuple[Cause, ...] = ()
     installs: dict[str, InstallPlan] = {}  # for each Ascend target, by its name
     unlisted_slow: int = 0  # the findings of speed that were not asked for
+    comparisons: dict[str, Comparison] = {}  # of each target's values, by its name
 
     @property
     def blocking(self) -> list[Finding]:
@@ -86,6 +88,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
             checklist=tuple(step for step in self.checklist if step.target == name),
             unchecked_limits=tuple(limit for limit in self.unchecked_limits if limit.target == name),
             installs={one: plan for one, plan in self.installs.items() if one == name},
+            comparisons={one: found for one, found in self.comparisons.items() if one == name},
         )
 
     @property
@@ -101,20 +104,28 @@ def check(
     waivers: Sequence[Waiver] = (),
     memory: int | None = None,
     speed: bool = False,
+    comparisons: Mapping[str, Comparison] | None = None,
 ) -> Verdict:
     """Return the verdict on one trace, or on a trace for each target by its name. `speed` lists what is slow."""
     traces = [trace if isinstance(trace, Trace) else trace[target.name] for target in targets]
-    targets = [_in_its_release(own, one) for own, one in zip(traces, targets, strict=True)]
+    asked, targets = targets, [_in_its_release(own, one) for own, one in zip(traces, targets, strict=True)]
+    compared = {one.name: comparisons[was.name] for was, one in zip(asked, targets, strict=True) if comparisons}
     installs = {one.name: plan for own, one in zip(traces, targets, strict=True) if (plan := install_plan(own, one))}
     notes = [note for own, target in zip(traces, targets, strict=True) for note in _on_the_release(own, target)]
     index = WaiverIndex(waivers)
     remarks: list[Remark] = []
     findings: list[Finding] = []
-    totals, errors, finished = [], [], []
+    errors: list[str] = []
+    totals, finished = [], []
     for own, target in zip(traces, targets, strict=True):
         resolver = resolver_for(target)
-        said = list(run_checks(Subject(own, resolver, as_run_on(resolver, own.calls), memory)))
+        comparison = compared.get(target.name)
+        said = list(run_checks(Subject(own, resolver, as_run_on(resolver, own.calls), memory, comparison)))
         found = [_judged(finding, target, fail_on, index) for finding in _merged(_of_kind(Finding, said))]
+        if comparison:
+            found = [_with_float32_error(finding, comparison) for finding in found]
+            if comparison.status == "not compared" and Status.UNKNOWN in fail_on:
+                errors.append(f"the values were not compared on {target.name}, and --fail-on names unknown")
         remarks, findings = [*remarks, *said], [*findings, *found]
         totals.append(_totals(own, found, _of_kind(Answered, said)))
         errors += _errors(own, target, found, _of_kind(Answered, said), memory)
@@ -130,6 +141,7 @@ def check(
         findings=tuple(sorted(listed, key=_gravest_first)),
         causes=tuple(causes_of(listed)),
         installs=installs,
+        comparisons=compared,
         unlisted_slow=sum(finding.level == "slow" for finding in findings) if len(listed) < len(findings) else 0,
         checked=sum(total.checked for total in totals),
         unknown=sum(total.unknown for total in totals),
@@ -205,10 +217,23 @@ def _judged(finding: Finding, target: Target, fail_on: Collection[Status], waive
     return replace(finding, blocking=finding.status in fail_on and not waiver, waived=waiver.reason if waiver else None)
 
 
+def is_of_float64(finding: Finding) -> bool:
+    """Return whether float32 in place of float64 would clear a finding."""
+    return finding.offending in NARROWER or finding.op == "to.float64"
+
+
+def _with_float32_error(finding: Finding, comparison: Comparison) -> Finding:
+    """A line whose own values were not followed, such as a view's, gets the error of all."""
+    if not (errors := comparison.float32_errors) or not is_of_float64(finding):
+        return finding
+    error = errors.get((finding.file, finding.line), max(errors.values()))
+    return replace(finding, float32_error=float(f"{min(error, 1):.2g}"))
+
+
 def _switch_for(finding: Finding, target: Target) -> Switch | None:
     """A library that is the program itself has its lines in the place of the user's."""
     files = [finding.library.file if finding.library else finding.file, finding.arose.through if finding.arose else ""]
-    found = (switch_for(target.device, file, finding.op) for file in files if finding.kind != "speed")
+    found = (switch_for(target.device, file, finding.op) for file in files if finding.kind not in ("speed", "values"))
     return next(filter(None, found), None)
 
 

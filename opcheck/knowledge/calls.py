@@ -27,10 +27,14 @@ def question_for(resolver: Resolver, call: Call) -> Question:
     return Question(resolver.row_for(call.op), call.dtype, "backward" if call.gradient else "forward")
 
 
+def casts_give_float32(resolver: Resolver) -> bool:
+    """Return whether a cast to float64 on the target gives float32."""
+    return any(resolver.ruling(Question("to.float64", dtype)).status is Status.DOWNCAST for dtype in COMMON)
+
+
 def as_run_on(resolver: Resolver, calls: Iterable[Call]) -> list[Call]:
     """Return the calls as the target makes them. Where a cast to float64 gives float32, what follows is in float32."""
-    casts = (resolver.ruling(Question("to.float64", dtype)) for dtype in COMMON)
-    if all(cast.status is not Status.DOWNCAST for cast in casts):
+    if not casts_give_float32(resolver):
         return list(calls)
     return [
         call.narrowed() if call.widened else call for call in calls if (call.op, call.gradient) != ("to.float64", True)

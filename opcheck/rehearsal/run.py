@@ -39,19 +39,28 @@ class Rehearsal(contextlib.ExitStack):
         self.started_at = time.time_ns()
 
     def start(
-        self, command: Sequence[str], environment: Mapping[str, str], own: Iterable[str], watched: Sequence[str]
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str],
+        own: Iterable[str],
+        watched: Sequence[str],
+        patched: Mapping[str, bytes] | None = None,
     ) -> int:
         """Start the job, and return its process id.
 
         `own` holds its script or its package. `files_read` will tell which of the files in `watched` it reads.
+        The files in `patched` have that content in the rehearsal.
         """
-        self._scope = scope_for(environment, own, self._store)
+        patched = {os.path.realpath(file): content for file, content in (patched or {}).items()}
+        self._scope = scope_for(environment, [*own, *patched], self._store)
+        for file in filter(self._scope.keeps, patched):
+            raise OpcheckError(f"a patch of {file} cannot be tried, since a rehearsal does not protect its folder")
         causes = []
         for name, kind in self._ways.items():
             try:
                 self._way = kind(self._scope, self._store)
                 self.callback(self._way.close)
-                self._process = way.start(self._way, command, environment, lambda: self._watch(watched))
+                self._process = way.start(self._way, command, environment, lambda: self._watch(watched), patched)
             except CannotContain as cause:
                 causes.append(f"  {name}: {cause}")
             else:

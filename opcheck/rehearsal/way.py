@@ -42,16 +42,22 @@ class Way(Protocol):
         """Let go of all that is held. The job's processes have ended by then."""
 
 
-def start(way: Way, command: Sequence[str], environment: Mapping[str, str], when_ready: Callable[[], None]) -> int:
+def start(
+    way: Way,
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    when_ready: Callable[[], None],
+    patched: Mapping[str, bytes],
+) -> int:
     """Start a job in a session of its own, and return its process id. Its output goes to standard error.
 
-    `when_ready()` is called once the job is contained, and before it runs.
+    `when_ready()` is called once the job is contained, and before it runs. Its first writes are those of `patched`.
     """
     ours, its = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with ours:
         with its:
             if not (process := os.fork()):
-                _become_the_job(way, command, environment, its)
+                _become_the_job(way, command, environment, its, patched)
         try:
             if (message := ours.recv(_MAX_MESSAGE)) != _READY:
                 raise _error_in(message, command)
@@ -75,7 +81,9 @@ def _error_in(message: bytes, command: Sequence[str]) -> Exception:
     return CannotContain(words or "the system killed the process that tried it")
 
 
-def _become_the_job(way: Way, command: Sequence[str], environment: Mapping[str, str], line: socket.socket) -> NoReturn:
+def _become_the_job(
+    way: Way, command: Sequence[str], environment: Mapping[str, str], line: socket.socket, patched: Mapping[str, bytes]
+) -> NoReturn:
     stage = _CANNOT_CONTAIN
     try:
         os.setsid()
@@ -89,6 +97,8 @@ def _become_the_job(way: Way, command: Sequence[str], environment: Mapping[str, 
         if line.recv(1) == _READY:
             way.verify()
             stage = _CANNOT_RUN
+            for file, content in patched.items():
+                _write_as_an_old_file(file, content)
             for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(ignored_by_python, signal.SIG_DFL)
             os.execvpe(command[0], list(command), environment)
@@ -96,3 +106,11 @@ def _become_the_job(way: Way, command: Sequence[str], environment: Mapping[str, 
         line.send(stage + os.fsencode(getattr(error, "strerror", None) or str(error)))
     finally:
         os._exit(1)
+
+
+def _write_as_an_old_file(path: str, content: bytes) -> None:
+    """A new file would count as one that the job made. With its very date, Python might take its old bytecode."""
+    written = os.stat(path).st_mtime - 2
+    with open(path, "wb") as file:
+        file.write(content)
+    os.utime(path, (written, written))

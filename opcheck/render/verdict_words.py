@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from opcheck.core.sizes import size_in_words
 from opcheck.core.text import plural, some_of
 from opcheck.gate.findings import ChecklistItem, Finding
+from opcheck.gate.values.outcome import Comparison
 from opcheck.gate.verdict import Verdict
 from opcheck.gate.writes import Writes
 from opcheck.knowledge.installs import InstallPlan, Package
@@ -14,6 +15,7 @@ from opcheck.render.cause_words import MAX_PLACES
 
 _MAX_PATHS = 2  # that are named in the line on a job's writes
 TOTALS = ["target", "blocking", "warnings", "calls", "of them unknown", "estimated peak"]
+_UNSEEN = "The runs share their kernels, so a real kernel's own rounding is not seen"
 _CODE = re.compile(r"`([^`]+)`")
 
 
@@ -50,6 +52,28 @@ def hints(verdict: Verdict, list_unknown: bool) -> list[str]:
     ]
     lines = [f"--list-unknown lists {' and '.join(unlisted)}"] if unlisted and not list_unknown else []
     return lines + ([f"--speed lists {plural(verdict.unlisted_slow, 'slow finding')}"] if verdict.unlisted_slow else [])
+
+
+def values(verdict: Verdict) -> list[str]:
+    """Return what became of each comparison of values, with the targets that share it."""
+    said: dict[str, list[str]] = {}
+    for target, comparison in verdict.comparisons.items():
+        said.setdefault(comparison_in_words(comparison), []).append(target)
+    if len(said) == 1:
+        return [f"values: {words}" for words in said]
+    return [f"values on {', '.join(names)}: {words}" for words, names in said.items()]
+
+
+def comparison_in_words(comparison: Comparison, baseline: str = "", with_limit: bool = True) -> str:
+    """Return what became of one comparison."""
+    baseline = baseline or ("the baseline" if comparison.is_against_a_program else "the run for CUDA")
+    within = f"to within {comparison.largest_error:.1g} of their size" if comparison.largest_error else "exactly"
+    agreed = f"{plural(comparison.results, 'result')} {'agrees' if comparison.results == 1 else 'agree'} {within}"
+    if comparison.status == "not compared":
+        return f"not compared, since {comparison.reason}" + (f"; {agreed}" if comparison.results else "")
+    is_same = comparison.status == "same"
+    words = f"the same as in {baseline}: {agreed}" if is_same else f"they differ from {baseline}"
+    return f"{words}. {_UNSEEN}" if with_limit else words
 
 
 def tests(verdict: Verdict) -> list[tuple[str, tuple[str, ...]]]:
@@ -137,6 +161,7 @@ def remarks(verdict: Verdict, list_unknown: bool = False) -> list[str]:
     )
     return [
         *(": ".join(filter(None, (heading, ", ".join(names)))) for heading, names in tests(verdict)),
+        *values(verdict),
         *verdict.assumptions,
         *steps,
         *plans,
@@ -185,10 +210,10 @@ def outcome(verdict: Verdict) -> str:
     counts += [f"{levels.count('slow'):,} slow"] if "slow" in levels else []
     causes = f", from {plural(len(verdict.causes), 'cause')}" if verdict.causes else ""
     waived = f"; {levels.count('waived'):,} waived" if "waived" in levels else ""
-    result = ("Nothing known blocks" if verdict.unknown else "Nothing blocks", "Failed", "Incomplete")[
-        verdict.exit_code
-    ]
+    is_uncompared = any(one.status == "not compared" for one in verdict.comparisons.values())
+    passed = "Nothing known blocks" if verdict.unknown or is_uncompared else "Nothing blocks"
+    result = (passed, "Failed", "Incomplete")[verdict.exit_code]
     if not verdict.exit_code:
         result += "" if verdict.trace.ran else " in the source"
         result += " once the checklist is done" if verdict.checklist else ""
-    return f"{result}: {', '.join(counts)}{causes}{waived}."
+    return f"{result}: {', '.join(counts)}{causes}{waived}{'; values not compared' if is_uncompared else ''}."

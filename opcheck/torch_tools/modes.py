@@ -140,6 +140,22 @@ def without_function_modes() -> ContextManager[Any]:
     return _C.DisableTorchFunction()  # type: ignore[no-any-return]
 
 
+class only_torch_s_kernels:
+    """A context for opcheck's own arithmetic. No mode sees it, and neither autograd nor autocast acts on it."""
+
+    def __enter__(self) -> None:
+        self._guards = _C.DisableTorchFunction(), _C._DisableTorchDispatch(), _C._DisableAutocast()
+        for guard in self._guards:
+            guard.__enter__()
+        self._had_grad = _C.is_grad_enabled()
+        _C._set_grad_enabled(False)
+
+    def __exit__(self, *error: Any) -> None:
+        _C._set_grad_enabled(self._had_grad)
+        for guard in reversed(self._guards):
+            guard.__exit__(*error)
+
+
 def with_function_modes() -> ContextManager[Any]:
     """Return a context in which function modes run again."""
     return _C._EnableTorchFunction()  # type: ignore[no-any-return]

@@ -48,6 +48,21 @@ def storage_of(tensor: torch.Tensor) -> Any:
     return None
 
 
+def dense_values(tensor: torch.Tensor) -> torch.Tensor | None:
+    """Return the ordinary tensor that holds a tensor's values, or None if none can be read. Modes must be off."""
+    if type(tensor) not in ORDINARY:
+        if hasattr(tensor, "__tensor_flatten__"):
+            inner = getattr(tensor, next(iter(tensor.__tensor_flatten__()[0]), ""), None)
+            return dense_values(inner) if isinstance(inner, torch.Tensor) else None
+        if _C._dispatch_keys(tensor).has(_C.DispatchKey.Python):
+            return None
+    if tensor.is_sparse:
+        return dense_values(tensor.coalesce()._values())
+    is_packed = tensor.is_quantized or str(tensor.dtype).endswith(("_x2", "complex32")) or "bits" in str(tensor.dtype)
+    is_odd = tensor.is_meta or tensor.is_nested or is_packed or _C._functorch.is_functorch_wrapped_tensor(tensor)
+    return None if is_odd or tensor.layout is not torch.strided else tensor
+
+
 def storage_address(tensor: torch.Tensor) -> int:
     """Return the number that identifies a tensor's storage, or 0 if it has none."""
     storage = storage_of(tensor)

@@ -30,6 +30,7 @@ class Run:
     folder: str = ""  # it holds the records of the job's processes; a traced block has none
     # The variables of the environment that the program has set, each with the user's line and a library's.
     variables_set: dict[str, tuple[Place, Place | None]] = field(default_factory=dict)
+    on_made_up: list[Callable[[str], None]] = field(default_factory=list)  # each is told why
 
     def watch_variables(self) -> None:
         """Remember where the program chooses its cards. It usually does so before it imports torch."""
@@ -58,6 +59,12 @@ class Run:
         """Note that some of the program's values are not those that a card would give, and say why."""
         self.log.note(words)
         self.log.say(MadeUp())
+        self.end_comparison(words)
+
+    def end_comparison(self, why: str) -> None:
+        """Note that the values from here on cannot be compared with another run's."""
+        for tell in self.on_made_up:
+            tell(why)
 
     def halt(self, after: str, stopped_by: str = "") -> None:
         """Ask the command to end the whole job, and wait for that. Ending alone would make the other ranks fail."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from opcheck.core.job import COMPUTED_WITH
 from opcheck.core.trace import Call, Trace, Use
 from opcheck.gate.findings import Remark
+from opcheck.gate.values.outcome import Comparison
 from opcheck.knowledge.resolver import Resolver
 from opcheck.knowledge.uses import device_of
 
@@ -19,6 +20,7 @@ class Subject(NamedTuple):
     resolver: Resolver
     calls: list[Call]  # the trace's calls, as this target makes them
     memory: int | None  # the bytes that one card has, if the user has said
+    comparison: Comparison | None = None
 
     @property
     def is_ported(self) -> bool:

@@ -18,9 +18,9 @@ _NOT_THE_PROJECT_S = ("__pycache__", "node_modules", "site-packages")
 _Rules = list[tuple[str, GitIgnoreSpec]]  # each with the folder that its paths count from, outermost first
 
 
-def files_read_in(folder: Path) -> Iterator[Path]:
+def files_read_in(folder: Path, more_suffixes: Sequence[str] = ()) -> Iterator[Path]:
     """Yield a project's files, leaving out hidden folders, installed environments and what git ignores."""
-    tracked = _tracked(folder)
+    tracked, suffixes = _tracked(folder), (*_SOURCE, *more_suffixes)
     rules = {str(folder): _rules_above(folder)}
     for parent, folders, files in os.walk(folder):
         if ("pyvenv.cfg" in files or "conda-meta" in folders) and Path(parent) != folder:
@@ -34,7 +34,7 @@ def files_read_in(folder: Path) -> Iterator[Path]:
             is_ignored = _is_ignored(os.path.join(here, name, ""), own)  # so only its tracked files count
             rules[os.path.join(parent, name)] = [(here, GitIgnoreSpec.from_lines(["*"]))] if is_ignored else own
         for name in sorted(files):
-            is_wanted = name.lower().endswith(_SOURCE) or requirement_files.is_one(os.path.join(here, name))
+            is_wanted = name.lower().endswith(suffixes) or requirement_files.is_one(os.path.join(here, name))
             if is_wanted and _is_kept(os.path.join(here, name), own, tracked) and Path(parent, name).is_file():
                 yield Path(parent, name)
 

@@ -6,6 +6,7 @@ from opcheck.core.files import to_json
 from opcheck.gate.causes import Cause
 from opcheck.gate.verdict import FORMAT, Verdict
 from opcheck.render.formats import View
+from opcheck.render.verdict_words import comparison_in_words
 from opcheck.render.words import identity
 
 
@@ -20,7 +21,7 @@ def render(verdict: Verdict, view: View) -> str:
         "causes": list(map(_cause, verdict.causes)),
         "findings": [msgspec.to_builtins(one) | {"cause": positions.get(id(one))} for one in verdict.findings],
         "targets": [
-            identity(target) | msgspec.to_builtins(one) | installs.get(target.name, {})
+            identity(target) | msgspec.to_builtins(one) | installs.get(target.name, {}) | _values(verdict, target.name)
             for target, one in zip(verdict.targets, verdict.totals, strict=True)
         ],
         "tests": verdict.tests._asdict(),
@@ -43,3 +44,10 @@ def render(verdict: Verdict, view: View) -> str:
 def _cause(cause: Cause) -> dict[str, object]:
     known = {name: getattr(cause, name) for name in ("says", "file", "line", "fix", "blocking")}
     return known | {"findings": len(cause.findings), "places": msgspec.to_builtins(cause.places)}
+
+
+def _values(verdict: Verdict, target: str) -> dict[str, object]:
+    if (comparison := verdict.comparisons.get(target)) is None:
+        return {}
+    facts = {"status": comparison.status, "says": comparison_in_words(comparison), "results": comparison.results}
+    return {"values": facts | {"largest_error": float(f"{comparison.largest_error:.2g}")}}

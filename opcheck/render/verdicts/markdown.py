@@ -19,6 +19,7 @@ _MAX_TEXT = 400  # characters of one item
 def render(verdict: Verdict, view: View) -> str:
     """Return the verdict as Markdown that fits in a comment on GitHub."""
     head = [f"### opcheck gate\n\n**{wording.outcome(verdict)}** {wording.coverage(verdict)}"]
+    head += map(escape, wording.values(verdict))
     head += [f"**Error:** {_prose(error)}" for error in verdict.errors[:_MAX_ITEMS]]
     tail = list(_the_rest(verdict, view))
     room, blocks = MAX_CHARACTERS - sum(map(len, (*head, *tail))), list[str]()

@@ -155,6 +155,7 @@ def _the_rest(writer: _Writer) -> Iterator[Text]:
     for heading, tests in wording.tests(verdict):
         yield writer.text(heading, style="bold")
         yield from writer.some(tests, "test", 2)
+    yield from (writer.text(line, style="bold") for line in wording.values(verdict))
     yield from _checklist(writer)
     yield from _installs(writer)
     notes = wording.notes(verdict, view.shows_all)

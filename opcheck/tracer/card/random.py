@@ -87,6 +87,7 @@ class RandomState:
         self._generators: dict[int, CardGenerator] = {}
         self._seed_of_all = torch.initial_seed()
         self._lock = threading.RLock()
+        self.draws = 0
 
     def new_generator(self, place: torch.device) -> CardGenerator:
         """Return a generator of the program's own, for one card."""
@@ -115,7 +116,7 @@ class RandomState:
         """Return a context in which the CPU's kernels draw from a card's state."""
         host = torch.default_generator
         with self._lock:
-            before = host.get_state()
+            before, self.draws = host.get_state(), self.draws + 1
             host.manual_seed(self.generator(card.index).advance())
             try:
                 yield

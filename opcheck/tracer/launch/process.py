@@ -22,7 +22,7 @@ from opcheck.core.garbage import without_collection
 from opcheck.core.job import SETTINGS_VARIABLE, UNWRITTEN_SUFFIX, Job
 from opcheck.tracer.blame import Blame
 from opcheck.tracer.fact_log import FactLog
-from opcheck.tracer.launch import children, endings, exit_codes, renames, uploads
+from opcheck.tracer.launch import children, endings, exit_codes, renames, seeds, uploads
 from opcheck.tracer.launch.budget import Budget
 from opcheck.tracer.loading import Load, around_loading
 from opcheck.tracer.patches import Patches, argument
@@ -41,6 +41,8 @@ def start(settings: str) -> None:
     if _runs_a_script_of_the_user_s(places):
         atexit.register(exit_codes.record_at_exit, folder)
         log.say(RunsAStep(os.getppid()))
+        if job.compares:
+            seeds.seed_python_and_numpy(run)
     children.install(run)
     renames.install(run.patches)
     uploads.install(run)
@@ -119,6 +121,10 @@ def _trace(run: Run) -> None:
     from opcheck.tracer.profiles.real import real_card
     from opcheck.tracer.switch import turn_on
 
+    if run.job.compares:
+        sys.modules["torch"].default_generator.manual_seed(run.log.rank or 0)
+        if not _runs_a_script_of_the_user_s(run.places):  # a launcher with no torch may draw its ports
+            seeds.seed_python_and_numpy(run)
     real = real_card(_exit_quietly)
     exit_when_gone(run.job.parent)
     route = turn_on(run, real, Budget(run).tick)

@@ -1,5 +1,6 @@
 """Stubs for packages that need CUDA. They let a program go on, so that one run finds what comes after them too."""
 
+import contextlib
 import dis
 import inspect
 import re
@@ -11,6 +12,7 @@ import torch
 from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.card.shapes import made_up
 from opcheck.tracer.handover import give_up, refuse
+from opcheck.tracer.profiles.cuda.attention_values import ATTENTION
 from opcheck.tracer.profiles.translator import Translator
 
 
@@ -78,13 +80,24 @@ class Stub:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         name, inputs = self.__name__.rpartition(".")[2], tensors_in((args, kwargs))
+        run = self._translator.run
         if equivalent := next((made for words, made in _EQUIVALENTS.items() if re.fullmatch(words, name)), None):
+            if name[:1].isupper():
+                self._end_comparison()
             return equivalent(*args, **kwargs)
         if inputs and not name[:1].isupper():
+            with contextlib.suppress(KeyError, TypeError):
+                if run.job.compares and self._translator.cards.shown == "cuda":  # no other target has the package
+                    return ATTENTION[self.__name__.partition(".")[0], name](*args, **kwargs)
+            self._end_comparison()
             return self._results(name, inputs)
         if len(args) == 1 and inspect.isfunction(args[0]) and name not in ("jit", "autotune", "heuristics"):
             return args[0]  # a plain decorator
         return Stub(self._translator, f"{self.__name__}.call" if name[:1].isupper() else self.__name__)
+
+    def _end_comparison(self) -> None:
+        run = self._translator.run
+        run.end_comparison(f"a stub stood in for {self.__name__} at {run.places.here_in_words()}")
 
     def _results(self, name: str, inputs: list[torch.Tensor]) -> Any:
         """Return a made-up tensor like the first input, or as many of them as the caller unpacks."""

@@ -1,8 +1,9 @@
-"""Notes the frameworks that a process has loaded, so that the verdict can name their adaptors."""
+"""Notes what a process has loaded: frameworks, whose adaptors the verdict names, and the files that `fix` may edit."""
 
 import sys
 
-from opcheck.core.facts import FrameworkLoaded
+from opcheck.core.facts import FrameworkLoaded, OwnFileLoaded
+from opcheck.tracer.places import Owner
 from opcheck.tracer.run import Run
 
 _HAVE_A_VERSION = {"megatron": "megatron.core"}  # where it is not the module itself
@@ -14,3 +15,10 @@ def note_frameworks(run: Run) -> None:
         version = getattr(sys.modules.get(_HAVE_A_VERSION.get(name, name)), "__dict__", {}).get("__version__", "")
         if name not in run.job.packages:
             run.log.say(FrameworkLoaded(name, version if isinstance(version, str) else ""))
+
+
+def note_own_files(run: Run) -> None:
+    for module in list(sys.modules.values()):
+        file = vars(module).get("__file__") if type(module) is type(sys) else None
+        if isinstance(file, str) and (found := run.places.classify(file))[0] is Owner.USER:
+            run.log.say(OwnFileLoaded(found[1]))

@@ -73,10 +73,11 @@ class Steps:
         return self._runs[BACKWARD] or statistics.median_low(repeated or [min(self.passes, 1)])
 
     def _settle(self) -> None:
-        """A pass that ran only once is the step. In a program with no passes, whatever repeats is."""
+        """A pass that ran only once is the step. In a program with no passes, whatever repeats is, or else all."""
         self._look_for_repeats()
+        has_a_loop = any(logged.count > 1 for logged in list(self._seen_once))
         for logged, (part_of, _) in list(self._seen_once.items()):
-            if self._runs[part_of] == 1 or (not self.passes and logged.count > 1):
+            if self._runs[part_of] == 1 or (not self.passes and (logged.count > 1 or not has_a_loop)):
                 logged.place_in_the_step()
         if self.passes:
             self._log.write(StepsCounted(self._count()))

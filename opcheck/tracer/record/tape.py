@@ -66,7 +66,7 @@ class Tape:
             return
         library = logged.key.library[0] if logged.key.library else _TORCH_S_TENSOR
         tensors = tuple(
-            TensorArgument(at, tuple(one.shape), _name(one.dtype), int(one.storage_offset()), one.requires_grad)
+            TensorArgument(at, tuple(one.size()), _name(one.dtype), int(one.storage_offset()), one.requires_grad)
             for at, one in enumerate(call.inputs)
         )
         args, kwargs = _without_values(call.args, given := iter(tensors)), dict(call.kwargs)

@@ -34,6 +34,10 @@ class FunctionRoute:
         self._kernels = KernelRoute(self._emulation, recorder, self.running, self.function_mode)
         self._repeats = Repeats(self._emulation, recorder)
         self._shortcut = shortcut.handler(self._emulation, recorder, self.running, self._repeats, self._in_full)
+        if translator.run.job.compares:
+            from opcheck.tracer.values.calls import noting_values  # most runs do without it
+
+            self._shortcut = noting_values(self._shortcut, self._emulation)
 
     def function_mode(self) -> Any:
         """Return a context in which functions take this route. It does nothing if they already do."""

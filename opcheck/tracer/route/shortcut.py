@@ -67,6 +67,7 @@ def handler(
     tag_at, add_to_tape = cards.tags.by_address.get, recorder.tape.entries.append
     has_budget, is_on = bool(job.max_calls or job.max_seconds), not job.no_weights
     sorts: dict[Any, str] = {}
+    caller = 2 if job.compares else 1  # there, another handler stands before this one
 
     def handle(_: Any, function: Any, __: Any, args: Any = (), kwargs: Any = None) -> Any:
         sort = sorts.get(function)
@@ -79,7 +80,7 @@ def handler(
                 return hand_over(function, *args, **kwargs) if kwargs else hand_over(function, *args)
             if sort is _DTYPE:
                 if (dtype := hand_over(function, *args)) not in USUAL:
-                    recorder.origins.note_read(args[0], dtype, _getframe(1).f_code)
+                    recorder.origins.note_read(args[0], dtype, _getframe(caller).f_code)
                 return dtype
             if sort is _DEVICE:
                 if type(args[0]) in ORDINARY:
@@ -99,7 +100,7 @@ def handler(
         # The shortcut would hide the call from the program's own modes, and from its streams and its graphs.
         if count_kernel_modes() != 1 or order.is_busy or capture.is_on or is_in_a_transform():
             return in_full(function, args, kwargs, None)
-        site = site_of(_getframe(1))
+        site = site_of(_getframe(caller))
 
         # A view cannot fail where its tensor exists, so it repeats if its line, its dtype and its layout are the same.
         view_key = None

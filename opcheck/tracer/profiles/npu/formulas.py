@@ -1,9 +1,10 @@
 """What the commonest fused operators return, written in plain torch from the vendor's description of each.
 
-A formula gets the call's arguments by their names in the schema, and the first of them also as `first`. Norms,
-activations and rotations give real values. The others give the right shapes and dtypes.
+A formula gets the call's arguments by their names in the schema, and the first of them also as `first`. Those in
+`TRUE_VALUES` give the kernel's own values. The others give the right shapes and dtypes.
 """
 
+import functools
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
@@ -13,6 +14,7 @@ from torch.nn import functional
 
 from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.card.shapes import made_up
+from opcheck.tracer.profiles.npu.attention_values import ATTENTION
 
 _DTYPES_BY_CODE = (
     *(torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64, torch.float16, torch.float32, torch.float64),
@@ -44,6 +46,8 @@ def _add_layer_norm(call: Any) -> tuple[torch.Tensor, ...]:
 
 
 def _rotate(x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor, mode: str) -> torch.Tensor:
+    if mode not in ("half", "interleave"):
+        raise ValueError("this mode has no formula")
     if mode == "interleave":
         turned = torch.stack((-x[..., 1::2], x[..., ::2]), -1).flatten(-2)
     else:
@@ -54,6 +58,10 @@ def _rotate(x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor, mode: str) ->
 def _gated(x: torch.Tensor, dim: int, activate: Callable[..., torch.Tensor], left: bool) -> tuple[torch.Tensor, ...]:
     gate, value = x.chunk(2, dim)[:: 1 if left else -1]
     return (activated := activate(gate)) * value, activated
+
+
+def _gelu(approximate: str) -> Callable[..., torch.Tensor]:
+    return functools.partial(functional.gelu, approximate=approximate)
 
 
 def _attention_output(call: Any) -> torch.Tensor:
@@ -87,6 +95,16 @@ def _grouped_matmul(call: Any) -> list[torch.Tensor]:
     ends = [0, *map(int, call.group_list)] if len(call.x) < len(call.weight) else []
     rows = [(end - start,) for start, end in pairwise(ends)] or [x.shape[:-1] for x in call.x]
     return [_result(call, (*row, one.shape[-1]), dtype) for row, one in zip(rows, call.weight, strict=False)]
+
+
+def _one_grouped_product(call: Any) -> list[torch.Tensor]:
+    """Return the products of the groups of one tensor's rows, each with its own matrix."""
+    (x,), (weight,), counts = call.x, call.weight, torch.as_tensor(call.group_list).tolist()
+    if call.group_type != 0 or call.split_item not in (2, 3) or call.group_list_type not in (0, 1):
+        raise ValueError("this form has no formula")
+    counts = counts if call.group_list_type else [end - start for start, end in pairwise([0, *counts])]
+    products = [rows.float() @ matrix.float() for rows, matrix in zip(x.split(counts), weight, strict=True)]
+    return [torch.cat(products).to(x.dtype)]
 
 
 def _permute_tokens(call: Any) -> tuple[torch.Tensor, torch.Tensor]:
@@ -128,7 +146,8 @@ def _finish_routing(call: Any) -> torch.Tensor:
 
 def _cross_entropy(call: Any) -> tuple[torch.Tensor, ...]:
     log_prob = call.input.log_softmax(-1)
-    loss = functional.nll_loss(log_prob, call.target, ignore_index=call.ignore_index, reduction=call.reduction)
+    options = {key: getattr(call, key) for key in ("weight", "ignore_index", "reduction", "label_smoothing")}
+    loss = functional.cross_entropy(log_prob, call.target, **options)
     return loss.reshape(-1), log_prob, log_prob.new_empty(0), log_prob.new_empty(0)
 
 
@@ -162,8 +181,8 @@ FORMULAS: dict[str, Callable[[Any], Any]] = {
     "npu_rotary_mul": lambda c: _rotate(c.first, c.r1, c.r2, c.rotary_mode),
     "npu_apply_rotary_pos_emb": lambda c: tuple(_rotate(x, c.cos, c.sin, c.rotary_mode) for x in (c.query, c.key)),
     "npu_swiglu": lambda c: _gated(c.first, c.dim, functional.silu, True)[0],
-    "npu_geglu": lambda c: _gated(c.first, c.dim, functional.gelu, c.activate_left),
-    "npu_gelu_mul": lambda c: _gated(c.first, -1, functional.gelu, True)[0],
+    "npu_geglu": lambda c: _gated(c.first, c.dim, _gelu("tanh" if c.approximate else "none"), c.activate_left),
+    "npu_gelu_mul": lambda c: _gated(c.first, -1, _gelu(c.approximate), True)[0],
     "npu_gelu": lambda c: functional.gelu(c.first, approximate=c.approximate),
     **dict.fromkeys(("npu_fast_gelu", "fast_gelu"), lambda c: c.first * torch.sigmoid(1.702 * c.first)),
     "npu_silu": lambda c: functional.silu(c.first),
@@ -229,4 +248,28 @@ FORMULAS: dict[str, Callable[[Any], Any]] = {
     "npu_roi_align": lambda c: _result(c, (len(c.rois), c.first.shape[1], c.pooled_height, c.pooled_width)),
     "npu_ciou": lambda c: _result(c, (c.gtboxes.shape[1] if c.is_cross else 1, c.first.shape[1])),
     "npu_one_hot": lambda c: _result(c, (*c.first.shape, c.depth), torch.float32),
+}
+
+
+def _true(arguments: dict[str, str]) -> dict[str, tuple[Callable[[Any], Any], str]]:
+    return {name: (FORMULAS[name], followed) for names, followed in arguments.items() for name in names.split()}
+
+
+# Each formula that gives true values, with the optional arguments that it follows. Any other must have its default.
+TRUE_VALUES = {
+    **_true(
+        {
+            "npu_rms_norm npu_gemma_rms_norm npu_add_rms_norm": "epsilon",
+            "npu_add_layer_norm": "epsilon additional_output",
+            "npu_rotary_mul": "rotary_mode",
+            "npu_swiglu npu_geglu npu_gelu_mul npu_gelu": "dim approximate activate_left",
+            "npu_silu npu_mish npu_format_cast npu_dtype_cast npu_transpose npu_confusion_transpose": "",
+            "npu_scaled_masked_softmax": "scale",
+            "npu_linear": "bias",
+            "npu_moe_token_permute npu_moe_token_unpermute": "probs",
+            "npu_cross_entropy_loss": "weight ignore_index reduction label_smoothing",
+        }
+    ),
+    "npu_grouped_matmul": (_one_grouped_product, "group_list split_item group_type group_list_type"),
+    **ATTENTION,
 }

@@ -14,7 +14,7 @@ from opcheck.torch_tools import internals
 from opcheck.torch_tools.tensors import dtype_name, tensors_in
 from opcheck.tracer.card.shapes import made_up
 from opcheck.tracer.handover import give_up, refuse
-from opcheck.tracer.profiles.npu.formulas import FORMULAS, dtype_from
+from opcheck.tracer.profiles.npu.formulas import FORMULAS, TRUE_VALUES, dtype_from
 from opcheck.tracer.profiles.npu.published import published
 from opcheck.tracer.profiles.translator import Translator
 
@@ -54,6 +54,7 @@ def after_bad_arguments(translator: Translator, name: str, error: Exception, inp
         refuse(error)
     translator.uses.note("api", f"torch_npu.{name}", f"bad arguments: {str(error).splitlines()[0][:200]}")
     translator.run.log.say(MadeUp(f"torch_npu.{name}"))
+    translator.run.end_comparison(f"torch_npu.{name} was given bad arguments")
     return _guess(internals.parse_schema(published("fused")[name]["schemas"][0]), inputs)
 
 
@@ -61,11 +62,17 @@ def _run(name: str, schema: Any, results: str | None, *args: Any, **kwargs: Any)
     given = {parameter.name: parameter.default_value for parameter in schema.arguments}
     given |= dict(zip(given, args, strict=False)) | kwargs
     inputs = tensors_in((args, kwargs))
-    _translators[0].run.log.say(MadeUp())  # few formulas give the kernel's own values
-    if changed := _changed_in_place(schema, given):
-        return changed[0] if len(changed) == 1 else tuple(changed)
-    if len(schema.returns) > 1:
+    run, changed = _translators[0].run, _changed_in_place(schema, given)
+    run.log.say(MadeUp())  # few formulas give the kernel's own values
+    if len(schema.returns) > 1 and not changed:
         _translators[0].odd_answers.note(f"torch_npu.{name}", r"(Type|Attribute)Error: .*\btuple\b")
+    if run.job.compares and not run.job.no_weights and not changed and _has_true_values(name, schema, given):
+        with contextlib.suppress(RuntimeError, ValueError, KeyError, IndexError, TypeError):
+            return TRUE_VALUES[name][0](types.SimpleNamespace(**given, first=next(iter(given.values()))))
+    if any("Tensor" in str(one.type) for one in schema.returns) or not schema.returns:
+        run.end_comparison(f"the result of torch_npu.{name} at {run.places.here_in_words()} had made-up values")
+    if changed:
+        return changed[0] if len(changed) == 1 else tuple(changed)
     if name in FORMULAS:
         # Arguments that fit no formula break a contract, which the gate judges. The run goes on with a guess.
         with contextlib.suppress(RuntimeError, ValueError, KeyError, IndexError):
@@ -84,6 +91,16 @@ def _run(name: str, schema: Any, results: str | None, *args: Any, **kwargs: Any)
     where = translator.run.places.here_in_words()
     translator.run.log.note(f"the result of torch_npu.{name} at {where} was guessed to be like its first input")
     return _guess(schema, inputs)
+
+
+def _has_true_values(name: str, schema: Any, given: dict[str, Any]) -> bool:
+    """Return whether a formula follows every optional argument that the call gives."""
+    if name not in TRUE_VALUES:
+        return False
+    others = (
+        one for one in schema.arguments if one.has_default_value() and one.name not in TRUE_VALUES[name][1].split()
+    )
+    return all(not tensors_in(given[one.name]) and given[one.name] in (one.default_value, []) for one in others)
 
 
 def _changed_in_place(schema: Any, given: dict[str, Any]) -> list[Any]:

@@ -1,0 +1,1 @@
+"""Writes the patch that ports a program, and proves it."""

@@ -1,0 +1,76 @@
+"""Makes the patch for a program or a folder, round by round. One change can bring the next to light."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from opcheck.core.report import Target
+from opcheck.fix.patch import SHELL_SUFFIXES, Change, Patch, empty_patch
+from opcheck.fix.proof import Prover, Trial
+from opcheck.fix.rewrites import Safety
+from opcheck.fix.source import Project
+from opcheck.gate.program import Program
+from opcheck.gate.scan.files import files_read_in, is_excluded
+from opcheck.gate.verdict import Verdict
+
+_MOST_ROUNDS = 6
+_NOT_SAFE = (Safety.UNSAFE, Safety.FOR_SPEED)
+
+
+class Port(NamedTuple):
+    """What `fix` has to offer."""
+
+    patch: Patch
+    verdict: Verdict | None = None  # on the patched code, for the target and for cuda; a folder has none
+    dropped: Sequence[tuple[Change, str]] = ()  # each with its fault
+    withheld: int = 0  # the unsafe changes that were not asked for
+    files_read: Collection[Path] = ()  # those of the watched ones that the program reads
+    needs_transfer: str = ""  # why the patched code still does not run on the target as it is
+
+    @property
+    def exit_code(self) -> int:
+        """Return what the gate would for the patched code, or 1 if that still needs transfer_to_npu."""
+        return (self.verdict.exit_code if self.verdict else 0) or int(bool(self.needs_transfer))
+
+
+def port_of_folder(folder: Path, unsafe: bool, excluded: Sequence[str]) -> Port:
+    """Return a patch that is not proved."""
+    files = (file for file in files_read_in(folder, SHELL_SUFFIXES) if not is_excluded(file, folder, excluded))
+    patch, safeties = empty_patch(files, [folder]), list(Safety) if unsafe else [Safety.SAFE]
+    open_files: Collection[str] = patch.after
+    for _ in range(_MOST_ROUNDS):
+        changes = patch.possible(safeties, Project(), open_files)
+        patch, open_files = patch.with_changes(changes), {change.file for change in changes} if unsafe else ()
+    return Port(patch, withheld=0 if unsafe else len(patch.possible(_NOT_SAFE, Project(), patch.after)))
+
+
+def port_of_program(
+    program: Program,
+    target: Target,
+    unsafe: bool,
+    builds: Sequence[str],
+    options: Mapping[str, object],
+    watched: Sequence[Path] = (),
+) -> Port:
+    """Return a patch of the user's files that the program loads, with its proof."""
+    scripts = [word for word in program.command[1:] if word.lower().endswith((".py", ".ipynb", *SHELL_SUFFIXES))]
+    folders = [".", *(os.path.dirname(os.path.realpath(script)) for script in scripts[:1])]
+    dropped: list[tuple[Change, str]] = []
+    with Prover(program, target, builds, options, watched) as prover:
+        trial = prover.first_trial(lambda loaded: empty_patch([*loaded, *scripts], folders))
+        for safeties in ([Safety.SAFE, Safety.UNSAFE], [Safety.FOR_SPEED]) if unsafe else ([Safety.SAFE],):
+            for _ in range(_MOST_ROUNDS):
+                given_up = {change.key for change, _ in dropped}
+                if not (changes := [one for one in _possible(trial, safeties) if one.key not in given_up]):
+                    break
+                trial, faulty = prover.proved(trial, changes)
+                dropped += faulty
+    reason = trial.traces[0].porting_reason if trial.traces[0].porting == "assumed" else ""
+    withheld = 0 if unsafe else len(_possible(trial, _NOT_SAFE))
+    return Port(trial.patch, trial.verdict, dropped, withheld, prover.files_read, reason)
+
+
+def _possible(trial: Trial, safeties: Collection[Safety]) -> list[Change]:
+    findings = [finding for finding in trial.verdict.findings if finding.target == trial.verdict.targets[0].name]
+    return trial.patch.possible(safeties, Project(findings, trial.traces[1].uses), trial.patch.after)

@@ -1,0 +1,84 @@
+"""flash-attn's and xformers' attention."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import libcst as cst
+
+from opcheck.fix.edits import Edit
+from opcheck.fix.rewrites import Rewrite, Safety
+from opcheck.fix.source import Source, last_name, root_name, with_same_ending
+
+_OPTIONS = ("dropout_p", "softmax_scale", "causal")
+# By a package and a function: the definition that replaces it, and the parameters that this has.
+_REPLACEMENTS = {
+    ("flash_attn", "flash_attn_func"): ("attention", ("q", "k", "v", *_OPTIONS)),
+    ("flash_attn", "flash_attn_qkvpacked_func"): ("qkv_attention", ("qkv", *_OPTIONS)),
+    ("flash_attn", "flash_attn_kvpacked_func"): ("kv_attention", ("q", "kv", *_OPTIONS)),
+    ("xformers", "memory_efficient_attention"): (
+        "biased_attention",
+        ("query", "key", "value", "attn_bias", "p", "scale"),
+    ),
+}
+_IDLE = {"window_size": "(-1,-1)", "alibi_slopes": "None", "softcap": "0.0", "return_attn_probs": "False"}
+_ONLY_CHOOSE_A_KERNEL = ("deterministic", "op")
+
+
+def _edits(source: Source) -> Iterator[Edit]:
+    for node, name in source.references():
+        replacement = _REPLACEMENTS.get((name.partition(".")[0], name.rpartition(".")[2]))
+        if not replacement or not (call := source.call_of(node)) or _may_be_absent(source, node):
+            continue
+        definition, parameters = replacement
+        kept = [at for at, one in enumerate(call.args) if not _is_idle(source, one)]
+        causal = [at for at in kept if _is_a_causal_mask(source, call.args[at].value)]
+        is_followed = all(
+            last_name(call.args[at].keyword) in ("", *parameters) and not call.args[at].star for at in kept
+        )
+        if is_followed and len(kept) <= len(parameters) and (causal or not _makes_other_masks(source)):
+            retires = (root_name(node), *(root_name(getattr(call.args[at].value, "func", node)) for at in causal))
+            change = functools.partial(_replaced, source.name_for(definition), kept, causal)
+            yield source.edit(call, change, definition, retires=retires)
+
+
+def _may_be_absent(source: Source, node: cst.CSTNode) -> bool:
+    """A program that imports the package in a `try` has its own way to do without it."""
+    names = (name for name in source.nodes(cst.Name) if name.value == root_name(node))
+    return any(source.around(name, cst.ImportAlias) and source.around(name, cst.Try) for name in names)
+
+
+def _is_idle(source: Source, argument: cst.Arg) -> bool:
+    keyword = last_name(argument.keyword)
+    return keyword in _ONLY_CHOOSE_A_KERNEL or _IDLE.get(keyword) == source.code(argument.value).replace(" ", "")
+
+
+def _is_a_causal_mask(source: Source, node: cst.CSTNode) -> bool:
+    is_made_here = isinstance(node, cst.Call) and not node.args
+    return is_made_here and source.imported_as(node.func).endswith(".LowerTriangularMask")  # type: ignore[attr-defined]
+
+
+def _makes_other_masks(source: Source) -> bool:
+    """Return whether a bias may be one of xformers' own objects, which torch does not take."""
+    masks = (node for node, name in source.references() if name.startswith("xformers.") and "Mask" in name)
+    return any(not isinstance(source.parent(source.call_of(node) or node), cst.Arg) for node in masks) or any(
+        "Diagonal" in name for _, name in source.references() if name.startswith("xformers.")
+    )
+
+
+def _replaced(name: str, kept: list[int], causal: list[int], old: Any) -> Any:
+    args = [old.args[at].with_changes(value=cst.Name("None")) if at in causal else old.args[at] for at in kept]
+    args = [one for at, one in zip(kept, args, strict=True) if not (at in causal and one.keyword)]
+    args += cst.ensure_type(cst.parse_expression("f(is_causal=True)"), cst.Call).args if causal else []
+    if len(args) != len(old.args) or causal:
+        args = with_same_ending(args, old.args)
+    return old.with_changes(func=cst.Name(name), args=args)
+
+
+REWRITE = Rewrite(
+    "flash-attn and xformers give way to torch's own attention",
+    r"flash_attn|xformers",
+    _edits,
+    Safety.UNSAFE,
+    "another kernel rounds in another way, and draws other numbers for dropout",
+)

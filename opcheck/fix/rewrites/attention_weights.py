@@ -1,0 +1,47 @@
+"""`self.attention(q, k, v)[0]`, where the weights of MultiheadAttention are computed and dropped."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import libcst as cst
+
+from opcheck.fix.edits import Edit
+from opcheck.fix.rewrites import Rewrite, Safety
+from opcheck.fix.source import Source, last_name, with_same_ending
+
+_BEFORE_NEED_WEIGHTS = 4  # arguments
+
+
+def _edits(source: Source) -> Iterator[Edit]:
+    layers = {
+        (source.around(node, cst.ClassDef), source.code(node.targets[0].target))
+        for node in source.nodes(cst.Assign)
+        if isinstance(node.value, cst.Call) and source.imported_as(node.value.func) == "torch.nn.MultiheadAttention"
+    }
+    for call in source.nodes(cst.Call) if layers else ():
+        if (source.around(call, cst.ClassDef), source.code(call.func)) in layers and _drops_weights(source, call):
+            may_ask = any(one.star or last_name(one.keyword) == "need_weights" for one in call.args)
+            if call.args and not may_ask and sum(not one.keyword for one in call.args) <= _BEFORE_NEED_WEIGHTS:
+                yield source.edit(call, _without_weights)
+
+
+def _drops_weights(source: Source, call: cst.Call) -> bool:
+    parent = source.parent(call)
+    if isinstance(parent, cst.Subscript):
+        return source.code(parent.slice[0]) == "0"
+    target = parent.targets[0].target if isinstance(parent, cst.Assign) else None
+    return isinstance(target, cst.Tuple) and last_name(target.elements[-1].value) == "_"
+
+
+def _without_weights(old: Any) -> Any:
+    option = cst.ensure_type(cst.parse_expression("f(need_weights=False)"), cst.Call).args
+    return old.with_changes(args=with_same_ending([*old.args, *option], old.args))
+
+
+REWRITE = Rewrite(
+    "attention weights that are dropped are not computed",
+    r"MultiheadAttention",
+    _edits,
+    Safety.FOR_SPEED,
+    "attention then takes a fused kernel, on CUDA too",
+)

@@ -1,0 +1,48 @@
+"""`"cuda"` and `f"cuda:{rank}"`, where they name a device."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import libcst as cst
+
+from opcheck.fix.cuda_only import guards_cuda_alone
+from opcheck.fix.edits import Edit
+from opcheck.fix.rewrites import Rewrite
+from opcheck.fix.source import Source, text_of
+from opcheck.fix.strings import Meaning, has_meaning, is_tested
+
+_NAME = re.compile(r"cuda(:(\d+|%[dis]|\{\w*\})?)?")
+_DEVICE = Meaning(
+    names=re.compile(r"(\w*_)?(device|dev)(_?(type|str|name|id|map))?\d?|map_location|loc", re.IGNORECASE),
+    takes_it_first=re.compile(
+        r"to|to_empty|device|autocast|GradScaler|Generator|set_device|set_default_device|init_device_mesh|DeviceMesh"
+        r"|get_device_module|is_autocast_enabled|get_autocast_dtype"
+    ),
+    expressions=re.compile(r"(?<![a-z])(device|dev)(_type|_str)?(\.type|\.lower\(\)|['\"]?[\])])*$", re.IGNORECASE),
+)
+
+
+def _edits(source: Source) -> Iterator[Edit]:
+    plain = [node for node in source.nodes(cst.SimpleString) if _NAME.fullmatch(text_of(node))]
+    formatted = [node for node in source.nodes(cst.FormattedString) if _starts_as_a_device(node)]
+    for node in (*plain, *formatted):
+        is_a_test = is_tested(source, node)
+        is_kept = source.knows_of_an_npu(node) or guards_cuda_alone(source, node)
+        if has_meaning(source, node, _DEVICE) and not is_kept:
+            yield source.replacing(node, lambda old: _neutral(source, old), "DEVICE_TYPE", is_a_test=is_a_test)
+
+
+def _starts_as_a_device(node: cst.FormattedString) -> bool:
+    return bool(node.parts) and bool(_NAME.fullmatch(getattr(node.parts[0], "value", "")))
+
+
+def _neutral(source: Source, old: Any) -> str:
+    name = source.name_for("DEVICE_TYPE")
+    if isinstance(old, cst.FormattedString):
+        return source.code(old).replace("cuda", f"{{{name}}}", 1)
+    rest = text_of(old).removeprefix("cuda").replace("{", "{{").replace("}", "}}")
+    return f"f{old.quote}{{{name}}}{rest}{old.quote}" if rest else name
+
+
+REWRITE = Rewrite('"cuda" names whichever card is there', r"""["']cuda""", _edits)

@@ -1,0 +1,28 @@
+"""`x * cos + rotate_half(x) * sin`, where a run has shown that the fused operator's contract holds."""
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from opcheck.fix.edits import Edit
+from opcheck.fix.rewrites import Rewrite, Safety
+from opcheck.fix.source import Source
+
+_ROTATION = re.compile(r"\(?([\w.]+) \* ([\w.]+)\)? \+ \(?[\w.]*rotate_half\(\1\) \* ([\w.]+)\)?")
+
+
+def _edits(source: Source) -> Iterator[Edit]:
+    for node in source.nodes(cst.BinaryOperation):
+        found = _ROTATION.fullmatch(code := source.code(node.with_changes(lpar=(), rpar=())))
+        if found and source.findings_in(node, "rotation") and not source.knows_of_an_npu(node):
+            x, cos, sin = found.groups()
+            test = f'{x}.device.type == "npu" and {x}.dtype == {cos}.dtype'
+            yield source.replacing(
+                node, f"torch.ops.npu.npu_rotary_mul({x}, {cos}, {sin}) if {test} else {code}", "torch"
+            )
+
+
+REWRITE = Rewrite(
+    "rotation is fused on an NPU", r"rotate_half", _edits, Safety.FOR_SPEED, "the fused operator rounds only once"
+)

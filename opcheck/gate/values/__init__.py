@@ -1,0 +1,1 @@
+"""Compares the values of two runs, for `--compare` and for `fix`."""

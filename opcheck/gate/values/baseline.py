@@ -1,0 +1,154 @@
+"""Runs a job as CUDA would, and says whether a target's run has computed the same numbers."""
+
+import dataclasses
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from opcheck.core.facts import Place, ValuesNoted
+from opcheck.core.job import Job
+from opcheck.core.text import plural
+from opcheck.core.trace import Trace
+from opcheck.gate.launch import Launcher
+from opcheck.gate.values.alignment import aligned, records_in
+from opcheck.gate.values.flow import Effect, Flow
+from opcheck.gate.values.lines import LineMap
+from opcheck.gate.values.outcome import Comparison
+from opcheck.gate.watch import INTERRUPTED
+
+
+class Baseline:
+    """The run that others are compared with. It is made when it is first needed."""
+
+    def __init__(self, launcher: Launcher, job: Job, lines: LineMap | None = None) -> None:
+        """`lines` is given if the other runs are of another program."""
+        self._launcher, self._job, self._lines = launcher, job, lines
+        self._trace: Trace | None = None
+        self._again: tuple[int, list[Flow]] | None = None  # a second run, and the records that it was allowed
+
+    @property
+    def trace(self) -> Trace:
+        """Return its trace."""
+        self._trace = self._trace or self._run("as CUDA would", self._job)
+        return self._trace
+
+    @property
+    def is_the_same_program(self) -> bool:
+        """Return whether the other runs are of the same code."""
+        return self._lines is None
+
+    def compare(self, trace: Trace, lines: LineMap | None = None) -> Comparison:
+        """Return how a run's values compare with these. `lines` replaces the map that it was made with."""
+        lines = lines or self._lines
+        if trace.failure == INTERRUPTED:
+            return _not_compared(INTERRUPTED)
+        if trace.no_weights:
+            return _not_compared("large tensors had no real values")
+        if trace.profile == self._job.profile and lines is None:
+            return _not_compared("a run for CUDA can be compared only with another program, given by --baseline")
+        flows, unmatched = _flows(self.trace, trace, lines or LineMap())
+        agreed = {
+            "results": sum(flow.results for flow in flows),
+            "largest_error": max((flow.largest_error for flow in flows), default=0),
+            "is_against_a_program": lines is not None,
+        }
+        effect, doubt = self._first_true_effect(flows, lines or LineMap())
+        if effect:
+            return Comparison(status="different", effect=effect, **agreed)  # type: ignore[arg-type]
+        doubts = [doubt, *self._doubts(trace, flows, lines is not None), unmatched]
+        reason = next(filter(None, doubts), "" if agreed["results"] else "the runs have no result in common")
+        return Comparison(status="not compared" if reason else "same", reason=reason, **agreed)  # type: ignore[arg-type]
+
+    def float32_errors(self) -> dict[Place, float]:
+        """Return how far the results move if the card has float32 in place of float64. It may be empty."""
+        narrow = self._run("with float32 in place of float64", dataclasses.replace(self._job, narrows="all"))
+        flows = _flows(self.trace, narrow, LineMap())[0]
+        if narrow.failure or any(effect.parting.is_random for flow in flows for effect in flow.effects):
+            return {}
+        errors: dict[Place, float] = defaultdict(float)
+        for line, error in (item for flow in flows for item in flow.float32_errors.items()):
+            errors[line] = max(errors[line], error)
+        return dict(errors)
+
+    def _run(self, how: str, job: Job) -> Trace:
+        print(f"note: {'the job' if self._lines is None else 'the baseline'} runs {how}", file=sys.stderr)
+        if (trace := self._launcher.trace(job)).failure == INTERRUPTED:
+            raise KeyboardInterrupt
+        return trace
+
+    def _first_true_effect(self, flows: list[Flow], lines: LineMap) -> tuple[Effect | None, str]:
+        """Return the first effect that the job does not have on itself, and why any other does not count."""
+        effects = sorted((one for flow in flows for one in flow.effects), key=lambda one: one.parting.position)
+        doubt = ""
+        for effect in effects:
+            where = "{}:{}".format(*effect.parting.blamed.user)
+            if effect.parting.is_random:  # what follows may differ for that reason alone
+                return None, doubt or f"the runs draw different random numbers at {where}"
+            if not self._differs_from_itself(effect, lines, effect.records if len(flows) == 1 and not doubt else 0):
+                return effect, ""
+            doubt = doubt or f"the job differs from itself at {where}, even with the same seeds"
+        return None, doubt
+
+    def _differs_from_itself(self, effect: Effect, lines: LineMap, records: int) -> bool:
+        """Run the baseline again, for this many records or to its end, and look at the same result."""
+        if self._again is None or 0 < self._again[0] < (records or self._again[0] + 1):
+            job = dataclasses.replace(self._job, most_records=records or None)
+            again = self._run("again, to see whether it differs from itself", job)
+            self._again = records, _flows(self.trace, again, LineMap())[0]
+        return any(_shows(own, effect, lines) for flow in self._again[1] for own in flow.effects)
+
+    def _doubts(self, trace: Trace, flows: list[Flow], is_another_program: bool) -> Iterator[str]:
+        if self.trace.failure:
+            yield f"as a CUDA card would run it, {self.trace.failure}"
+        if trace.failure:
+            yield "the target's run did not reach its end"
+        yield from (flow.doubt for flow in flows)
+        if not is_another_program and (own := next((one for one in self.trace.calls if "npu::" in one.op), None)):
+            yield f"the program calls {own.op} for CUDA too, so give the code from before the port with --baseline"
+
+
+def _not_compared(reason: str) -> Comparison:
+    return Comparison(status="not compared", reason=reason)
+
+
+def _shows(own: Effect, effect: Effect, lines: LineMap) -> bool:
+    """Return whether a job's difference from itself explains one from the target."""
+    pairs = (own.result, effect.result), (own.parting.met, effect.parting.met)
+    return own.records == effect.records or any(lines.of_old(a.user) == lines.of_new(b.user) for a, b in pairs)
+
+
+def _flows(baseline: Trace, target: Trace, lines: LineMap) -> tuple[list[Flow], str]:
+    """Return the comparison of each pair of threads, and a doubt if any thread has no counterpart."""
+    left, right = _by_thread(baseline.values), _by_thread(target.values)
+    flows, unmatched = [], 0
+    for name in sorted(left.keys() | right.keys()):
+        for before, after in zip(left[name], right[name], strict=False):
+            if before.has_used_a_card or after.has_used_a_card or not (baseline.device or target.device):
+                flows.append(Flow().follow(aligned(records_in(Path(before.file)), records_in(Path(after.file)), lines)))
+        unmatched += sum(one.has_used_a_card for one in left[name][len(right[name]) :])
+    return flows, f"the target's run has nothing to match {plural(unmatched, 'thread')}" if unmatched else ""
+
+
+def _by_thread(files: Sequence[ValuesNoted]) -> dict[str, list[ValuesNoted]]:
+    """Return the files of the threads that have each name. Those that used a card come first, as they started."""
+    threads = defaultdict(list)
+    for file in sorted(files, key=lambda one: (not one.has_used_a_card, one.started)):
+        threads[file.thread].append(file)
+    return threads
+
+
+def comparisons_of(baseline: Baseline, traces: Mapping[str, Trace], needs_float32: bool) -> dict[str, Comparison]:
+    """Return the comparison for each target, by its name. Targets that share a run share it too."""
+    by_run = {id(trace): trace for trace in traces.values()}
+    compared = {key: baseline.compare(trace) for key, trace in by_run.items()}
+    if (
+        needs_float32
+        and baseline.is_the_same_program
+        and any(one.status != "not compared" for one in compared.values())
+    ):
+        errors = baseline.float32_errors()
+        compared = {key: replace(one, float32_errors=errors) for key, one in compared.items()}
+    return {name: compared[id(trace)] for name, trace in traces.items()}

@@ -1,0 +1,20 @@
+"""What a comparison of values has found."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from opcheck.core.facts import Place
+from opcheck.gate.values.flow import Effect
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    """What became of the values of one target's run."""
+
+    status: Literal["same", "different", "not compared"]
+    reason: str = ""  # why they were not compared
+    results: int = 0  # that agree
+    largest_error: float = 0  # of those
+    effect: Effect | None = None  # if they differ
+    float32_errors: dict[Place, float] = {}  # of the results, for each line that had float32 in place of float64
+    is_against_a_program: bool = False  # the baseline is other code

@@ -1,0 +1,1 @@
+"""Notes a summary of each value that a program computes, for `--compare`."""
