@@ -1,10 +1,11 @@
 """Gates tiny jobs of real projects, each in an environment of its own, and times each against its plain CPU run.
 
-    python benchmarks/projects/run.py FOLDER [JOB...] [--quick] [--cures] [--sources FOLDER]
+    python benchmarks/projects/run.py FOLDER [JOB...] [--quick] [--cures] [--compare] [--sources FOLDER]
 
 It needs uv. FOLDER keeps the environments and each job's verdict and output. The exit code is 1 if a job gives other
 findings than jobs.yaml expects. No source is downloaded: a job that needs a project's checkout runs only if
-`--sources` holds it, under the job's name.
+`--sources` holds it, under the job's name. With `--compare`, the gate compares values too, and is timed against itself
+without that option.
 """
 
 import argparse
@@ -93,6 +94,7 @@ class Outcome:
         ratio = "    -" if self.ratio is None else f"{self.ratio:4.2f}x"
         cured = "" if self.uncured is None else f"{self.uncured} left by its cure  "
         found = f"{self.lines:2} lines {warnings:3} warnings  {cured}blocking: {', '.join(self.blocking) or 'none'}"
+        found += f"  values: {values['says']}" if (values := self.verdict["targets"][0].get("values")) else ""
         surprise = "" if self.is_as_expected else "  NOT AS EXPECTED"
         return f"{self.job.name:22} {self.ending:21} {self.verdict['porting']:8} {ratio} {found}{surprise}"
 
@@ -145,9 +147,10 @@ class Bench:
             raise RuntimeError(f"its {name} run failed; see {log}")
         return time.perf_counter() - started
 
-    def gate(self, name: str = "verdict", command: str = "") -> float:
+    def gate(self, name: str = "verdict", command: str = "", compare: bool = False) -> float:
         (self.folder / f"{name}.json").unlink(missing_ok=True)
-        gate = f"opcheck gate --target 910B {self.job.options} --output {name}.json -- {command or self.job.command}"
+        options = self.job.options + (" --compare" if compare else "")
+        gate = f"opcheck gate --target 910B {options} --output {name}.json -- {command or self.job.command}"
         variables = {"DEVICE": "cuda", "PRECISION": "fp16", "HF_HUB_OFFLINE": "1", "COLUMNS": "80"}
         return self.run("gate", f"{gate} >{name}.txt", (0, 1, 2), **variables)
 
@@ -167,10 +170,13 @@ class Bench:
         command = self.job.plain or self.job.command
         return self.run("plain", command, DEVICE="cpu", PRECISION="no", HF_HUB_OFFLINE="1")
 
-    def outcome(self, rounds: int, cures: bool) -> Outcome:
+    def outcome(self, rounds: int, cures: bool, compare: bool) -> Outcome:
         """Return the job's verdict, and the median of its ratios. The first run of each kind only fills caches."""
         ratios = []
-        if rounds and self.job.plain != "" and not self.job.stops:
+        if compare:
+            self.gate(compare=True)
+            ratios = [self.gate(compare=True) / self.gate("uncompared") for _ in range(rounds)]
+        elif rounds and self.job.plain != "" and not self.job.stops:
             self.plain()
             self.gate()
             ratios = [self.gate() / self.plain() for _ in range(rounds)]
@@ -191,6 +197,7 @@ def main() -> int:
     parser.add_argument("--sources", type=Path, help="a folder of checkouts")
     parser.add_argument("--rounds", type=int, default=1, help="timed runs of each job; with 0 it is only gated")
     parser.add_argument("--cures", action="store_true", help="also change a job's cause, and gate it again")
+    parser.add_argument("--compare", action="store_true", help="also compare values with CUDA's")
     options = parser.parse_args()
     if unknown := set(options.jobs) - jobs.keys():
         parser.error(f"no job is called {', '.join(sorted(unknown))}")
@@ -200,9 +207,8 @@ def main() -> int:
             print(f"{job.name:22} not run: it needs a checkout of {job.source}")
             continue
         try:
-            outcomes.append(
-                Bench(job, options.folder.resolve(), options.sources).outcome(options.rounds, options.cures)
-            )
+            bench = Bench(job, options.folder.resolve(), options.sources)
+            outcomes.append(bench.outcome(options.rounds, options.cures, options.compare))
             print(outcomes[-1], flush=True)
         except (RuntimeError, OSError, subprocess.SubprocessError) as error:
             print(f"{job.name:22} not run: {error}", flush=True)
@@ -210,7 +216,8 @@ def main() -> int:
     endings = [outcome.ending for outcome in outcomes]
     print("; ".join(f"{endings.count(ending)} of {len(endings)} {ending}" for ending in sorted(set(endings))))
     if ratios := [outcome.ratio for outcome in outcomes if outcome.ratio]:
-        print(f"the median of {len(ratios)} jobs takes {statistics.median(ratios):.2f} times its plain run")
+        peer = "one gate run" if options.compare else "its plain run"
+        print(f"the median of {len(ratios)} jobs takes {statistics.median(ratios):.2f} times {peer}")
     return int(has_failed or not all(outcome.is_as_expected for outcome in outcomes))
 
 

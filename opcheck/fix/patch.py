@@ -107,8 +107,9 @@ class Patch:
         """Return a unified diff, with each file's own bytes, for `git apply` or `patch -p1`."""
         parts: list[bytes] = []
         for file, content in sorted(self.changed.items()):
-            names = (os.fsencode(f"{side}/{file}" + ("\t" if " " in file else "")) for side in "ab")
-            lines = difflib.diff_bytes(difflib.unified_diff, *map(_LINE.findall, (self.before[file], content)), *names)
+            name = os.fsencode(file + ("\t" if " " in file else ""))
+            old, new = _LINE.findall(self.before[file]), _LINE.findall(content)
+            lines = difflib.diff_bytes(difflib.unified_diff, old, new, b"a/" + name, b"b/" + name)
             parts += (line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)
         return b"".join(parts)
 

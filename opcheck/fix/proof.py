@@ -20,7 +20,7 @@ from opcheck.gate.program import Program
 from opcheck.gate.values.baseline import Baseline
 from opcheck.gate.verdict import Verdict, check
 from opcheck.gate.watch import INTERRUPTED
-from opcheck.knowledge.targets import find_bundled
+from opcheck.knowledge.targets import load_targets
 
 MOST_TRIALS = 24  # of one command; each runs the job twice
 
@@ -53,7 +53,7 @@ class Prover(contextlib.ExitStack):
         watched: Sequence[Path],
     ) -> None:
         super().__init__()
-        self._program, self._targets, self._builds = program, [target, find_bundled("cuda")], builds
+        self._program, self._targets, self._builds = program, [target, *load_targets(["cuda"]).targets], builds
         self._options, self._trials = {**options, "compares": True}, 0
         self._launcher = self.enter_context(Launcher(program, watched=watched))
         self.files_read = self._launcher.files_read

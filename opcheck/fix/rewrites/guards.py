@@ -28,15 +28,19 @@ def _edits(source: Source) -> Iterator[Edit]:
                 yield source.replacing(part, lambda old: _part_of(source, capability, old), "device_capability")
         elif name == "torch.version.cuda" and _is_computed_with(source, node) and not _is_tested_first(source, node):
             zero = "'0.0'" if source.around(node, cst.FormattedString) else '"0.0"'
-            yield source.replacing(node, lambda old, zero=zero: f"{source.code(old)} or {zero}")
+            yield _with_default(source, node, zero)
         elif name == "torch.backends.cudnn.version" and call and _is_computed_with(source, call):
-            yield source.replacing(call, lambda old: f"{source.code(old)} or 0")
+            yield _with_default(source, call, "0")
     for argument in source.nodes(cst.Arg):
         function = last_name(getattr(source.parent(argument), "func", None))
         if (last_name(argument.keyword), last_name(argument.value)) == ("tf32", "True") and function.endswith(
             _TRAINER_S_SETTINGS
         ):
             yield source.replacing(argument.value, '$DEVICE_TYPE != "npu"')
+
+
+def _with_default(source: Source, node: cst.BaseExpression, default: str) -> Edit:
+    return source.replacing(node, lambda old: f"{source.code(old)} or {default}")
 
 
 def _part_of(source: Source, capability: str, old: cst.Attribute) -> str:

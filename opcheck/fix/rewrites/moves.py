@@ -1,5 +1,6 @@
 """`x.cuda()` and `x.is_cuda`."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,9 +20,11 @@ def _edits(source: Source) -> Iterator[Edit]:
         if node.attr.value == "cuda" and call and _moves_a_tensor(source, node, call):
             yield from [] if source.knows_of_an_npu(node) else [_move(source, call)]
         elif node.attr.value == "is_cuda" and not call and _asks_a_tensor(source, node):
-            name = source.name_for("DEVICE_TYPE")
-            code = lambda old, name=name: f"{source.code(old).removesuffix('is_cuda')}device.type == {name}"  # noqa: E731
-            yield source.replacing(node, code, "DEVICE_TYPE", is_a_test=True)
+            yield source.replacing(node, functools.partial(_test_of_its_type, source), "DEVICE_TYPE", is_a_test=True)
+
+
+def _test_of_its_type(source: Source, old: cst.Attribute) -> str:
+    return f"{source.code(old).removesuffix('is_cuda')}device.type == {source.name_for('DEVICE_TYPE')}"
 
 
 def _moves_a_tensor(source: Source, node: cst.Attribute, call: cst.Call) -> bool:
