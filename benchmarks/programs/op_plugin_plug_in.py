@@ -47,7 +47,11 @@ def create_dtype_tensor(shape, dtype, npu_format=-1, min_value=-5, max_value=5, 
 
 
 class TestCase(unittest.TestCase):
+    on_equality = None  # if it is set, it is given the two sides of each assertion that values are equal
+
     def __getattribute__(self, name):
+        if name in ("assertRtolEqual", "assertEqual") and TestCase.on_equality:
+            return TestCase.on_equality
         if name.startswith("assertRaises"):
             return lambda *_, **__: pytest.skip("it expects an error")
         return (lambda *_, **__: None) if name.startswith("assert") else super().__getattribute__(name)
