@@ -1,9 +1,11 @@
 """The user's files, as they are and as they would be. Nothing here but `write` touches the disk."""
 
+import ast
 import dataclasses
 import difflib
 import os
 import re
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -80,13 +82,14 @@ class Patch:
 
     def _parsed(self, file: str, project: Project) -> Source | None:
         try:
+            _check_depth(self.after[file])
             source = Source(file, self.after[file], project)
             if source.module.bytes == self.after[file]:
                 return source
             self.unread[file] = "it could not be written again byte for byte"
-        except (cst.ParserSyntaxError, cst.CSTValidationError, SyntaxError, UnicodeError, LookupError):
+        except (cst.ParserSyntaxError, cst.CSTValidationError, SyntaxError, ValueError, LookupError):
             self.unread[file] = "it is not Python in the encoding that it declares"
-        except RecursionError:
+        except (RecursionError, MemoryError):
             self.unread[file] = "it is nested too deeply"
         return None
 
@@ -136,6 +139,17 @@ def empty_patch(files: Iterable[str | Path], folders: Sequence[str | Path]) -> P
             elif path.suffix.lower() in (".py", *SHELL_SUFFIXES):
                 contents[name] = read_bytes(path, MAX_FILE_BYTES)
     return Patch(contents, contents, unread=unread)
+
+
+def _check_depth(content: bytes) -> None:
+    """Raise an error for code that is too deep for Python. LibCST's parser has no such limit, and would crash."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            ast.parse(content)
+    except SyntaxError as error:  # LibCST may know a newer syntax
+        if "too many" in error.msg:
+            raise RecursionError from error
 
 
 def _in_order(change: Change) -> tuple[str, int, str]:

@@ -31,6 +31,8 @@ class Port(NamedTuple):
     @property
     def exit_code(self) -> int:
         """Return what the gate would for the patched code, or 1 if that still needs transfer_to_npu."""
+        if any(not file.lower().endswith(".ipynb") for file in self.patch.unread):
+            return 2
         return (self.verdict.exit_code if self.verdict else 0) or int(bool(self.needs_transfer))
 
 

@@ -26,7 +26,8 @@ def has_meaning(source: Source, node: cst.CSTNode, meaning: Meaning, follows: bo
     if isinstance(parent, cst.Arg) and isinstance(call := source.parent(parent), cst.Call):
         return _is_such_an_argument(source, parent, call, meaning)
     if isinstance(parent, cst.DictElement):
-        return parent.value is node and bool(meaning.names.fullmatch(text_of(parent.key)))
+        is_named = meaning.names.fullmatch(text_of(parent.key))
+        return parent.value is node and bool(is_named or has_meaning(source, source.parent(parent), meaning, False))
     if isinstance(parent, cst.Comparison | cst.ComparisonTarget):
         comparison = parent if isinstance(parent, cst.Comparison) else source.parent(parent)
         sides = (comparison.left, *(one.comparator for one in comparison.comparisons))

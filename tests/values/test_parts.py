@@ -67,4 +67,6 @@ def test_a_line_keeps_its_key_when_others_are_added_and_removed(seed):
     lines = LineMap(lambda _: "\n".join(old).encode(), lambda _: "\r\n".join(new).encode())
     for line in set(old) & set(new):
         assert lines.of_old(("a.py", old.index(line) + 1)) == lines.of_new(("a.py", new.index(line) + 1))
-    assert len({lines.of_old(("a.py", old.index(line) + 1)) for line in set(old) & set(new)}) == len(set(old) & set(new))
+    assert len({lines.of_old(("a.py", old.index(line) + 1)) for line in set(old) & set(new)}) == len(
+        set(old) & set(new)
+    )

@@ -16,6 +16,7 @@ _BACKEND = Meaning(
     takes_it_first=re.compile(r"init_process_group|init_distributed"),
     expressions=re.compile(r"backend", re.IGNORECASE),
 )
+_BY_DEVICE = re.compile(r"(cpu:gloo,)?cuda:nccl(,cpu:gloo)?")
 
 
 def _edits(source: Source) -> Iterator[Edit]:
@@ -27,6 +28,12 @@ def _edits(source: Source) -> Iterator[Edit]:
         is_as_typed = text_of(node) in ("", "nccl") or is_an_argument
         if has_meaning(source, node, _BACKEND) and is_as_typed and not is_kept:
             yield source.replacing(node, "$COLLECTIVE_BACKEND", is_a_test=is_tested(source, node))
+    for node in source.nodes(cst.SimpleString):
+        if _BY_DEVICE.fullmatch(text_of(node)) and has_meaning(source, node, _BACKEND):
+            neutral = text_of(node).replace("cuda:nccl", "{$DEVICE_TYPE}:{$COLLECTIVE_BACKEND}")
+            yield from (
+                [] if source.knows_of_an_npu(node) else [source.replacing(node, f"f{node.quote}{neutral}{node.quote}")]
+            )
 
 
 REWRITE = Rewrite('"nccl" becomes "hccl" on an NPU', r"nccl|NCCL", _edits)

@@ -28,13 +28,19 @@ def _edits(source: Source) -> Iterator[Edit]:
     formatted = [node for node in source.nodes(cst.FormattedString) if _starts_as_a_device(node)]
     for node in (*plain, *formatted):
         is_a_test = is_tested(source, node)
-        is_kept = source.knows_of_an_npu(node) or guards_cuda_alone(source, node)
+        is_kept = source.knows_of_an_npu(node) or guards_cuda_alone(source, node) or _asks_which(source, node)
         if has_meaning(source, node, _DEVICE) and not is_kept:
             yield source.replacing(node, lambda old: _neutral(source, old), "DEVICE_TYPE", is_a_test=is_a_test)
 
 
 def _starts_as_a_device(node: cst.FormattedString) -> bool:
     return bool(node.parts) and bool(_NAME.fullmatch(getattr(node.parts[0], "value", "")))
+
+
+def _asks_which(source: Source, node: cst.CSTNode) -> bool:
+    """Return whether a string is compared with the name that an earlier patch has defined."""
+    comparison = source.around(node, cst.Comparison)
+    return comparison is not None and source.code(comparison.left) == source.name_for("DEVICE_TYPE")
 
 
 def _neutral(source: Source, old: Any) -> str:

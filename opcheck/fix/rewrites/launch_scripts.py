@@ -26,6 +26,7 @@ def _edits(content: bytes) -> Iterator[Edit]:
         if word and may_assign and (assigned := _ASSIGNMENT.fullmatch(word)):
             name, value = assigned.groups()
             other = counterpart(name, None if "$" in value else value.strip("'\""))
+            value = value.replace(f"${{{name}:-", f"${{{other}:-")  # a default
             is_plain = name not in value and not re.search(rf"\bexport[ \t]+{name}(?!=)", text)
             if other and other not in text and is_plain and not _RUNS_A_COMMAND.search(value):
                 words = f" {other}={value}".encode("latin-1")

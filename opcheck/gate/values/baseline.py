@@ -125,10 +125,12 @@ def _flows(baseline: Trace, target: Trace, lines: LineMap) -> tuple[list[Flow], 
     left, right = _by_thread(baseline.values), _by_thread(target.values)
     flows, unmatched = [], 0
     for name in sorted(left.keys() | right.keys()):
+        is_a_helper = "ThreadPoolExecutor" in name
         for before, after in zip(left[name], right[name], strict=False):
             if before.has_used_a_card or after.has_used_a_card or not (baseline.device or target.device):
-                flows.append(Flow().follow(aligned(records_in(Path(before.file)), records_in(Path(after.file)), lines)))
-        unmatched += sum(one.has_used_a_card for one in left[name][len(right[name]) :])
+                pairs = aligned(records_in(Path(before.file)), records_in(Path(after.file)), lines)
+                flows.append(Flow(is_a_helper).follow(pairs))
+        unmatched += sum(one.has_used_a_card and not is_a_helper for one in left[name][len(right[name]) :])
     return flows, f"the target's run has nothing to match {plural(unmatched, 'thread')}" if unmatched else ""
 
 

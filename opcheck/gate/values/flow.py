@@ -68,6 +68,7 @@ class _Value:
 class Flow:
     """The state of a comparison of one thread with its counterpart."""
 
+    is_a_helper: bool = False  # a pool gives such a thread other work in each run, and it hands its results on
     results: int = 0  # that agree
     largest_error: float = 0  # of those
     effects: list[Effect] = field(default_factory=list)  # the first of each parting
@@ -99,7 +100,7 @@ class Flow:
                 return self
         for value in self._values[1].values():
             self._judge_if_unread(value)
-        if len(self._ends_apart) == 2:
+        if len(self._ends_apart) == 2 and not self.is_a_helper:
             self.doubt = self.doubt or "the runs end with different calls, whose results the program never reads"
         return self
 
@@ -138,6 +139,8 @@ class Flow:
             self.doubt = self.doubt or "the target's run has nothing to match the result at {}:{}".format(*record.user)
         if record.role == "call" and record.is_on_a_card:
             self._ends_apart.add(side)
+        elif record.role == "test":  # those calls only steered a library
+            self._ends_apart.discard(side)
         for summary in record.outputs:
             value = self._joined(inputs)
             is_a_move = record.op == "to" and value.tolerance == tolerance_of(summary.dtype)
@@ -240,7 +243,7 @@ class Flow:
 
     def _judge_if_unread(self, value: _Value) -> None:
         """A value that no call has read may have been saved, or be all that the program gives."""
-        if (record := value.unread) and (value.parting or record.library is None):
+        if (record := value.unread) and (record.library is None or (value.parting and not self.is_a_helper)):
             value.unread = None
             self._judge(value, record)
 

@@ -84,3 +84,12 @@ def test_a_trainer_s_tf32():
     code = "import torch, transformers\ntransformers.TrainingArguments('out', tf32=True)\ntorch.ones(2).cuda() + 1\n"
     (finding,) = opcheck_json("gate", write("m.py", code), "--target", "npu", code=1)["findings"]
     assert (finding["op"], finding["line"]) == ("TrainingArguments", 2)
+
+
+def test_a_library_that_tries_mps_learns_that_it_is_absent(monkeypatch):
+    library = "import torch\ndef has_mps():\n try: return torch.mps.current_allocated_memory() == 0\n"
+    monkeypatch.syspath_prepend(
+        write("site-packages/chooser.py", library + " except RuntimeError: return False").parent
+    )
+    for target in ("cuda", "npu", "mps"):
+        assert not traced(f"import chooser\nassert chooser.has_mps() is {target == 'mps'}", target).failure
