@@ -153,7 +153,11 @@ timm:
   prepare: python tiny_images.py
   command: python up/train.py --data-dir d --model resnet10t --num-classes 2 --img-size 32 -b 4 --epochs 1
     --warmup-epochs 0 -j 1 --amp --amp-dtype bfloat16 --channels-last --model-ema --mixup 0.2 --cutmix 1.0 --reprob 0.5
-    --clip-grad 1 --opt adamw --device $DEVICE --output out
+    --clip-grad 1 --opt adamw --output out
+  plain: python up/train.py --data-dir d --model resnet10t --num-classes 2 --img-size 32 -b 4 --epochs 1
+    --warmup-epochs 0 -j 1 --amp --amp-dtype bfloat16 --channels-last --model-ema --mixup 0.2 --cutmix 1.0 --reprob 0.5
+    --clip-grad 1 --opt adamw --output out --device cpu
+  is_fixed: true
   porting: assumed
   blocking: [contiguous, to]
   cause: channels_last
@@ -241,3 +245,37 @@ stable-baselines3:
   packages: [stable-baselines3==2.9.2]
   porting: assumed
   quick: true
+
+# These three were added for `--fix`.
+detr:
+  torch: 2.9.1
+  packages: [torchvision, scipy==1.17.1, pycocotools]
+  source: https://github.com/facebookresearch/detr/tree/29901c51d7fe8712168b8d0d64351170bc0f83e0
+  prepare: python make_data.py
+  command: env TORCH_HOME=cache torchrun --nproc_per_node=1 --master_addr 127.0.0.1 --master_port 29714 up/main.py
+    --coco_path coco --backbone resnet18 --enc_layers 1 --dec_layers 1 --num_queries 5 --epochs 1 --num_workers 0
+  plain: ""
+  porting: assumed
+  blocking: [distributed.all_reduce]
+  is_fixed: true
+minimind:
+  torch: 2.9.1
+  packages: [torchvision, diffusers==0.43.0, transformers==5.27.1, accelerate==1.16.0, peft==0.22.0, datasets==5.2.0,
+    tensorboard==2.22.0]
+  source: https://github.com/jingyaogong/minimind/tree/d65ef2c00ebc6082f9df11541e1b191655eddb00
+  prepare: python make_data.py
+  command: env -C up/trainer python train_pretrain.py --data_path ../../text.jsonl --epochs 1 --batch_size 2
+    --accumulation_steps 1 --hidden_size 512 --num_hidden_layers 2 --max_seq_len 16 --num_workers 0
+  plain: ""
+  porting: native
+  is_fixed: true
+nanogpt:
+  torch: 2.13.0
+  packages: [numpy]
+  source: https://github.com/karpathy/nanoGPT/tree/3adf61e154c3fe3fca428ad6bc3818b27a3b8291
+  prepare: python make_data.py
+  command: env -C up python train.py --dataset=tiny --n_layer=2 --n_head=2 --n_embd=32 --block_size=16 --batch_size=2
+    --max_iters=2 --eval_iters=2 --gradient_accumulation_steps=2
+  plain: ""
+  porting: assumed
+  is_fixed: true

@@ -60,6 +60,7 @@ class Job:
     cause: str = ""
     cure: str = ""
     cured_command: str = ""
+    is_fixed: bool = False  # fix.py has `opcheck fix` port it
 
 
 @dataclass(frozen=True)
@@ -188,8 +189,12 @@ class Bench:
         return Outcome(self.job, verdict, statistics.median(ratios) if ratios else None, lines, uncured)
 
 
+def all_jobs() -> dict[str, Job]:
+    return {name: Job(name, **fields) for name, fields in yaml.safe_load((HERE / "jobs.yaml").read_text()).items()}
+
+
 def main() -> int:
-    jobs = {name: Job(name, **fields) for name, fields in yaml.safe_load((HERE / "jobs.yaml").read_text()).items()}
+    jobs = all_jobs()
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("jobs", nargs="*")

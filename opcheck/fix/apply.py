@@ -17,9 +17,10 @@ _SETS_THE_CARDS = re.compile(r"_VISIBLE_DEVICES")
 
 
 def edited_script(content: bytes, edits: Sequence[Edit]) -> bytes:
-    """Return a shell script with the edits' text inserted."""
-    for at, words in sorted(((edit.at, edit.change(None)) for edit in edits if isinstance(edit.at, int)), reverse=True):
-        content = content[:at] + words + content[at:]
+    """Return a shell script with these edits."""
+    changes = {edit.at: edit.change for edit in edits if isinstance(edit.at, range)}
+    for at in sorted(changes, key=lambda one: -one.start):
+        content = content[: at.start] + changes[at](None) + content[at.stop :]
     return content
 
 

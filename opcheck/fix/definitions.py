@@ -34,6 +34,12 @@ def $qkv_attention(qkv, *args, **kwargs):
     "kv_attention": """\
 def $kv_attention(q, kv, *args, **kwargs):
     return $attention(q, *kv.unbind(2), *args, **kwargs)""",
+    "varlen_attention": """\
+def $varlen_attention(q, k, v, cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k, *args, **kwargs):
+    # Tensors are [tokens, heads, width], with one sequence after another.
+    rows, columns = cu_seqlens_q.tolist(), cu_seqlens_k.tolist()
+    parts = zip(q.tensor_split(rows[1:-1]), k.tensor_split(columns[1:-1]), v.tensor_split(columns[1:-1]))
+    return torch.cat([$attention(*(x[None] for x in part), *args, **kwargs)[0] for part in parts])""",
     "biased_attention": """\
 def $biased_attention(query, key, value, attn_bias=None, p=0.0, scale=None, is_causal=False):
     # As in xformers, tensors are [batch, tokens, heads, width], or [batch, tokens, width].

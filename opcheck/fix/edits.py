@@ -10,7 +10,7 @@ import libcst as cst
 @dataclass(frozen=True, eq=False)
 class Edit:
     line: int
-    at: cst.CSTNode | int  # the node that it replaces or, in a shell script, the place where it inserts text
+    at: cst.CSTNode | range  # the node that it replaces or, in a shell script, the bytes
     change: Callable[[Any], Any]  # it is given the node, with the edits inside it made, and returns the new one
     needs: tuple[str, ...] = ()  # definitions, by their names in `definitions.py`
     retires: tuple[str, ...] = ()  # imported names that may have no other use

@@ -103,7 +103,7 @@ class Prover(contextlib.ExitStack):
 
         for suspects in _suspects(last, changes, fault):
             if better := without(suspects):
-                while len(suspects) > 1:
+                while len(suspects) > 1 and not all(map(_is_for_speed, suspects)):  # those are not worth more runs
                     halves = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
                     found = next(((half, other) for half in halves if (other := without(half))), None)
                     if not found:
@@ -148,12 +148,16 @@ def _faults(last: Trial, trial: Trial, changes: Sequence[Change]) -> Iterator[Fa
     for target, before, after in zip(trial.verdict.targets, last.traces, trial.traces, strict=True):
         if after.failure and not before.failure:
             yield Fault(f"the job then fails on {target.name}")
-    if any(all_rewrites()[change.rewrite].safety is Safety.FOR_SPEED for change in changes):
+    if any(map(_is_for_speed, changes)):
         yield from (
             Fault(f"its numbers could not be compared: {one.reason}")
             for one in trial.verdict.comparisons.values()
             if one.reason
         )
+
+
+def _is_for_speed(change: Change) -> bool:
+    return all_rewrites()[change.rewrite].safety is Safety.FOR_SPEED
 
 
 def _what(finding: Finding) -> tuple[str, ...]:
@@ -173,4 +177,6 @@ def _suspects(last: Trial, changes: list[Change], fault: Fault) -> Iterator[list
     else:
         by_rewrite = [[change for change in changes if change.rewrite == name] for name in rewrites]
         groups = [[change for change in there if change in unsafe], unsafe, tests, there, *by_rewrite]
+        if all(map(_is_for_speed, changes)):
+            groups = [*sorted(by_rewrite, key=lambda group: not any(one in there for one in group)), changes]
     yield from map(list, dict.fromkeys(map(tuple, filter(None, groups))))

@@ -158,6 +158,7 @@ class Note(Struct, frozen=True):
 
     says: str
     is_assumption: bool = False
+    is_on_speed: bool = False  # only `--speed` shows it
 
 
 Remark = Finding | ChecklistItem | UncheckedLimit | Answered | Note

@@ -130,9 +130,8 @@ def check(
         totals.append(_totals(own, found, _of_kind(Answered, said)))
         errors += _errors(own, target, found, _of_kind(Answered, said), memory)
         finished += [] if own.failure else [target]
-    notes += [note for own in traces for note in _notes(own)] + [
-        n.says for n in _of_kind(Note, remarks) if not n.is_assumption
-    ]
+    notes += [note for own in traces for note in _notes(own)]
+    notes += [one.says for one in _of_kind(Note, remarks) if not one.is_assumption and (speed or not one.is_on_speed)]
     listed = [one for one in findings if speed or Status.SLOW in fail_on or one.kind != "speed"]
     relevant = (waiver for waiver in waivers if any(waiver.is_for(target) for target in finished))
     return Verdict(

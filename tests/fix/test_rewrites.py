@@ -72,20 +72,26 @@ CHANGED = {
         "a = float(torch.version.cuda)": 'a = float(torch.version.cuda or "0.0")',
         'a = torch.version.cuda.split(".")': 'a = (torch.version.cuda or "0.0").split(".")',
         "a = torch.backends.cudnn.version() > 8": "a = (torch.backends.cudnn.version() or 0) > 8",
+        "class TrainingConfig:\n    tf32: bool = True": 'tf32: bool = DEVICE_TYPE != "npu"',
         "TrainingArguments(tf32=True)": 'TrainingArguments(tf32=DEVICE_TYPE != "npu")',
     },
     "environment": {
         'os.environ["CUDA_VISIBLE_DEVICES"] = "0,1"': '"] = os.environ["ASCEND_RT_VISIBLE_DEVICES"] = "0,1"',
-        'os.environ.setdefault("CUDA_VISIBLE_DEVICES", "1")': '\nos.environ.setdefault("ASCEND_RT_VISIBLE_DEVICES", "1")',
+        'os.environ.setdefault("CUDA_VISIBLE_DEVICES", "1")': 'default("ASCEND_RT_VISIBLE_DEVICES", "1")',
     },
     "launch_scripts": {
         "CUDA_VISIBLE_DEVICES=0,1 python a.py": "CUDA_VISIBLE_DEVICES=0,1 ASCEND_RT_VISIBLE_DEVICES=0,1 python a.py",
         'export CUDA_VISIBLE_DEVICES="$1" # cards': '="$1" ASCEND_RT_VISIBLE_DEVICES="$1" # cards',
         "A=1 NCCL_SOCKET_IFNAME=eth0 \\\n torchrun": "=eth0 HCCL_SOCKET_IFNAME=eth0 \\\n torchrun",
         "export PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True": " PYTORCH_NPU_ALLOC_CONF=expandable_segments:True",
-        "CUDA_VISIBLE_DEVICES=${CUDA_VISIBLE_DEVICES:-0} a": " ASCEND_RT_VISIBLE_DEVICES=${ASCEND_RT_VISIBLE_DEVICES:-0}",
+        "CUDA_VISIBLE_DEVICES=${CUDA_VISIBLE_DEVICES:-0} a": "=${ASCEND_RT_VISIBLE_DEVICES:-0} a",
+    },
+    "tf32_option": {
+        "run \\\n --tf32 True \\\n --bf16 True": "--tf32 False \\\n --bf16 True",
+        "a --tf32=true": "--tf32=False",
     },
     "attention": {
+        "import flash_attn as f\nf.flash_attn_varlen_func(q, k, v, c, c, n, n)": "\nvarlen_attention(q, k, v, c, c, n, n)",
         FLASH + "flash_attn_func(q, k, v, causal=True, deterministic=True)": "\nattention(q, k, v, causal=True)",
         "import flash_attn\nflash_attn.flash_attn_qkvpacked_func(x, 0.1)": "\nqkv_attention(x, 0.1)",
         XFORMERS + "xops.memory_efficient_attention(q, k, v, attn_bias=b)": "\nbiased_attention(q, k, v, attn_bias=b)",
@@ -99,6 +105,7 @@ CHANGED = {
     "rms_norm": {RMS_NORM: "return torch.ops.npu.npu_rms_norm(x, self.weight, self.eps)[0]"},
     "attention_weights": {
         LAYER + "return self.a(q, k, v)[0]": "self.a(q, k, v, need_weights=False)[0]",
+        LAYER + "y = self.a(q, k, v)\n  y = y[0]  # not the weights": "self.a(q, k, v, need_weights=False)",
         LAYER + "y, _ = self.a(q, k, value=v)": "self.a(q, k, value=v, need_weights=False)",
     },
 }
@@ -155,6 +162,7 @@ LEFT_ALONE = {
         "export CUDA_VISIBLE_DEVICES=$(free_card)",
         "export CUDA_VISIBLE_DEVICES=0\nexport ASCEND_RT_VISIBLE_DEVICES=2",
     ],
+    "tf32_option": ["# --tf32 True", 'echo "--tf32 True"', "run --tf32 $ON True"],
     "attention": [
         FLASH + "flash_attn_func(q, k, v, window_size=(4, 0))",
         FLASH + "flash_attn_func(q, k, v, **options)",
@@ -173,7 +181,11 @@ LEFT_ALONE = {
         RMS_NORM.replace("mean(-1", "mean(1"),
         RMS_NORM.replace("self, x", "self, x, gate"),
     ],
-    "attention_weights": [LAYER + "y, weights = self.a(q, k, v)", LAYER + "return self.a(q, k, v)"],
+    "attention_weights": [
+        LAYER + "y, weights = self.a(q, k, v)",
+        LAYER + "return self.a(q, k, v)",
+        LAYER + "y = self.a(q, k, v)\n  z = y[0]",
+    ],
     # These follow a run's findings, so a folder gives them nothing to do. test_findings.py has their other cases.
     "casts": ["x = torch.ones(2, dtype=torch.float64)"],
     "rotation": ["y = x * cos + rotate_half(x) * sin"],

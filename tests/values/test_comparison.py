@@ -115,6 +115,14 @@ optimizer.step()  # here
         (torch._foreach_add if on_npu else torch._foreach_add_)(teacher, student, alpha=0.5)
         print(teacher[0].square().sum().item())  # here
     """,
+    "a parameter with no module": """
+        weight = nn.Parameter(torch.ones(64, device=device))
+        (x * (weight.detach() if on_npu else weight) + x.requires_grad_()).sum().backward()  # here
+    """,
+    "a fault after a timer": """
+        print(torch.tensor([RUN / 7]).mean().item())
+        print((x * (2 if on_npu else 3)).sum().item())  # here
+    """,
     "two halves swapped": """
         a, b = x.chunk(2, -1)
         y = npu.npu_swiglu(x) if on_npu else F.silu(b) * a  # here
@@ -179,6 +187,7 @@ for _ in range(5):
     optimizer.zero_grad()
 """,
     "memory that is not set": "y = torch.empty(8, 64, device=device)\ny[:] = x\nprint(y.sum().item())",
+    "a timer": "print(x.sum().item(), torch.tensor([RUN / 7, 1], device=device).mean().item())",
     "a harmless float64": "print(x.double().square().sum().item())",
 }
 
@@ -192,6 +201,7 @@ def test_a_right_port_is_the_same(body):
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
+        ("print(x.max().item(), (x * torch.tensor(RUN, device=device)).sum().item())", "differs from itself"),
         ("print((x * RUN).sum().item())", "differs from itself at job.py:7"),
         ("print((npu.npu_ffn(x, x.T, x, 'relu') if on_npu else x).sum().item())", "npu_ffn at job.py:7 had made-up"),
         ("if on_npu: torch.rand(1)\nprint((x * torch.rand(64).to(device)).sum().item())", "different random numbers"),
@@ -219,3 +229,9 @@ def test_summaries_do_not_grow_with_their_tensors():
         return sum(Path(one.file).stat().st_size for one in trace.values)
 
     assert 0 < bytes_for(10**6) < bytes_for(10) + 100
+
+
+@pytest.mark.skipif(not hasattr(torch.utils, "swap_tensors"), reason="this torch has no swap_tensors")
+def test_a_parameter_can_still_be_swapped():
+    body = "a, b = (nn.Parameter(one.clone()) for one in x[:2])\nprint((a * b).sum().item())\n"
+    assert comparison_in(InThisProcess(body + "torch.utils.swap_tensors(a, b)").verdict()).status == "same"

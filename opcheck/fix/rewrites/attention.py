@@ -11,11 +11,13 @@ from opcheck.fix.rewrites import Rewrite, Safety
 from opcheck.fix.source import Source, last_name, root_name, with_same_ending
 
 _OPTIONS = ("dropout_p", "softmax_scale", "causal")
+_LENGTHS = ("cu_seqlens_q", "cu_seqlens_k", "max_seqlen_q", "max_seqlen_k")
 # By a package and a function: the definition that replaces it, and the parameters that this has.
 _REPLACEMENTS = {
     ("flash_attn", "flash_attn_func"): ("attention", ("q", "k", "v", *_OPTIONS)),
     ("flash_attn", "flash_attn_qkvpacked_func"): ("qkv_attention", ("qkv", *_OPTIONS)),
     ("flash_attn", "flash_attn_kvpacked_func"): ("kv_attention", ("q", "kv", *_OPTIONS)),
+    ("flash_attn", "flash_attn_varlen_func"): ("varlen_attention", ("q", "k", "v", *_LENGTHS, *_OPTIONS)),
     ("xformers", "memory_efficient_attention"): (
         "biased_attention",
         ("query", "key", "value", "attn_bias", "p", "scale"),

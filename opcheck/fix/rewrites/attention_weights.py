@@ -1,5 +1,6 @@
 """`self.attention(q, k, v)[0]`, where the weights of MultiheadAttention are computed and dropped."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,6 +31,11 @@ def _drops_weights(source: Source, call: cst.Call) -> bool:
     if isinstance(parent, cst.Subscript):
         return source.code(parent.slice[0]) == "0"
     target = parent.targets[0].target if isinstance(parent, cst.Assign) else None
+    if isinstance(target, cst.Name) and isinstance(
+        block := source.parent(line := source.parent(parent)), cst.IndentedBlock
+    ):
+        following = "".join(map(source.code, block.body[block.body.index(line) + 1 :][:1]))
+        return bool(re.match(rf"\s*{target.value} = {target.value}\[0\]\s*(#|$)", following))
     return isinstance(target, cst.Tuple) and last_name(target.elements[-1].value) == "_"
 
 

@@ -31,12 +31,18 @@ def _edits(source: Source) -> Iterator[Edit]:
             yield _with_default(source, node, zero)
         elif name == "torch.backends.cudnn.version" and call and _is_computed_with(source, call):
             yield _with_default(source, call, "0")
-    for argument in source.nodes(cst.Arg):
-        function = last_name(getattr(source.parent(argument), "func", None))
-        if (last_name(argument.keyword), last_name(argument.value)) == ("tf32", "True") and function.endswith(
-            _TRAINER_S_SETTINGS
-        ):
-            yield source.replacing(argument.value, '$DEVICE_TYPE != "npu"')
+    for node in (node for node in source.nodes(cst.Name) if node.value == "True" and _turns_tf32_on(source, node)):
+        yield source.replacing(node, '$DEVICE_TYPE != "npu"')
+
+
+def _turns_tf32_on(source: Source, node: cst.Name) -> bool:
+    """Return whether a value is the setting of transformers' trainer, or the default of a field for it."""
+    holder = source.parent(node)
+    if isinstance(holder, cst.AnnAssign):
+        owner = source.around(holder, cst.ClassDef)
+        return last_name(holder.target) == "tf32" and owner is not None and "Train" in owner.name.value
+    function = last_name(getattr(source.parent(holder), "func", None))
+    return last_name(getattr(holder, "keyword", None)) == "tf32" and function.endswith(_TRAINER_S_SETTINGS)
 
 
 def _with_default(source: Source, node: cst.BaseExpression, default: str) -> Edit:

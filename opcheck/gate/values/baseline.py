@@ -5,6 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -50,17 +51,17 @@ class Baseline:
         if trace.profile == self._job.profile and lines is None:
             return _not_compared("a run for CUDA can be compared only with another program, given by --baseline")
         flows, unmatched = _flows(self.trace, trace, lines or LineMap())
-        agreed = {
+        agreed: dict[str, Any] = {
             "results": sum(flow.results for flow in flows),
             "largest_error": max((flow.largest_error for flow in flows), default=0),
             "is_against_a_program": lines is not None,
         }
-        effect, doubt = self._first_true_effect(flows, lines or LineMap())
+        effect, doubt, agreed["left_out"] = self._first_true_effect(flows, lines or LineMap())
         if effect:
-            return Comparison(status="different", effect=effect, **agreed)  # type: ignore[arg-type]
+            return Comparison(status="different", effect=effect, **agreed)
         doubts = [doubt, *self._doubts(trace, flows, lines is not None), unmatched]
         reason = next(filter(None, doubts), "" if agreed["results"] else "the runs have no result in common")
-        return Comparison(status="not compared" if reason else "same", reason=reason, **agreed)  # type: ignore[arg-type]
+        return Comparison(status="not compared" if reason else "same", reason=reason, **agreed)
 
     def float32_errors(self) -> dict[Place, float]:
         """Return how far the results move if the card has float32 in place of float64. It may be empty."""
@@ -79,18 +80,22 @@ class Baseline:
             raise KeyboardInterrupt
         return trace
 
-    def _first_true_effect(self, flows: list[Flow], lines: LineMap) -> tuple[Effect | None, str]:
-        """Return the first effect that the job does not have on itself, and why any other does not count."""
+    def _first_true_effect(self, flows: list[Flow], lines: LineMap) -> tuple[Effect | None, str, tuple[Place, ...]]:
+        """Return the first effect that the job does not have on itself, why another does not count, and its timers."""
         effects = sorted((one for flow in flows for one in flow.effects), key=lambda one: one.parting.position)
-        doubt = ""
+        doubt, timers = "", list[Place]()
         for effect in effects:
             where = "{}:{}".format(*effect.parting.blamed.user)
             if effect.parting.is_random:  # what follows may differ for that reason alone
-                return None, doubt or f"the runs draw different random numbers at {where}"
-            if not self._differs_from_itself(effect, lines, effect.records if len(flows) == 1 and not doubt else 0):
-                return effect, ""
-            doubt = doubt or f"the job differs from itself at {where}, even with the same seeds"
-        return None, doubt
+                return None, doubt or f"the runs draw different random numbers at {where}", ()
+            may_end_early = len(flows) == 1 and effect is effects[0] and not effect.is_aside
+            if not self._differs_from_itself(effect, lines, effect.records if may_end_early else 0):
+                return effect, "", ()
+            if effect.is_aside:
+                timers.append(effect.parting.blamed.user)
+            else:
+                doubt = doubt or f"the job differs from itself at {where}, even with the same seeds"
+        return None, doubt, tuple(dict.fromkeys(timers))
 
     def _differs_from_itself(self, effect: Effect, lines: LineMap, records: int) -> bool:
         """Run the baseline again, for this many records or to its end, and look at the same result."""
@@ -117,6 +122,8 @@ def _not_compared(reason: str) -> Comparison:
 def _shows(own: Effect, effect: Effect, lines: LineMap) -> bool:
     """Return whether a job's difference from itself explains one from the target."""
     pairs = (own.result, effect.result), (own.parting.met, effect.parting.met)
+    if own.is_aside and not effect.is_aside:
+        return False
     return own.records == effect.records or any(lines.of_old(a.user) == lines.of_new(b.user) for a, b in pairs)
 
 

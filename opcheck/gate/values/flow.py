@@ -20,6 +20,7 @@ _LEAST_EFFECT = 1e-5  # on a result, for a difference to count
 _LEAST_SHARE = 0.01  # a gradient or a weight is measured against at least this share of them all
 _SUBTRACTS = ("sub", "__sub__", "__rsub__", "sub_", "add", "__add__")
 _IGNORES_MASKED_VALUES = ("softmax", "attention", "exp")
+_TAKE_NUMBERS = ("tensor", "as_tensor", "new_tensor")
 _MOST_PARTINGS = 16
 
 
@@ -35,7 +36,8 @@ class Parting:
     allowed: float
     position: int  # of `met`, among the pairs
     missing: Record | None  # a call that only the baseline made on the way
-    is_random: bool  # both runs drew random numbers on the way
+    is_random: bool = False  # both runs drew random numbers on the way
+    is_handed_in: bool = False  # the program gave torch other Python numbers
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Effect:
     name: str  # of a parameter
     error: float
     records: int  # that the baseline had made by then
+    is_aside: bool = False  # Python numbers were read again, and met no other tensor on the way, as a timer's do
 
 
 @dataclass(slots=True, eq=False)
@@ -57,6 +60,7 @@ class _Value:
     tolerance: float = 0  # of the narrowest dtype since the runs last met
     parting: Parting | None = None
     excess: float = 0  # the error that the parting has caused here
+    is_mixed: bool = False  # since the parting, it has met a tensor that comes from elsewhere
     detour: Record | None = None  # the call to blame, among those since then that only this run made
     draws: bool = False  # on that detour
     narrowed_at: frozenset[Place] = frozenset()  # the lines on its way at which only the baseline had float64
@@ -97,6 +101,7 @@ class Flow:
             elif record := left or right:
                 self._go_alone(0 if left else 1, record)
             if len(self.effects) >= _MOST_PARTINGS:
+                self.doubt = self.doubt or "the runs part at too many lines"
                 return self
         for value in self._values[1].values():
             self._judge_if_unread(value)
@@ -123,6 +128,10 @@ class Flow:
                     joined.parting, joined.excess = value.parting, value.excess
                 if value.detour and not _is_fused(joined.detour):
                     joined.detour = value.detour
+        if joined.parting:
+            joined.is_mixed = any(
+                one.is_mixed or not (one.parting and one.parting.is_handed_in) for one in inputs if one
+            )
         return joined
 
     def _put(self, side: int, summary: Summary, value: _Value) -> None:
@@ -173,7 +182,7 @@ class Flow:
             if after.is_part and (whole := self._values[1].get(after.slot)) and whole in inputs[1]:
                 value.error = max(value.error, whole.error)  # the rest of that memory is as it was
                 if whole.parting and not value.parting and not is_a_look:
-                    value.parting, value.excess = whole.parting, whole.excess
+                    value.parting, value.excess, value.is_mixed = whole.parting, whole.excess, True
             self._put(0, before, value)
             self._put(1, after, value)
 
@@ -207,13 +216,15 @@ class Flow:
             ours, theirs = self._joined(inputs[1]), self._joined(inputs[0])
             is_random = (left.draws or theirs.draws) and (right.draws or ours.draws)
             blamed = ours.detour or right
-            parting = Parting(blamed, right, before, after, error, allowed, self._position, theirs.detour, is_random)
+            is_handed_in = right.op in _TAKE_NUMBERS and not right.inputs and left.arguments != right.arguments
+            measured = before, after, error, allowed, self._position
+            parting = Parting(blamed, right, *measured, theirs.detour, is_random, is_handed_in)
         if is_explained:
             self._anywhere = max(self._anywhere, value.error)
             for one in filter(None, (*inputs[0], *inputs[1])):
                 one.detour = None if error <= allowed else one.detour
             return value
-        return replace(value, error=earlier, parting=parting, excess=error)
+        return replace(value, error=earlier, parting=parting, excess=error, is_mixed=given.is_mixed)
 
     def _meet_at_parameters(self, left: Record, right: Record) -> None:
         """Take in all the gradients of a backward pass, or all the weights after a step."""
@@ -229,7 +240,7 @@ class Flow:
             value = _Value(min(error_between(before, after), 1), narrowed_at=source.narrowed_at)
             is_beyond = error > allowed and not right.is_late and self._anywhere < _LOST
             if is_beyond or (source.parting and error > max(3 * source.error, _LEAST_EFFECT)):
-                own = Parting(right, right, before, after, error, allowed, self._position, None, False)
+                own = Parting(right, right, before, after, error, allowed, self._position, None)
                 value.parting, value.excess, value.error = source.parting or worst.parting or own, error, 0
                 if not worst.parting:
                     worst.parting, worst.excess, name = value.parting, error, before.name
@@ -253,8 +264,11 @@ class Flow:
         for line in value.narrowed_at:
             self.float32_errors[line] = max(self.float32_errors.get(line, 0), error)
         if value.parting and error > _LEAST_EFFECT:
-            if not any(_is_at_one_line(effect.parting, value.parting) for effect in self.effects):
-                self.effects.append(Effect(value.parting, result, name, error, self.records))
+            is_aside = value.parting.is_handed_in and not value.is_mixed and result.role in ("read", "call")
+            if not any(
+                one.is_aside == is_aside and _is_at_one_line(one.parting, value.parting) for one in self.effects
+            ):
+                self.effects.append(Effect(value.parting, result, name, error, self.records, is_aside))
         elif error > math.sqrt(max(self._tolerance, tolerance_of("float32"))):
             how = "too late in the run to tell why" if result.is_late else "but only because rounding errors have grown"
             self.doubt = self.doubt or "the results differ from {}:{} on, {}".format(*result.user, how)

@@ -15,6 +15,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     reason: str = ""  # why they were not compared
     results: int = 0  # that agree
     largest_error: float = 0  # of those
+    left_out: tuple[Place, ...] = ()  # lines that only total Python numbers which differ in each run, such as times
     effect: Effect | None = None  # if they differ
     float32_errors: dict[Place, float] = {}  # of the results, for each line that had float32 in place of float64
     is_against_a_program: bool = False  # the baseline is other code

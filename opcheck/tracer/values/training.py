@@ -1,5 +1,6 @@
 """Notes what modules give, and the losses, gradients and weights of a training step."""
 
+import warnings
 import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -18,6 +19,8 @@ from opcheck.tracer.run import Run
 from opcheck.tracer.values.log import ValueLogs
 from opcheck.tracer.values.summaries import summary_of
 
+_MOST_LOOSE_PARAMETERS = 1024  # they are held until the next backward pass
+
 
 class Training:
     def __init__(self, run: Run, cards: Cards, logs: ValueLogs) -> None:
@@ -25,6 +28,7 @@ class Training:
         # These are kept by id, since a module or a tensor may not be hashable or comparable.
         self._outermost: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._leaves: weakref.WeakValueDictionary[int, torch.Tensor] = weakref.WeakValueDictionary()
+        self._parameters: dict[int, torch.Tensor] = {}  # torch cannot swap one that has a weak reference
         self._paths: dict[int, dict[int, str]] = {}  # for each outermost module, those of the modules in it
         self._scaled: tuple[Any, float] | None = None  # the loss that a GradScaler was given last, and its scale
         for hook in (
@@ -33,13 +37,18 @@ class Training:
             register_optimizer_step_post_hook(self._note_weights),
         ):
             run.patches.callback(hook.remove)
+        warnings.filterwarnings("ignore", ".* when there are global hooks on modules")  # these are not the program's
         run.patches.wrap(getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler, "scale", self._scale)
 
     def watch(self, inputs: list[torch.Tensor]) -> None:
-        """Remember the tensors that will get a gradient."""
+        """Remember the tensors that will get a gradient. A module has its own parameters."""
         if torch.is_grad_enabled():
             with modes.without_function_modes():
-                self._leaves.update((id(one), one) for one in inputs if one.requires_grad and one.is_leaf)
+                for one in (one for one in inputs if one.requires_grad and one.is_leaf):
+                    if not isinstance(one, torch.nn.Parameter):
+                        self._leaves[id(one)] = one
+                    elif not self._logs.current().modules and len(self._parameters) < _MOST_LOOSE_PARAMETERS:
+                        self._parameters[id(one)] = one
 
     def note_loss(self, args: Any) -> None:
         self._note_tensors("loss", "backward", tensors_in(self._scaled[0] if self._scaled else args[:1]))
@@ -47,7 +56,8 @@ class Training:
     def note_gradients(self) -> None:
         scale, is_scaled, self._scaled = self._scaled[1] if self._scaled else 1, bool(self._scaled), None
         with modes.only_torch_s_kernels():
-            trained = [(name, one) for name, one in self._named(self._leaves.values()) if one.requires_grad]
+            loose, self._parameters = [*self._parameters.values(), *self._leaves.values()], {}
+            trained = [(name, one) for name, one in self._named(loose) if one.requires_grad]
             summaries = [self._gradient_of(one, name, scale) for name, one in trained]
             is_on_a_card = any(is_card(self._cards.where(one)) for _, one in trained)
         self._logs.current().add("gradients", "backward", summaries, is_on_a_card=is_on_a_card, is_scaled=is_scaled)

@@ -1,6 +1,7 @@
 """The true results of flash-attn's and xformers' attention, so that a program which calls them can be a baseline."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -27,6 +28,23 @@ def _flash(
     return attend(q, k, v, scale, hidden, dropout=dropout_p)[0].transpose(1, 2).contiguous()
 
 
+def _flash_in_a_row(
+    q: Any,
+    k: Any,
+    v: Any,
+    cu_seqlens_q: Any,
+    cu_seqlens_k: Any,
+    max_seqlen_q: int,
+    max_seqlen_k: int,
+    *args: Any,
+    **kwargs: Any,
+) -> torch.Tensor:
+    """Its tensors are [tokens, heads, width], with one sequence after another."""
+    spans = zip(pairwise(cu_seqlens_q.tolist()), pairwise(cu_seqlens_k.tolist()), strict=True)
+    parts = ((q[None, slice(*rows)], k[None, slice(*columns)], v[None, slice(*columns)]) for rows, columns in spans)
+    return torch.cat([_flash(*part, *args, **kwargs)[0] for part in parts])
+
+
 def _memory_efficient(
     query: Any, key: Any, value: Any, attn_bias: Any = None, p: float = 0, scale: float | None = None, *, op: Any = None
 ) -> torch.Tensor:
@@ -49,5 +67,6 @@ ATTENTION: dict[tuple[str, str], Callable[..., torch.Tensor]] = {
         q, *kv.unbind(2), *args, **kwargs
     ),
     ("flash_attn", "flash_attn_qkvpacked_func"): lambda qkv, *args, **kwargs: _flash(*qkv.unbind(2), *args, **kwargs),
+    ("flash_attn", "flash_attn_varlen_func"): _flash_in_a_row,
     ("xformers", "memory_efficient_attention"): _memory_efficient,
 }

@@ -1,0 +1,6 @@
+import json
+from pathlib import Path
+
+Path("text.jsonl").write_text(
+    "".join(json.dumps({"text": f"今天是第 {day} 天，天气很好。"}) + "\n" for day in range(6))
+)

@@ -1,0 +1,27 @@
+"""Which settings do most published ports change for speed? They are notes, since no line of the program is at fault."""
+
+from collections.abc import Iterator
+
+from opcheck.gate.checks import Subject
+from opcheck.gate.findings import Note, Remark
+
+_MANUAL = "https://github.com/Ascend/pytorch/tree/9e73e708/"
+_VARIABLES = (
+    "most of the vendor's own ports start with TASK_QUEUE_ENABLE=2, which may raise the peak of memory, and with "
+    f"CPU_AFFINITY_CONF=1; see {_MANUAL}docs/zh/api/environment_variable"
+)
+_FUSED_OPTIMIZERS = {"torch/optim/adam.py": "NpuFusedAdam or NpuFusedAdamW", "torch/optim/sgd.py": "NpuFusedSGD"}
+_FUSED_DTYPES = {"float32", "float16"}
+
+
+def check(subject: Subject) -> Iterator[Remark]:
+    """Yield the notes that `--speed` adds for an NPU."""
+    if subject.resolver.target.device != "npu":
+        return
+    yield Note(_VARIABLES, is_on_speed=True)
+    for file, names in _FUSED_OPTIMIZERS.items():
+        calls = [call for call in subject.calls if call.library and call.library.file == file and call.in_step]
+        if calls and {call.dtype for call in calls} <= _FUSED_DTYPES and not any("fused" in one.op for one in calls):
+            rules = "its parameters must never be moved, and it refuses `set_to_none=True`"
+            says = f"the optimizer at {calls[0].user} has a fused form in torch_npu.optim, {names}; {rules}"
+            yield Note(f"{says}; see {_MANUAL}torch_npu/optim", is_on_speed=True)
