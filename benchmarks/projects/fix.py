@@ -25,17 +25,13 @@ def is_ported(bench: Bench) -> bool:
     shutil.rmtree(copy, ignore_errors=True)
     bench.folder = shutil.copytree(original, copy, symlinks=True)
     port = result("fix", "fix --target 910B --unsafe --write")
-    verdict = result("gate", "gate --target 910B --target cuda --porting native")
+    verdict = result("gate", "gate --target 910B --target cuda")
     again = result("again", "fix --target 910B --unsafe")
     blocking = sum(target["blocking"] for target in verdict["targets"])
-    print(
-        f"{bench.job.name}: {len(port['changes'])} changes in {len(port['files'])} files, "
-        f"{len(port['dropped'])} dropped; then {blocking} blocking, and {len(again['changes'])} changes in a second run",
-        *port["proof"][:2],
-        sep="\n  ",
-        flush=True,
-    )
-    return port["proved"] and not (blocking or verdict["errors"] or again["changes"])
+    made = f"{len(port['changes'])} changes in {len(port['files'])} files, {len(port['dropped'])} dropped"
+    then = f"{blocking} blocking, {verdict['porting']}, and {len(again['changes'])} changes in a second run"
+    print(f"{bench.job.name}: {made}; then {then}", *port["proof"][:2], sep="\n  ", flush=True)
+    return port["proved"] and verdict["porting"] == "native" and not (blocking or verdict["errors"] or again["changes"])
 
 
 def main() -> int:

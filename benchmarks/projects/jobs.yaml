@@ -267,7 +267,7 @@ minimind:
   command: env -C up/trainer python train_pretrain.py --data_path ../../text.jsonl --epochs 1 --batch_size 2
     --accumulation_steps 1 --hidden_size 512 --num_hidden_layers 2 --max_seq_len 16 --num_workers 0
   plain: ""
-  porting: native
+  porting: assumed
   is_fixed: true
 nanogpt:
   torch: 2.13.0

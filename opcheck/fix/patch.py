@@ -68,11 +68,13 @@ class Patch:
 
     def _possible_in(self, file: str, safeties: Collection[Safety], project: Project) -> Iterator[Change]:
         content, is_shell = self.after[file], not file.lower().endswith(".py")
+        places = (line for one in project.findings or () for line in (one.place, one.arose, *one.also_arose))
+        has_a_finding = any(line and line.file == file for line in places)
         rewrites = {
             name: rewrite
             for name, rewrite in all_rewrites().items()
             if rewrite.safety in safeties and rewrite.is_for_shell == is_shell
-            if re.search(rewrite.hint.encode(), content)
+            if (has_a_finding or not rewrite.needs_a_finding) and re.search(rewrite.hint.encode(), content)
         }
         source = None if is_shell or not rewrites else self._parsed(file, project)
         lines = content.splitlines()

@@ -57,7 +57,8 @@ def port_of_program(
 ) -> Port:
     """Return a patch of the user's files that the program loads, with its proof."""
     scripts = [word for word in program.command[1:] if word.lower().endswith((".py", ".ipynb", *SHELL_SUFFIXES))]
-    folders = [".", *(os.path.dirname(os.path.realpath(script)) for script in scripts[:1])]
+    repositories = [str(folder) for folder in (Path.cwd(), *Path.cwd().parents) if (folder / ".git").exists()]
+    folders = [".", *repositories[:1], *(os.path.dirname(os.path.realpath(script)) for script in scripts[:1])]
     dropped: list[tuple[Change, str]] = []
     with Prover(program, target, builds, options, watched) as prover:
         trial = prover.first_trial(lambda loaded: empty_patch([*loaded, *scripts], folders))

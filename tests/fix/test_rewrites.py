@@ -91,7 +91,8 @@ CHANGED = {
         "a --tf32=true": "--tf32=False",
     },
     "attention": {
-        "import flash_attn as f\nf.flash_attn_varlen_func(q, k, v, c, c, n, n)": "\nvarlen_attention(q, k, v, c, c, n, n)",
+        "import flash_attn as f\nf.flash_attn_varlen_func(q, k, v, c, c, n, n)": "\nvarlen_attention(q, k, v, c, c,",
+        f"if is_there():\n    {FLASH}else:\n    flash_attn_func = None\nflash_attn_func(q, k, v)": "\nattention(q",
         FLASH + "flash_attn_func(q, k, v, causal=True, deterministic=True)": "\nattention(q, k, v, causal=True)",
         "import flash_attn\nflash_attn.flash_attn_qkvpacked_func(x, 0.1)": "\nqkv_attention(x, 0.1)",
         XFORMERS + "xops.memory_efficient_attention(q, k, v, attn_bias=b)": "\nbiased_attention(q, k, v, attn_bias=b)",
@@ -168,6 +169,7 @@ LEFT_ALONE = {
         FLASH + "flash_attn_func(q, k, v, **options)",
         "try:\n    " + FLASH + "except ImportError: ...\nflash_attn_func(q, k, v)",
         XFORMERS + "b = xops.fmha.BlockDiagonalMask.from_seqlens(n)\nxops.memory_efficient_attention(q, k, v, b)",
+        f"if a:\n    {FLASH}else:\n    flash_attn_func = None\nflash_attn_func and flash_attn_func(q, k, v)",
         "def flash_attn_func(q, k, v): ...\nflash_attn_func(q, k, v)",
     ],
     "channels_last": [
@@ -188,6 +190,7 @@ LEFT_ALONE = {
     ],
     # These follow a run's findings, so a folder gives them nothing to do. test_findings.py has their other cases.
     "casts": ["x = torch.ones(2, dtype=torch.float64)"],
+    "index_select": ["y = table[index]"],
     "rotation": ["y = x * cos + rotate_half(x) * sin"],
 }
 

@@ -113,3 +113,23 @@ def test_stock_models_get_what_the_real_ports_patch_and_are_quiet_once_patched()
 def test_two_models_that_each_run_once_are_both_the_step():
     code = "for op in (torch.det, torch.i0):\n    type('M', (nn.Module,), {'forward': lambda _, x: op(x)})()(x)"
     assert {op for op, _ in slow_in(code)} == {"linalg.det", "i0"}
+
+
+def test_a_program_with_no_loop_and_no_pass_is_its_own_step():
+    assert slow_in("x.det()") == [("linalg.det", 1)]
+
+
+def test_a_lazy_module_is_followed():
+    assert slow_in("lazy = nn.LazyLinear(4).npu()\nfor _ in range(2):\n    lazy(x)") == []
+
+
+@pytest.mark.parametrize(("dtype", "has_a_fused_form"), [("float32", True), ("bfloat16", False)])
+def test_only_speed_notes_the_usual_settings_and_a_fused_optimizer_that_takes_the_dtype(dtype, has_a_fused_form):
+    code = f"""{SET_UP}optimizer = torch.optim.AdamW(net.to(torch.{dtype}).parameters())
+for _ in range(2):
+    net(x.to(torch.{dtype})).sum().backward()
+    optimizer.step()
+"""
+    notes, plain = (" ".join(gated(code, speed=speed).notes) for speed in (True, False))
+    assert "TASK_QUEUE_ENABLE" in notes and ("NpuFusedAdamW" in notes) == has_a_fused_form
+    assert "TASK_QUEUE_ENABLE" not in plain and "NpuFused" not in plain

@@ -23,6 +23,7 @@ class Rewrite(NamedTuple):
     safety: Safety = Safety.SAFE
     reason: str = ""  # why it can change numbers
     is_for_shell: bool = False
+    needs_a_finding: bool = False  # a file that has none is not parsed for it
 
 
 @functools.cache

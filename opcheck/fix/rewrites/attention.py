@@ -28,7 +28,7 @@ _ONLY_CHOOSE_A_KERNEL = ("deterministic", "op")
 
 
 def _edits(source: Source) -> Iterator[Edit]:
-    for node, name in source.references():
+    for node, name in (*source.references(), *_imported_or_none(source)):
         replacement = _REPLACEMENTS.get((name.partition(".")[0], name.rpartition(".")[2]))
         if not replacement or not (call := source.call_of(node)) or _may_be_absent(source, node):
             continue
@@ -42,6 +42,16 @@ def _edits(source: Source) -> Iterator[Edit]:
             retires = (root_name(node), *(root_name(getattr(call.args[at].value, "func", node)) for at in causal))
             change = functools.partial(_replaced, source.name_for(definition), kept, causal)
             yield source.edit(call, change, definition, retires=retires)
+
+
+def _imported_or_none(source: Source) -> Iterator[tuple[cst.Name, str]]:
+    """Yield the functions that are None without their package, and that the program calls without a test."""
+    for name in (call.func for call in source.nodes(cst.Call) if isinstance(call.func, cst.Name)):
+        bindings = source.bindings_of(name) if name.value.startswith("flash_attn") else []
+        imports = [one for one in bindings if isinstance(one, cst.ImportFrom) and one.module]
+        values = [last_name(getattr(source.around(one, cst.Assign), "value", None)) for one in bindings]
+        if len(imports) == 1 and sorted(values) == ["", "None"] and all(map(source.call_of, source.uses_of(name))):
+            yield name, f"{root_name(imports[0].module or name)}.{name.value}"
 
 
 def _may_be_absent(source: Source, node: cst.CSTNode) -> bool:

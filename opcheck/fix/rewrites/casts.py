@@ -81,4 +81,5 @@ REWRITE = Rewrite(
     _edits,
     Safety.UNSAFE,
     "the new dtype has fewer digits or a smaller range, on CUDA too",
+    needs_a_finding=True,
 )

@@ -10,6 +10,10 @@ _VARIABLES = (
     "most of the vendor's own ports start with TASK_QUEUE_ENABLE=2, which may raise the peak of memory, and with "
     f"CPU_AFFINITY_CONF=1; see {_MANUAL}docs/zh/api/environment_variable"
 )
+_COMPILER = (
+    "if operators are compiled again and again on the card, call `torch.npu.set_compile_mode(jit_compile=False)`, and "
+    "set `torch.npu.config.allow_internal_format = False`, as many of those ports do"
+)
 _FUSED_OPTIMIZERS = {"torch/optim/adam.py": "NpuFusedAdam or NpuFusedAdamW", "torch/optim/sgd.py": "NpuFusedSGD"}
 _FUSED_DTYPES = {"float32", "float16"}
 
@@ -18,7 +22,7 @@ def check(subject: Subject) -> Iterator[Remark]:
     """Yield the notes that `--speed` adds for an NPU."""
     if subject.resolver.target.device != "npu":
         return
-    yield Note(_VARIABLES, is_on_speed=True)
+    yield from (Note(says, is_on_speed=True) for says in (_VARIABLES, _COMPILER))
     for file, names in _FUSED_OPTIMIZERS.items():
         calls = [call for call in subject.calls if call.library and call.library.file == file and call.in_step]
         if calls and {call.dtype for call in calls} <= _FUSED_DTYPES and not any("fused" in one.op for one in calls):

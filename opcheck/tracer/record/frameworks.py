@@ -19,6 +19,7 @@ def note_frameworks(run: Run) -> None:
 
 def note_own_files(run: Run) -> None:
     for module in list(sys.modules.values()):
-        file = vars(module).get("__file__") if type(module) is type(sys) else None
+        names = vars(module) if type(module) is type(sys) else {}
+        file = names.get("__file__") or getattr(names.get("__loader__"), "path", None)  # a script loses it as it ends
         if isinstance(file, str) and (found := run.places.classify(file))[0] is Owner.USER:
             run.log.say(OwnFileLoaded(found[1]))
