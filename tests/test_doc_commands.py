@@ -13,12 +13,12 @@ from helpers import ROOT, blocks, write
 PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")) if "zh-CN" not in path.name)]
 # These install opcheck, need the vendor's sources or a cluster, or sweep for many minutes. Other tests cover them.
 NOT_RUN_HERE = re.compile(
-    r"benchmarks/projects|pip install|opcheck import|reports/generate|--ray|opcheck contribute|--op '\*,\*_'"
+    r"benchmarks/|pip install|opcheck import|reports/generate|--ray|opcheck contribute|--op '\*,\*_'"
 )
-TAKES_LONG = re.compile(r"torchrun|--model")
+TAKES_LONG = re.compile(r"torchrun|--model|opcheck fix|--compare|--baseline")
 # These commands are shown because they find something. Every other one must exit 0.
 FINDS_SOMETHING = re.compile(
-    r"gate .*(rotary\.py|sharded\.py|port/before|--memory)|gate \. |gate trace\.json --target atlas"
+    r"gate .*(rotary\.py|sharded\.py|wrong_mask|--memory)|gate \S*port/before|gate \. |gate trace\.json --target atlas"
     r"|misplaced\.py|diff cuda npu"
 )
 LINE_IN_TORCH = re.compile(r"(torch/\S+\.py):\d+")

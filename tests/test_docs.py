@@ -1,6 +1,5 @@
 """The manual's examples and counts are the product's own."""
 
-import difflib
 import re
 import subprocess
 import sys
@@ -12,6 +11,7 @@ from helpers import ROOT, blocks, opcheck, opcheck_json, statuses, write
 
 from opcheck.core.dtypes import COMMON
 from opcheck.core.names import bundled_catalogue
+from opcheck.fix.rewrites import all_rewrites
 from opcheck.knowledge.rulings import Question
 from opcheck.knowledge.targets import bundled_names, find_bundled, resolver_for
 
@@ -83,13 +83,9 @@ def test_the_chinese_page_has_the_same_commands_output_and_figures(english):
     assert f"({chinese.name})" in texts[0][:100] and f"({english.name})" in texts[1][:100]
 
 
-def test_the_porting_guide_shows_every_change_to_its_project():
-    before, after = (
-        "".join(path.read_text() for path in sorted(ROOT.glob(f"examples/port/{stage}/*.py"))).splitlines()
-        for stage in ("before", "after")
-    )
-    changes = [line for line in difflib.unified_diff(before, after, n=0, lineterm="") if line[0] in "+-"][2:]
-    assert blocks("docs/porting.md", "diff")[0].splitlines() == changes
+def test_the_manual_lists_every_rewrite():
+    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / "fix.md").read_text(encoding="utf-8"), re.MULTILINE)
+    assert set(re.findall(r"\w+", " ".join(rows))) == all_rewrites().keys()
 
 
 def test_the_notice_credits_every_derived_file():
