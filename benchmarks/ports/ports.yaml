@@ -89,7 +89,7 @@ specforge-gru:
 diffusers-rotary:
   before: https://github.com/huggingface/diffusers/tree/5e48cd27
   changes:
-    - [workaround, "src/diffusers/models/embeddings.py:1115-1260", casts to float32, repeat_interleave, casts]
+    - [workaround, "src/diffusers/models/embeddings.py:1115-1160", casts to float32, repeat_interleave, casts]
 diffusers-timesteps:
   before: https://github.com/huggingface/diffusers/tree/4842f5d8
   changes:

@@ -18,7 +18,8 @@ from run import Bench, all_jobs
 def is_ported(bench: Bench) -> bool:
     def result(name: str, command: str) -> dict:
         (file := bench.folder / f"{name}.json").unlink(missing_ok=True)
-        bench.run(name, f"opcheck {command} --output {file.name} -- {bench.job.command}", (0, 1), HF_HUB_OFFLINE="1")
+        program = bench.job.fixed_command or bench.job.command
+        bench.run(name, f"opcheck {command} --output {file.name} -- {program}", (0, 1), HF_HUB_OFFLINE="1")
         return json.loads(file.read_text())
 
     original, copy = bench.folder, bench.folder.with_name(f"{bench.job.name}-fixed")

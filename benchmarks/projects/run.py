@@ -61,6 +61,7 @@ class Job:
     cure: str = ""
     cured_command: str = ""
     is_fixed: bool = False  # fix.py has `opcheck fix` port it
+    fixed_command: str = ""  # if that has another command
 
 
 @dataclass(frozen=True)

@@ -112,11 +112,13 @@ class Source:
 
     def knows_of_an_npu(self, node: cst.CSTNode) -> bool:
         """Return whether the code around a node tells an NPU from CUDA already, so that it means CUDA alone."""
-        return bool(_OF_AN_NPU.search(self._text)) and any(
-            _OF_AN_NPU.search(_COMMENT.sub("", self.code(part)))
-            for ancestor in self.ancestors(node)
-            for part in self._telling_parts(ancestor)
-        )
+        if not _OF_AN_NPU.search(self._text):
+            return False
+        assignment = self.around(node, cst.Assign)
+        name = last_name(assignment.targets[0].target) if assignment else ""
+        has_a_twin = "_cuda" in name and name.replace("cuda", "npu") in self._names  # as `is_cuda` and `is_npu`
+        parts = (part for ancestor in self.ancestors(node) for part in self._telling_parts(ancestor))
+        return has_a_twin or any(_OF_AN_NPU.search(_COMMENT.sub("", self.code(part))) for part in parts)
 
     def _telling_parts(self, node: Any) -> Iterator[cst.CSTNode]:
         is_short = isinstance(node, cst.FunctionDef) and len(self.lines(node)) <= _SHORT_FUNCTION

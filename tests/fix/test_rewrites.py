@@ -122,6 +122,7 @@ LEFT_ALONE = {
         'raise ValueError("cuda:0 is busy")',
         'a = hasattr(torch, "cuda")',
         'device = "npu" if has_npu else "cuda"',
+        'is_cuda = device.type == "cuda"\nis_npu = device.type == "npu"',
         'if x.device.type == "cuda":\n    import flash_attn',
         'if x.device.type == "cuda":\n    my_cuda_kernel(x)',
         '@torch.jit.script\ndef f(x):\n    return x.to("cuda")',

@@ -1,5 +1,5 @@
 import torch
 from lifting import lift
 
-positions = lift("src/diffusers/models/embeddings.py").FluxPosEmbed(10000, [8, 8])
-print(positions(torch.rand(4, 2).cuda())[0].sum())
+embed = lift("src/diffusers/models/embeddings.py").get_1d_rotary_pos_embed
+print(embed(8, torch.rand(4).cuda(), use_real=True, freqs_dtype=torch.float64)[0].sum())
