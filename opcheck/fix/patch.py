@@ -68,8 +68,7 @@ class Patch:
 
     def _possible_in(self, file: str, safeties: Collection[Safety], project: Project) -> Iterator[Change]:
         content, is_shell = self.after[file], not file.lower().endswith(".py")
-        places = (line for one in project.findings or () for line in (one.place, one.arose, *one.also_arose))
-        has_a_finding = any(line and line.file == file for line in places)
+        has_a_finding = project.has_a_finding_in(file)
         rewrites = {
             name: rewrite
             for name, rewrite in all_rewrites().items()

@@ -63,17 +63,21 @@ def port_of_program(
     with Prover(program, target, builds, options, watched) as prover:
         trial = prover.first_trial(lambda loaded: empty_patch([*loaded, *scripts], folders))
         for safeties in ([Safety.SAFE, Safety.UNSAFE], [Safety.FOR_SPEED]) if unsafe else ([Safety.SAFE],):
+            settled: Collection[str] = ()
             for _ in range(_MOST_ROUNDS):
                 given_up = {change.key for change, _ in dropped}
-                if not (changes := [one for one in _possible(trial, safeties) if one.key not in given_up]):
+                if not (changes := [one for one in _possible(trial, safeties, settled) if one.key not in given_up]):
                     break
                 trial, faulty = prover.proved(trial, changes)
-                dropped += faulty
+                dropped, settled = [*dropped, *faulty], trial.patch.after.keys() - {one.file for one in changes}
     reason = trial.traces[0].porting_reason if trial.traces[0].porting == "assumed" else ""
     withheld = 0 if unsafe else len(_possible(trial, _NOT_SAFE))
     return Port(trial.patch, trial.verdict, dropped, withheld, prover.files_read, reason)
 
 
-def _possible(trial: Trial, safeties: Collection[Safety]) -> list[Change]:
+def _possible(trial: Trial, safeties: Collection[Safety], settled: Collection[str] = ()) -> list[Change]:
+    """A settled file had nothing to change in the last round. Only a finding can give it something now."""
     findings = [finding for finding in trial.verdict.findings if finding.target == trial.verdict.targets[0].name]
-    return trial.patch.possible(safeties, Project(findings, trial.traces[1].uses), trial.patch.after)
+    project = Project(findings, trial.traces[1].uses)
+    files = [file for file in trial.patch.after if file not in settled or project.has_a_finding_in(file)]
+    return trial.patch.possible(safeties, project, files)

@@ -30,6 +30,11 @@ class Project(NamedTuple):
     defines_cuda: bool = False  # some class has a method of that name
     defines_is_cuda: bool = False
 
+    def has_a_finding_in(self, file: str) -> bool:
+        """Return whether a file has a finding, or the cause of one."""
+        lines = (line for one in self.findings or () for line in (one.place, one.arose, *one.also_arose))
+        return any(line and line.file == file for line in lines)
+
 
 class Source:
     def __init__(self, file: str, content: bytes, project: Project) -> None:

@@ -74,5 +74,7 @@ def _is_tested_first(source: Source, node: cst.CSTNode) -> bool:
 
 
 REWRITE = Rewrite(
-    "what is None on an NPU gets a value there", r"get_device_(capability|properties)|\bversion\b|tf32", _edits
+    "what is None on an NPU gets a value there",
+    r"get_device_(capability|properties)|version\.cuda|cudnn\.version|tf32",
+    _edits,
 )

@@ -53,5 +53,9 @@ def _starting_with(code: str, position: int, old: Any) -> Any:
 
 
 REWRITE = Rewrite(
-    "RMS norm is fused on an NPU", r"sqrt\(", _edits, Safety.FOR_SPEED, "the fused operator rounds only once"
+    "RMS norm is fused on an NPU",
+    r"(?s)\A(?=.*sqrt\()(?=.*mean\()(?=.*Parameter\()",
+    _edits,
+    Safety.FOR_SPEED,
+    "the fused operator rounds only once",
 )

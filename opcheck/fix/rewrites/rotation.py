@@ -24,5 +24,10 @@ def _edits(source: Source) -> Iterator[Edit]:
 
 
 REWRITE = Rewrite(
-    "rotation is fused on an NPU", r"rotate_half", _edits, Safety.FOR_SPEED, "the fused operator rounds only once"
+    "rotation is fused on an NPU",
+    r"rotate_half",
+    _edits,
+    Safety.FOR_SPEED,
+    "the fused operator rounds only once",
+    needs_a_finding=True,
 )
