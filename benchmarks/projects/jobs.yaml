@@ -249,7 +249,7 @@ stable-baselines3:
   porting: assumed
   quick: true
 
-# These three were added for `--fix`.
+# These three were added for fix.py.
 detr:
   torch: 2.9.1
   packages: [torchvision, scipy==1.17.1, pycocotools]

@@ -10,10 +10,12 @@ from opcheck.fix.rewrites import Rewrite, Safety
 from opcheck.fix.source import Source
 
 _ROTATION = re.compile(r"\(?([\w.]+) \* ([\w.]+)\)? \+ \(?[\w.]*rotate_half\(\1\) \* ([\w.]+)\)?")
+_SWAPS_HALVES = re.compile(r"cat\(\s*[(\[]\s*-")
 
 
 def _edits(source: Source) -> Iterator[Edit]:
-    for node in source.nodes(cst.BinaryOperation):
+    helpers = (source.code(one) for one in source.nodes(cst.FunctionDef) if one.name.value.endswith("rotate_half"))
+    for node in source.nodes(cst.BinaryOperation) if all(map(_SWAPS_HALVES.search, helpers)) else ():
         found = _ROTATION.fullmatch(code := source.code(node.with_changes(lpar=(), rpar=())))
         if found and source.findings_in(node, "rotation") and not source.knows_of_an_npu(node):
             x, cos, sin = found.groups()
