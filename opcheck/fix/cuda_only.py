@@ -23,7 +23,8 @@ _SHARED = """
     FloatTensor HalfTensor BFloat16Tensor LongTensor IntTensor ShortTensor CharTensor ByteTensor BoolTensor
 """
 SHARED_MEMBERS = frozenset(_SHARED.split())
-_GUARDED = ("get_device_capability",)  # a rewrite gives these an answer on an NPU
+NVTX_RANGE, NVTX_MARKS = "nvtx.range", ("nvtx.range_push", "nvtx.range_pop", "nvtx.mark")
+_GUARDED = ("get_device_capability", NVTX_RANGE, *NVTX_MARKS)  # a rewrite gives these an answer on an NPU
 _ACTS = matchers.Call() | matchers.Import() | matchers.ImportFrom()
 _A_CUDA_KERNEL = re.compile(r"cuda|cudnn|triton|flash|kernel|fused|nvml|\b_C\b|_ext\b|ext_module|\.apply$", re.I)
 

@@ -15,6 +15,11 @@ def $device_capability(device=None):
     if $DEVICE_TYPE == "npu":  # it has none, so this says only whether it has bfloat16
         return (8, 0) if torch.npu.is_bf16_supported() else (7, 0)
     return torch.cuda.get_device_capability(device)""",
+    "nvtx_range": """\
+def $nvtx_range(msg, *args, **kwargs):
+    if $DEVICE_TYPE == "npu":
+        return torch.profiler.record_function(msg)
+    return torch.cuda.nvtx.range(msg, *args, **kwargs)""",
     "attention": """\
 def $attention(q, k, v, dropout_p=0.0, softmax_scale=None, causal=False):
     # As in flash-attn, tensors are [batch, tokens, heads, width], and the last query sees every key.

@@ -42,6 +42,8 @@ CHANGED = {
         'a = "cuda" in str(device)': "a = DEVICE_TYPE in str(device)",
         'a = x.device.type == "cuda"': "a = x.device.type == DEVICE_TYPE",
         'a = device.startswith("cuda")': "a = device.startswith(DEVICE_TYPE)",
+        'f = {"cuda": a, "cpu": b}[x.device.type]': '{DEVICE_TYPE: a, "cpu": b}',
+        'import cuda\nd = "cuda" if cuda.is_available() else "cpu"': "d = DEVICE_TYPE if",
         'f({"device": "cuda"})': 'f({"device": DEVICE_TYPE})',
     },
     "moves": {
@@ -74,6 +76,10 @@ CHANGED = {
         "a = torch.backends.cudnn.version() > 8": "a = (torch.backends.cudnn.version() or 0) > 8",
         "class TrainingConfig:\n    tf32: bool = True": 'tf32: bool = DEVICE_TYPE != "npu"',
         "TrainingArguments(tf32=True)": 'TrainingArguments(tf32=DEVICE_TYPE != "npu")',
+    },
+    "nvtx": {
+        "# a\ntorch.cuda.nvtx.range_pop()  # b": '# a\nif DEVICE_TYPE != "npu":\n    torch.cuda.nvtx.range_pop()  # b',
+        "from torch.cuda import nvtx\nwith nvtx.range('a'): ...": "with nvtx_range('a'): ...",
     },
     "environment": {
         'os.environ["CUDA_VISIBLE_DEVICES"] = "0,1"': '"] = os.environ["ASCEND_RT_VISIBLE_DEVICES"] = "0,1"',
@@ -151,6 +157,7 @@ LEFT_ALONE = {
         "a = torch.version.cuda and float(torch.version.cuda) > 11",
         "f(tf32=True)",
     ],
+    "nvtx": ["depth = torch.cuda.nvtx.range_push('a')", "import nvtx\nnvtx.mark('a')"],
     "environment": [
         'a = os.environ["CUDA_VISIBLE_DEVICES"]',
         'os.environ["CUDA_VISIBLE_DEVICES"] = "1,0"',

@@ -29,12 +29,22 @@ def _edits(source: Source) -> Iterator[Edit]:
     for node in (*plain, *formatted):
         is_a_test = is_tested(source, node)
         is_kept = source.knows_of_an_npu(node) or guards_cuda_alone(source, node) or _asks_which(source, node)
-        if has_meaning(source, node, _DEVICE) and not is_kept:
+        if (has_meaning(source, node, _DEVICE) or _is_chosen_as_a_device(source, node)) and not is_kept:
             yield source.replacing(node, lambda old: _neutral(source, old), "DEVICE_TYPE", is_a_test=is_a_test)
 
 
 def _starts_as_a_device(node: cst.FormattedString) -> bool:
     return bool(node.parts) and bool(_NAME.fullmatch(getattr(node.parts[0], "value", "")))
+
+
+def _is_chosen_as_a_device(source: Source, node: cst.CSTNode) -> bool:
+    """Return whether a variable gets it in place of "cpu" where CUDA is there, or a device picks it from a table."""
+    parent = source.parent(node)
+    holder = source.parent(parent)
+    if isinstance(parent, cst.IfExp) and isinstance(holder, cst.Assign | cst.Return):
+        return text_of(parent.orelse) == "cpu" and source.code(parent.test).endswith("cuda.is_available()")
+    lookup = source.parent(holder) if isinstance(parent, cst.DictElement) and parent.key is node else None
+    return isinstance(lookup, cst.Subscript) and bool(_DEVICE.expressions.search(source.code(lookup.slice[0])))
 
 
 def _asks_which(source: Source, node: cst.CSTNode) -> bool:
