@@ -205,6 +205,7 @@ def test_a_right_port_is_the_same(body):
         ("print((x * RUN).sum().item())", "differs from itself at job.py:7"),
         ("print((npu.npu_ffn(x, x.T, x, 'relu') if on_npu else x).sum().item())", "npu_ffn at job.py:7 had made-up"),
         ("if on_npu: torch.rand(1)\nprint((x * torch.rand(64).to(device)).sum().item())", "different random numbers"),
+        ("(x.requires_grad_() / x.round()).sum().backward()", "not finite, in both runs"),
         ("if not on_npu: print(x.sum().item())", "nothing to match the result at job.py:7"),
     ],
 )

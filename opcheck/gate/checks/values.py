@@ -61,7 +61,7 @@ def _difference(parting: Parting, baseline: str) -> str:
 
 
 def _consequence(effect: Effect) -> str:
-    if effect.result.user == effect.parting.met.user and not effect.name:
+    if effect.result is effect.parting.met or (effect.result.user == effect.parting.met.user and not effect.name):
         return ""
     what = _SUBJECTS.get(effect.result.role, "the result").format(effect.name)
     amount = f" by {effect.error:.2g}" if math.isfinite(effect.error) else ""

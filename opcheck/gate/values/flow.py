@@ -285,6 +285,9 @@ def _why_it_ends(left: Record | None, right: Record | None) -> str:
         skips = [one.is_scaled and any(summary.non_finite for summary in one.outputs) for one in (left, right)]
         if skips[0] != skips[1]:
             return "at {}:{} a GradScaler skips a step in only one of the runs".format(*right.user)
+    elif left and right and left.role in ("gradients", "weights"):
+        if all(any(summary.non_finite for summary in one.outputs) for one in (left, right)):
+            return "at {}:{} the {} have values that are not finite, in both runs".format(*right.user, left.role)
     return ""
 
 
