@@ -281,14 +281,15 @@ def _why_it_ends(left: Record | None, right: Record | None) -> str:
     for record in (right, left):
         if record and record.role == "made up":
             return record.op
-    if left and right and (left.is_scaled or right.is_scaled):
-        skips = [one.is_scaled and any(summary.non_finite for summary in one.outputs) for one in (left, right)]
-        if skips[0] != skips[1]:
-            return "at {}:{} a GradScaler skips a step in only one of the runs".format(*right.user)
-    elif left and right and left.role in ("gradients", "weights"):
-        if all(any(summary.non_finite for summary in one.outputs) for one in (left, right)):
-            return "at {}:{} the {} have values that are not finite, in both runs".format(*right.user, left.role)
-    return ""
+    if not left or not right or left.role not in ("gradients", "weights"):
+        return ""
+    overflows = [any(summary.non_finite for summary in one.outputs) for one in (left, right)]
+    if not (left.is_scaled or right.is_scaled):
+        why = f"the {left.role} have values that are not finite, in both runs" if all(overflows) else ""
+    else:
+        is_apart = (left.is_scaled and overflows[0]) != (right.is_scaled and overflows[1])
+        why = "a GradScaler skips a step in only one of the runs" if is_apart else ""
+    return "at {}:{} {}".format(*right.user, why) if why else ""
 
 
 def _is_a_remainder(record: Record, summary: Summary, inputs: list[_Value | None]) -> bool:
