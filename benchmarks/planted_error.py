@@ -5,7 +5,7 @@ import warnings
 
 import torch
 
-from opcheck.worker.compare import Comparison
+from opcheck.worker.compare import Reference
 from opcheck.worker.runner import run
 from opcheck.worker.samples.choose import choose
 from opcheck.worker.samples.opinfo import OpInfoSource, database
@@ -16,7 +16,7 @@ compared, missed = 0, []
 for op in database():
     for dtype in (torch.float16, torch.bfloat16, torch.float32, torch.float64):
         torch.manual_seed(0)
-        comparison, planted = Comparison(op, dtype, backward=False, on_host=False, values=True), False
+        comparison, planted = Reference(op, dtype, backward=False, on_host=False, values=True), False
         for sample in choose(OpInfoSource(op).samples(dtype, gradients=False))[0]:
             with contextlib.suppress(Exception):
                 result, before = run(sample, backward=False), comparison.compared

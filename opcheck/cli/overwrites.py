@@ -11,7 +11,7 @@ _SOURCE_SUFFIXES = (".py", ".ipynb", ".sh", ".bash", ".cu", ".toml", ".yaml", ".
 # Each format of a verdict, and a trace, has one of these near its start or its end.
 _MARK_OF_A_RESULT = re.compile(
     rb'\A\{\s*"format": \d+,\s*"(checked|program)"|\A### opcheck gate\n|<title>opcheck gate: |name"?[=:] ?"opcheck"'
-    rb"|\d blocking, .*(unknown|was checked)\.\n\Z"
+    rb"|\d blocking, (.*(unknown|was checked)|[\d,]+ warning[^:]{0,100})\.\n\Z"
 )
 _ENDS_OF_A_FILE = 4096  # bytes
 

@@ -59,7 +59,8 @@ def render(
     out = Output(REPORT_FORMATS, format, output, inputs=[*names, matrix, inject])
     grid = (load_matrix(matrix) if matrix else Matrix()).overridden(split_commas(op), split_commas(dtype))
     dtypes = grid.dtypes or (COMMON if matrix else ())
-    selection = Selection(grid.ops, dtypes, parse_statuses(split_commas(status)), backward, grid.declared)
+    is_a_page = "html" in (out.format, *out.files.values())
+    selection = Selection(grid.ops, dtypes, parse_statuses(split_commas(status)), backward, grid.declared, is_a_page)
     report = line_up([*map(resolver_for, load_targets(names).targets)], selection)
     for target in report.targets:
         if target.shard and target.missing_shards:

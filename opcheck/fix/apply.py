@@ -11,7 +11,7 @@ from libcst.helpers import get_full_name_for_node
 
 from opcheck.fix.definitions import DEFINITIONS, with_what_they_need
 from opcheck.fix.edits import Edit
-from opcheck.fix.source import Source
+from opcheck.fix.source import PythonFile
 
 _SETS_THE_CARDS = re.compile(r"_VISIBLE_DEVICES")
 
@@ -24,7 +24,7 @@ def edited_script(content: bytes, edits: Sequence[Edit]) -> bytes:
     return content
 
 
-def edited_python(source: Source, edits: Sequence[Edit]) -> bytes:
+def edited_python(source: PythonFile, edits: Sequence[Edit]) -> bytes:
     """Return a Python file with these edits, the definitions that they need, and no import that only they used."""
     module: cst.Module = source.module.visit(_Editor(edits))
     needs = {name for edit in edits for name in edit.needs}
@@ -46,7 +46,7 @@ class _Editor(cst.CSTTransformer):
         return self._changes[original_node](updated_node) if original_node in self._changes else updated_node
 
 
-def _position_for(source: Source, edits: Sequence[Edit]) -> int:
+def _position_for(source: PythonFile, edits: Sequence[Edit]) -> int:
     """Return where definitions go: after the imports and the choice of cards, and before their first use."""
     first_use = min((edit.line for edit in edits if edit.needs), default=0)
     before = [statement for statement in source.module.body if source.lines(statement)[-1] < first_use]
@@ -83,7 +83,7 @@ def _with_statements(module: cst.Module, position: int, code: list[str]) -> cst.
     return module.with_changes(body=[*module.body[:position], *new, *rest])
 
 
-def _without_imports(source: Source, module: cst.Module, retired: set[str]) -> cst.Module:
+def _without_imports(source: PythonFile, module: cst.Module, retired: set[str]) -> cst.Module:
     """Other files may import a name from a package's `__init__.py`, so that one keeps its imports."""
     if not retired or source.file.endswith("__init__.py"):
         return module

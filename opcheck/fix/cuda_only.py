@@ -7,7 +7,7 @@ from typing import Any
 import libcst as cst
 from libcst import matchers
 
-from opcheck.fix.source import Source, last_name
+from opcheck.fix.source import PythonFile, last_name
 from opcheck.knowledge.uses import cuda_packages
 
 # Every bundled release of torch_npu has these under `torch.npu`, with the meaning that they have under `torch.cuda`.
@@ -35,12 +35,12 @@ def member_of_cuda(name: str) -> str:
     return plain.removeprefix("torch.cuda.") if plain.startswith("torch.cuda.") else ""
 
 
-def guards_cuda_alone(source: Source, test: cst.CSTNode) -> bool:
+def guards_cuda_alone(source: PythonFile, test: cst.CSTNode) -> bool:
     """Return whether a test of the device keeps the program from code that only CUDA can run."""
     return any(_needs_cuda(source, call) for part in _guarded(source, test) for call in matchers.findall(part, _ACTS))
 
 
-def _guarded(source: Source, test: cst.CSTNode) -> Iterator[cst.CSTNode]:
+def _guarded(source: PythonFile, test: cst.CSTNode) -> Iterator[cst.CSTNode]:
     """Yield the code that a test decides about. After an assertion or an early return, that is its whole function."""
     inner: Any = test
     for node in source.ancestors(test):
@@ -56,7 +56,7 @@ def _guarded(source: Source, test: cst.CSTNode) -> Iterator[cst.CSTNode]:
         inner = node
 
 
-def _needs_cuda(source: Source, node: Any) -> bool:
+def _needs_cuda(source: PythonFile, node: Any) -> bool:
     if not isinstance(node, cst.Call):
         return any(word in cuda_packages() or word == "cpp_extension" for word in re.findall(r"\w+", source.code(node)))
     name = source.imported_as(node.func)

@@ -17,7 +17,7 @@ from opcheck.core.files import MIB, check_writable, read_bytes, write_atomically
 from opcheck.fix.apply import edited_python, edited_script
 from opcheck.fix.edits import Edit
 from opcheck.fix.rewrites import Safety, all_rewrites
-from opcheck.fix.source import Project, Source
+from opcheck.fix.source import Project, PythonFile
 from opcheck.gate.values.lines import LineMap
 
 MAX_FILE_BYTES = 2 * MIB
@@ -28,7 +28,7 @@ _DEFINES_IS_CUDA = re.compile(rb"def\s+is_cuda\s*\(|\.is_cuda\s*=(?!=)")
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
 
 
-class Change(NamedTuple):
+class Hunk(NamedTuple):
     """One rewrite at one place."""
 
     rewrite: str
@@ -36,7 +36,7 @@ class Change(NamedTuple):
     line: int
     code: bytes  # of that line, by which the same change is known in a later round
     edit: Edit
-    source: Source | None  # a shell script has none
+    source: PythonFile | None  # a shell script has none
 
     @property
     def key(self) -> tuple[str, str, bytes]:
@@ -48,7 +48,7 @@ class Change(NamedTuple):
 class Patch:
     before: Mapping[str, bytes]  # by each file's path from the current folder
     after: Mapping[str, bytes]
-    made: tuple[Change, ...] = ()
+    made: tuple[Hunk, ...] = ()
     unread: dict[str, str] = dataclasses.field(default_factory=dict)  # the files that were left alone, and why
 
     @property
@@ -56,7 +56,7 @@ class Patch:
         """Return the new content of each file that differs."""
         return {file: content for file, content in self.after.items() if content != self.before[file]}
 
-    def possible(self, safeties: Collection[Safety], project: Project, files: Iterable[str]) -> list[Change]:
+    def possible(self, safeties: Collection[Safety], project: Project, files: Iterable[str]) -> list[Hunk]:
         """Return the changes of these kinds that could be made next in these files."""
         project = project._replace(
             defines_cuda=any(map(_DEFINES_CUDA.search, self.before.values())),
@@ -66,7 +66,7 @@ class Patch:
         # Of two changes to one node, the second waits for a later round.
         return sorted({change.edit.at if change.source else change: change for change in found}.values(), key=_in_order)
 
-    def _possible_in(self, file: str, safeties: Collection[Safety], project: Project) -> Iterator[Change]:
+    def _possible_in(self, file: str, safeties: Collection[Safety], project: Project) -> Iterator[Hunk]:
         content, is_shell = self.after[file], not file.lower().endswith(".py")
         has_a_finding = project.has_a_finding_in(file)
         rewrites = {
@@ -79,12 +79,12 @@ class Patch:
         lines = content.splitlines()
         for name, rewrite in rewrites.items() if source or is_shell else ():
             for edit in rewrite.edits(source or content):
-                yield Change(name, file, edit.line, lines[edit.line - 1].strip(), edit, source)
+                yield Hunk(name, file, edit.line, lines[edit.line - 1].strip(), edit, source)
 
-    def _parsed(self, file: str, project: Project) -> Source | None:
+    def _parsed(self, file: str, project: Project) -> PythonFile | None:
         try:
             _check_depth(self.after[file])
-            source = Source(file, self.after[file], project)
+            source = PythonFile(file, self.after[file], project)
             if source.module.bytes == self.after[file]:
                 return source
             self.unread[file] = "it could not be written again byte for byte"
@@ -94,7 +94,7 @@ class Patch:
             self.unread[file] = "it is nested too deeply"
         return None
 
-    def with_changes(self, changes: Sequence[Change]) -> "Patch":
+    def with_changes(self, changes: Sequence[Hunk]) -> "Patch":
         """Return this patch with more changes, which `possible` has given."""
         after = dict(self.after)
         for file, source in {change.file: change.source for change in changes}.items():
@@ -153,5 +153,5 @@ def _check_depth(content: bytes) -> None:
             raise RecursionError from error
 
 
-def _in_order(change: Change) -> tuple[str, int, str]:
+def _in_order(change: Hunk) -> tuple[str, int, str]:
     return change.file, change.line, change.rewrite

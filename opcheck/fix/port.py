@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from opcheck.core.report import Target
-from opcheck.fix.patch import SHELL_SUFFIXES, Change, Patch, empty_patch
+from opcheck.fix.patch import SHELL_SUFFIXES, Hunk, Patch, empty_patch
 from opcheck.fix.proof import Prover, Trial
 from opcheck.fix.rewrites import Safety
 from opcheck.fix.source import Project
@@ -23,7 +23,7 @@ class Port(NamedTuple):
 
     patch: Patch
     verdict: Verdict | None = None  # on the patched code, for the target and for cuda; a folder has none
-    dropped: Sequence[tuple[Change, str]] = ()  # each with its fault
+    dropped: Sequence[tuple[Hunk, str]] = ()  # each with its fault
     withheld: int = 0  # the unsafe changes that were not asked for
     files_read: Collection[Path] = ()  # those of the watched ones that the program reads
     needs_transfer: str = ""  # why the patched code still does not run on the target as it is
@@ -59,7 +59,7 @@ def port_of_program(
     scripts = [word for word in program.command[1:] if word.lower().endswith((".py", ".ipynb", *SHELL_SUFFIXES))]
     repositories = [str(folder) for folder in (Path.cwd(), *Path.cwd().parents) if (folder / ".git").exists()]
     folders = [".", *repositories[:1], *(os.path.dirname(os.path.realpath(script)) for script in scripts[:1])]
-    dropped: list[tuple[Change, str]] = []
+    dropped: list[tuple[Hunk, str]] = []
     with Prover(program, target, builds, options, watched) as prover:
         trial = prover.first_trial(lambda loaded: empty_patch([*loaded, *scripts], folders))
         for safeties in ([Safety.SAFE, Safety.UNSAFE], [Safety.FOR_SPEED]) if unsafe else ([Safety.SAFE],):
@@ -75,7 +75,7 @@ def port_of_program(
     return Port(trial.patch, trial.verdict, dropped, withheld, prover.files_read, reason)
 
 
-def _possible(trial: Trial, safeties: Collection[Safety], settled: Collection[str] = ()) -> list[Change]:
+def _possible(trial: Trial, safeties: Collection[Safety], settled: Collection[str] = ()) -> list[Hunk]:
     """A settled file had nothing to change in the last round. Only a finding can give it something now."""
     findings = [finding for finding in trial.verdict.findings if finding.target == trial.verdict.targets[0].name]
     project = Project(findings, trial.traces[1].uses)

@@ -11,7 +11,7 @@ from opcheck.core.facts import Place
 from opcheck.core.report import Target
 from opcheck.core.text import plural
 from opcheck.core.trace import Trace
-from opcheck.fix.patch import Change, Patch
+from opcheck.fix.patch import Hunk, Patch
 from opcheck.fix.rewrites import Safety, all_rewrites
 from opcheck.gate.findings import Finding
 from opcheck.gate.inputs import baseline_job, traces_of
@@ -76,9 +76,9 @@ class Prover(contextlib.ExitStack):
         )
         return Trial(patch_for([*trace.own_files, *on_cuda.own_files]), verdict, (trace, on_cuda))
 
-    def proved(self, last: Trial, changes: list[Change]) -> tuple[Trial, list[tuple[Change, str]]]:
+    def proved(self, last: Trial, changes: list[Hunk]) -> tuple[Trial, list[tuple[Hunk, str]]]:
         """Return the trial of as many of these changes as do no harm, and the others, each with its fault."""
-        dropped: list[tuple[Change, str]] = []
+        dropped: list[tuple[Hunk, str]] = []
         trial, excused = self._trial(last, changes), set()
         while fault := next((one for one in _faults(last, trial, changes) if one not in excused), None):
             culprits, better = self._culprits(last, changes, fault, trial)
@@ -91,10 +91,10 @@ class Prover(contextlib.ExitStack):
                 excused.add(fault)
         return trial, dropped
 
-    def _culprits(self, last: Trial, changes: list[Change], fault: Fault, trial: Trial) -> tuple[list[Change], Trial]:
+    def _culprits(self, last: Trial, changes: list[Hunk], fault: Fault, trial: Trial) -> tuple[list[Hunk], Trial]:
         """Return the fewest changes that could be found without which a fault is gone, and the trial without them."""
 
-        def without(suspects: list[Change]) -> Trial | None:
+        def without(suspects: list[Hunk]) -> Trial | None:
             if self._trials >= MOST_TRIALS:
                 return None
             rest = [change for change in changes if change not in suspects]
@@ -112,7 +112,7 @@ class Prover(contextlib.ExitStack):
                 return suspects, better
         return [], trial
 
-    def _trial(self, last: Trial, changes: Sequence[Change]) -> Trial:
+    def _trial(self, last: Trial, changes: Sequence[Hunk]) -> Trial:
         if not changes:
             return last
         patch, self._trials = last.patch.with_changes(changes), self._trials + 1
@@ -130,7 +130,7 @@ class Prover(contextlib.ExitStack):
         return traces
 
 
-def _faults(last: Trial, trial: Trial, changes: Sequence[Change]) -> Iterator[Fault]:
+def _faults(last: Trial, trial: Trial, changes: Sequence[Hunk]) -> Iterator[Fault]:
     """Yield what is wrong with a trial that was not wrong with the last one, the gravest first."""
     lines = trial.patch.lines_since(last.patch)
     edited = {lines.of_old((change.file, change.line)) for change in changes}
@@ -156,7 +156,7 @@ def _faults(last: Trial, trial: Trial, changes: Sequence[Change]) -> Iterator[Fa
         )
 
 
-def _is_for_speed(change: Change) -> bool:
+def _is_for_speed(change: Hunk) -> bool:
     return all_rewrites()[change.rewrite].safety is Safety.FOR_SPEED
 
 
@@ -165,7 +165,7 @@ def _what(finding: Finding) -> tuple[str, ...]:
     return finding.target, finding.kind, *((finding.op, finding.offending) if finding.kind != "values" else ())
 
 
-def _suspects(last: Trial, changes: list[Change], fault: Fault) -> Iterator[list[Change]]:
+def _suspects(last: Trial, changes: list[Hunk], fault: Fault) -> Iterator[list[Hunk]]:
     """Yield the groups of changes that may have caused a fault, the likeliest first."""
     rewrites = all_rewrites()
     lines = last.patch.with_changes(changes).lines_since(last.patch)

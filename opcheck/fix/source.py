@@ -36,7 +36,7 @@ class Project(NamedTuple):
         return any(line and line.file == file for line in lines)
 
 
-class Source:
+class PythonFile:
     def __init__(self, file: str, content: bytes, project: Project) -> None:
         self.file, self.project = file, project
         self._wrapper = metadata.MetadataWrapper(cst.parse_module(content), unsafe_skip_copy=True)

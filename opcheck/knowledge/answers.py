@@ -202,6 +202,7 @@ def fix_for(resolver: Resolver, question: Question, ruling: Ruling) -> str:
     if kind == "complex" and "float32" in working:
         return "Work on the real and imaginary parts in float32, as `torch.view_as_real` gives them."
     if kind in ("integer", "bool") and "float32" in working:
-        as_floats = _ARITHMETIC.fullmatch(question.op)
-        return "Compute it in float32, which is exact up to 2**24." if as_floats else "Do this step on the host."
+        if _ARITHMETIC.fullmatch(question.op):
+            return "Compute it in float32, which is exact up to 2**24."
+        return "" if resolver.target.device == "cpu" else "Do this step on the host."
     return ""

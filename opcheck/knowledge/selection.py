@@ -24,6 +24,7 @@ class Selection(Struct, frozen=True):
     statuses: Collection[Status] = ()
     backward: bool = False
     declared: Collection[str] = ()  # a matrix's own operators, which no target need have
+    is_searched: bool = False  # it is for a page, where a row that nobody asks for does no harm
 
 
 def is_whole_bundle(target: Target) -> bool:
@@ -53,9 +54,10 @@ def line_up(resolvers: Sequence[Resolver], selection: Selection) -> Report:
 
 def _grid(resolvers: Sequence[Resolver], own: Sequence[Target], selection: Selection) -> Grid:
     held: Grid = {} if own else {op: set(DTYPES) for resolver in resolvers for op in resolver.rows()}
-    if not selection.ops and len({resolver.target.device for resolver in resolvers}) > 1:
-        # That one vendor's own operators are absent from another's device says nothing, so they must be asked for.
-        held = {op: held[op] for op in held.keys() - set(fused_operators())}
+    # That one vendor's own operators are absent from another's device says nothing, so they must be asked for.
+    has_several_devices = len({resolver.target.device for resolver in resolvers}) > 1
+    unasked = set(fused_operators()) if has_several_devices and not selection.is_searched else set()
+    held = {op: dtypes for op, dtypes in held.items() if op not in unasked}
     for target in own:
         for op, row in target.ops.items():
             held.setdefault(op, set()).update(row)
@@ -67,7 +69,7 @@ def _grid(resolvers: Sequence[Resolver], own: Sequence[Target], selection: Selec
         catalogue.select(selection.ops)  # one error names every unknown operator
         ops = []
         for rows in map(catalogue.rows, selection.ops):
-            ops += [op for op in rows if op in held or not own] or rows
+            ops += [op for op in rows if op in held or not (own or op in unasked)] or rows
     return {op: set(selection.dtypes) or held.get(op, every_dtype) for op in ops}
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from opcheck.core.text import plural, printable, some_of, spelled_out
-from opcheck.fix.patch import Change
+from opcheck.fix.patch import Hunk
 from opcheck.fix.port import Port
 from opcheck.fix.rewrites import Safety, all_rewrites
 from opcheck.gate.verdict import Verdict
@@ -31,10 +31,10 @@ def for_a_terminal(patch: bytes) -> str:
 def as_json(port: Port, was_written: bool) -> str:
     """Return all that is known of a patch, as JSON."""
 
-    def place(change: Change) -> dict[str, object]:
+    def place(change: Hunk) -> dict[str, object]:
         return {"rewrite": change.rewrite, "file": change.file, "line": change.line}
 
-    def described(change: Change) -> dict[str, object]:
+    def described(change: Hunk) -> dict[str, object]:
         rewrite = all_rewrites()[change.rewrite]
         return place(change) | {"says": rewrite.says, "safe": rewrite.safety is Safety.SAFE, "reason": rewrite.reason}
 

@@ -183,3 +183,8 @@ def is_plain(tensor: torch.Tensor) -> bool:
 def storage_id(tensor: torch.Tensor) -> int:
     """Return a number that tensors which share memory have in common."""
     return int((tensor.untyped_storage() if hasattr(tensor, "untyped_storage") else tensor.storage())._cdata)
+
+
+def scaler_class() -> Any:
+    """Return the class that every GradScaler comes from. Before torch 2.3, that is CUDA's."""
+    return getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler

@@ -14,7 +14,7 @@ from opcheck.tracer.replacements import resembling
 _ABSENT = object()
 
 
-class Patch(NamedTuple):
+class Substitute(NamedTuple):
     """One attribute that has been replaced. A test holds each against its original."""
 
     name: str
@@ -31,7 +31,7 @@ class Patches(contextlib.ExitStack):
         """`on_missing(name)` is told of each name that should be there to replace, and is not."""
         super().__init__()
         self._on_missing = on_missing
-        self.made: list[Patch] = []
+        self.made: list[Substitute] = []
 
     def add(self, owner: Any, name: str, value: Any) -> None:
         """Set an attribute that need not be there."""
@@ -44,7 +44,10 @@ class Patches(contextlib.ExitStack):
         if self.finds(owner, name):
             original = _as_defined(owner, name)
             self._put(
-                owner, name, Patch(_dotted_name(owner, name), original, resembling(original, value), value), aliases
+                owner,
+                name,
+                Substitute(_dotted_name(owner, name), original, resembling(original, value), value),
+                aliases,
             )
 
     def wrap(self, owner: Any, name: str, around: Callable[..., Any], *aliases: Any) -> None:
@@ -61,7 +64,7 @@ class Patches(contextlib.ExitStack):
                     raise
 
             wrapper = resembling(original, call)
-            self._put(owner, name, Patch(_dotted_name(owner, name), original, wrapper, around, True), aliases)
+            self._put(owner, name, Substitute(_dotted_name(owner, name), original, wrapper, around, True), aliases)
 
     def set_variable(self, name: str, value: str) -> None:
         """Set an environment variable, unless the user has set it."""
@@ -77,7 +80,7 @@ class Patches(contextlib.ExitStack):
             self._on_missing(dotted)
         return False
 
-    def _put(self, owner: Any, name: str, patch: Patch, aliases: tuple[Any, ...]) -> None:
+    def _put(self, owner: Any, name: str, patch: Substitute, aliases: tuple[Any, ...]) -> None:
         self.made.append(patch)
         for holder in (owner, *(module for module in aliases if getattr(module, name, _ABSENT) is patch.original)):
             self.add(holder, name, patch.replacement)

@@ -74,8 +74,8 @@ def tolerance_of(dtype: torch.dtype) -> float:
     return 0.3 if dtype_name(dtype).startswith("float8") else _TOLERANCES.get(dtype_name(dtype), 0.001)
 
 
-class Comparison:
-    """Collects the cases of one cell."""
+class Reference:
+    """Holds the cases of one cell against their reference."""
 
     def __init__(self, op: str, dtype: torch.dtype, backward: bool, on_host: bool, values: bool) -> None:
         self._op, self._dtype, self._backward, self._on_host = op, dtype, backward, on_host

@@ -12,7 +12,7 @@ import torch
 from opcheck.core.kernels import NO_CHANNELS_LAST, TOO_MANY_DIMENSIONS
 from opcheck.core.status import Status
 from opcheck.worker.backends.base import Backend
-from opcheck.worker.compare import Comparison
+from opcheck.worker.compare import Reference
 from opcheck.worker.describe import call_text, reproduction
 from opcheck.worker.messages import Meaning, error_text, meaning_of, most_dimensions, poisons, tidy
 from opcheck.worker.notices import WarningLog
@@ -40,7 +40,7 @@ class Judge:
     ) -> None:
         self._backend, self._warnings, self._mark = backend, warnings, mark
         self._op, self._dtype, self._backward = op, dtype, backward
-        self._comparison = Comparison(op, dtype, backward, backend.is_host, compare)
+        self._comparison = Reference(op, dtype, backward, backend.is_host, compare)
         self._real: list[Sample] = []
         self._degenerate: list[Sample] = []
         self._refused: list[tuple[Sample, str]] = []

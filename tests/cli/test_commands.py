@@ -67,7 +67,8 @@ def test_the_listings(no_card):
     half = next(row for row in opcheck_json("dtypes")["dtypes"] if row["dtype"] == "float16")
     assert (half["legacy"], half["bytes"], half["max"]) == ("torch.HalfTensor", 2, 65504)
     assert half["held"] == {"cpu": True, "cuda": None, "npu": None}
-    assert [row["operator"] for row in opcheck_json("ops", "GELU")["ops"]] == ["nn.functional.gelu"]
+    first, *fused = (row["operator"] for row in opcheck_json("ops", "GELU")["ops"])
+    assert first == "nn.functional.gelu" and "npu::npu_gelu" in fused and all("npu::" in name for name in fused)
 
 
 def test_shell_completion(monkeypatch):

@@ -34,10 +34,10 @@ def test_what_to_use_instead(op, dtype, fix):
 
 def test_the_terminal_and_markdown():
     cell = Cell(Status.UNSUPPORTED, "no Bool", source="https://a.example/b")
-    report(target({"abs": {"bool": cell, "int8": cell, "float32": "supported"}})).save("r.json")
-    command = ("explain", "abs", "--dtype", "bool,int8", "--target", "r.json")
+    report(target({"abs": {"float16": cell, "bfloat16": cell, "float32": "supported"}})).save("r.json")
+    command = ("explain", "abs", "--dtype", "f16,bf16", "--target", "r.json")
     assert opcheck(*command).stdout == (
-        "abs in bool, int8 on cpu: unsupported (measured, probed)\n"
+        "abs in float16, bfloat16 on cpu: unsupported (measured, probed)\n"
         "  Why: no Bool\n  Rule: it was measured\n  Instead: Cast to float32, in which it is supported.\n"
         "  Claims used:\n  - measured as unsupported on cpu, torch 2.13.0 [report]\n    https://a.example/b\n\n"
         "cpu (measured, probed): torch 2.13.0\n"

@@ -66,7 +66,7 @@ CASES = {
     "vllm-project/vllm-ascend#16865": (
         "atlas-a2",
         NPU + "experts = torch.tensor([2, 0, 1], dtype=torch.int32).npu()\n",
-        "experts.argsort()  # operator warning",
+        "experts.argsort()  # speed slow",
         "experts.float().argsort()",
     ),
     "vllm-project/vllm-omni#755": (
@@ -120,8 +120,9 @@ CASES = {
 @pytest.mark.parametrize("report", CASES)
 def test_a_report_is_foretold_at_its_line_and_its_fix_is_clean(report):
     target, start, faulty, fixed = CASES[report]
-    verdict = gated(start + faulty, target)
+    speed = "# speed" in faulty
+    verdict = gated(start + faulty, target, speed=speed)
     assert alarms(verdict) == marked(start + faulty) and verdict.exit_code == ("error" in faulty)
     assert all(finding.fix and finding.source for finding in verdict.findings)
-    clean = gated(start + fixed, target)
+    clean = gated(start + fixed, target, speed=speed)
     assert (clean.findings, clean.exit_code) == ((), 0)

@@ -14,7 +14,7 @@ from tracer.programs.patch_faults import faults_of
 
 from opcheck.core.job import Job
 from opcheck.tracer.handover import EmulationGap
-from opcheck.tracer.patches import Patch, Patches
+from opcheck.tracer.patches import Patches, Substitute
 from opcheck.tracer.switch import recorded_block
 
 pytestmark = [pytest.mark.every_torch, pytest.mark.usefixtures("no_card")]
@@ -72,7 +72,7 @@ def test_every_patch_resembles_its_original_and_no_name_is_missing(target, optio
     ],
 )
 def test_a_planted_fault_is_found(original, planted, fault):
-    assert any(found.startswith(fault) for found in faults_of(Patch("planted", original, planted, planted)))
+    assert any(found.startswith(fault) for found in faults_of(Substitute("planted", original, planted, planted)))
 
 
 def test_what_a_later_release_adds_or_removes_is_said():

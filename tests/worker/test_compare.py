@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from opcheck.worker.compare import Comparison
+from opcheck.worker.compare import Reference
 from opcheck.worker.runner import run
 from opcheck.worker.samples.base import Sample
 
@@ -9,7 +9,7 @@ from opcheck.worker.samples.base import Sample
 def compared(function, spoil, dtype=torch.float32, op="mine", cases=9):
     """`spoil(index, result)` plays the device."""
     torch.manual_seed(0)
-    comparison = Comparison(op, dtype, backward=False, on_host=False, values=True)
+    comparison = Reference(op, dtype, backward=False, on_host=False, values=True)
     for index in range(cases):
         sample = Sample(function, ((torch.rand(5, 7) * 4 + 1).to(dtype),), {}, "")
         result = run(sample, backward=False)
@@ -54,7 +54,7 @@ def test_a_narrower_result_is_a_downcast():
 def gradient_verdict(spoil):
     """The first case is one for which an H200's float32 gradient is off by 0.49%, through cancellation."""
     torch.manual_seed(0)
-    comparison = Comparison("nn.functional.layer_norm", torch.float32, backward=True, on_host=False, values=True)
+    comparison = Reference("nn.functional.layer_norm", torch.float32, backward=True, on_host=False, values=True)
     for index, x in enumerate([torch.tensor([[8.452, 8.5292]]), *torch.rand(4, 3, 5)]):
         sample = Sample(torch.nn.functional.layer_norm, (x.requires_grad_(), x.shape[-1:]), {}, "")
         exact = run(sample.cast({torch.float32: torch.float64}), backward=True)
@@ -73,6 +73,6 @@ def test_a_choice_among_equals_is_not_wrong(op, backward):
     sample = Sample(getattr(torch, op), (torch.tensor([1.0, 1, 2, 2]).requires_grad_(backward),), {}, "")
     result = run(sample, backward)
     other = [result.outputs[0].flip(0)] if backward else [torch.tensor(2.0), torch.tensor(3)]
-    comparison = Comparison(op, torch.float32, backward, on_host=False, values=True)
+    comparison = Reference(op, torch.float32, backward, on_host=False, values=True)
     comparison.add(sample, result._replace(outputs=other))
     assert comparison.wrong() is None

@@ -19,7 +19,7 @@ class Safety(Enum):
 class Rewrite(NamedTuple):
     says: str  # what it does
     hint: str  # a regular expression; a file that lacks it is not parsed for this rewrite
-    edits: Callable[[Any], Iterable[Edit]]  # it is given a `Source`, or for a shell script its text
+    edits: Callable[[Any], Iterable[Edit]]  # it is given a `PythonFile`, or for a shell script its text
     safety: Safety = Safety.SAFE
     reason: str = ""  # why it can change numbers
     is_for_shell: bool = False

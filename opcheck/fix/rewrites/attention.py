@@ -8,7 +8,7 @@ import libcst as cst
 
 from opcheck.fix.edits import Edit
 from opcheck.fix.rewrites import Rewrite, Safety
-from opcheck.fix.source import Source, last_name, root_name, with_same_ending
+from opcheck.fix.source import PythonFile, last_name, root_name, with_same_ending
 
 _OPTIONS = ("dropout_p", "softmax_scale", "causal")
 _LENGTHS = ("cu_seqlens_q", "cu_seqlens_k", "max_seqlen_q", "max_seqlen_k")
@@ -27,7 +27,7 @@ _IDLE = {"window_size": "(-1,-1)", "alibi_slopes": "None", "softcap": "0.0", "re
 _ONLY_CHOOSE_A_KERNEL = ("deterministic", "op")
 
 
-def _edits(source: Source) -> Iterator[Edit]:
+def _edits(source: PythonFile) -> Iterator[Edit]:
     for node, name in (*source.references(), *_imported_or_none(source)):
         replacement = _REPLACEMENTS.get((name.partition(".")[0], name.rpartition(".")[2]))
         if not replacement or not (call := source.call_of(node)) or _may_be_absent(source, node):
@@ -44,7 +44,7 @@ def _edits(source: Source) -> Iterator[Edit]:
             yield source.edit(call, change, definition, retires=retires)
 
 
-def _imported_or_none(source: Source) -> Iterator[tuple[cst.Name, str]]:
+def _imported_or_none(source: PythonFile) -> Iterator[tuple[cst.Name, str]]:
     """Yield the functions that are None without their package, and that the program calls without a test."""
     for name in (call.func for call in source.nodes(cst.Call) if isinstance(call.func, cst.Name)):
         bindings = source.bindings_of(name) if name.value.startswith("flash_attn") else []
@@ -54,23 +54,23 @@ def _imported_or_none(source: Source) -> Iterator[tuple[cst.Name, str]]:
             yield name, f"{root_name(imports[0].module or name)}.{name.value}"
 
 
-def _may_be_absent(source: Source, node: cst.CSTNode) -> bool:
+def _may_be_absent(source: PythonFile, node: cst.CSTNode) -> bool:
     """A program that imports the package in a `try` has its own way to do without it."""
     names = (name for name in source.nodes(cst.Name) if name.value == root_name(node))
     return any(source.around(name, cst.ImportAlias) and source.around(name, cst.Try) for name in names)
 
 
-def _is_idle(source: Source, argument: cst.Arg) -> bool:
+def _is_idle(source: PythonFile, argument: cst.Arg) -> bool:
     keyword = last_name(argument.keyword)
     return keyword in _ONLY_CHOOSE_A_KERNEL or _IDLE.get(keyword) == source.code(argument.value).replace(" ", "")
 
 
-def _is_a_causal_mask(source: Source, node: cst.CSTNode) -> bool:
+def _is_a_causal_mask(source: PythonFile, node: cst.CSTNode) -> bool:
     is_made_here = isinstance(node, cst.Call) and not node.args
     return is_made_here and source.imported_as(node.func).endswith(".LowerTriangularMask")  # type: ignore[attr-defined]
 
 
-def _makes_other_masks(source: Source) -> bool:
+def _makes_other_masks(source: PythonFile) -> bool:
     """Return whether a bias may be one of xformers' own objects, which torch does not take."""
     masks = (node for node, name in source.references() if name.startswith("xformers.") and "Mask" in name)
     return any(not isinstance(source.parent(source.call_of(node) or node), cst.Arg) for node in masks) or any(

@@ -8,12 +8,12 @@ import libcst as cst
 
 from opcheck.fix.edits import Edit
 from opcheck.fix.rewrites import Rewrite, Safety
-from opcheck.fix.source import Source, last_name, with_same_ending
+from opcheck.fix.source import PythonFile, last_name, with_same_ending
 
 _BEFORE_NEED_WEIGHTS = 4  # arguments
 
 
-def _edits(source: Source) -> Iterator[Edit]:
+def _edits(source: PythonFile) -> Iterator[Edit]:
     layers = {
         (source.around(node, cst.ClassDef), source.code(node.targets[0].target))
         for node in source.nodes(cst.Assign)
@@ -26,7 +26,7 @@ def _edits(source: Source) -> Iterator[Edit]:
                 yield source.edit(call, _without_weights)
 
 
-def _drops_weights(source: Source, call: cst.Call) -> bool:
+def _drops_weights(source: PythonFile, call: cst.Call) -> bool:
     parent = source.parent(call)
     if isinstance(parent, cst.Subscript):
         return source.code(parent.slice[0]) == "0"

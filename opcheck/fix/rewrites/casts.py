@@ -9,7 +9,7 @@ import libcst as cst
 from opcheck.core.dtypes import SPELLINGS
 from opcheck.fix.edits import Edit
 from opcheck.fix.rewrites import Rewrite, Safety
-from opcheck.fix.source import Source, last_name
+from opcheck.fix.source import PythonFile, last_name
 
 _METHODS = {"float32": "float", "float16": "half", "int32": "int", "int64": "long", "complex64": "cfloat"}
 _TYPES = {"float32": "FloatTensor", "float16": "HalfTensor", "int32": "IntTensor", "int64": "LongTensor"}
@@ -20,7 +20,7 @@ _COUNTERPARTS = {
 _TAKE_AN_ARRAY = ("torch.from_numpy", "torch.tensor", "torch.as_tensor", "torch.asarray")
 
 
-def _edits(source: Source) -> Iterator[Edit]:
+def _edits(source: PythonFile) -> Iterator[Edit]:
     causes = {
         (place.line, finding.stray, finding.instead): None
         for finding in source.project.findings or ()
@@ -32,7 +32,7 @@ def _edits(source: Source) -> Iterator[Edit]:
     yield from {edit.at: edit for edit in edits}.values()
 
 
-def _at_a_cause(source: Source, line: int, stray: str, instead: str) -> list[Edit]:
+def _at_a_cause(source: PythonFile, line: int, stray: str, instead: str) -> list[Edit]:
     changes = dict([(stray, instead), _COUNTERPARTS.get((stray, instead), (stray, instead))])
     calls = [call for call in source.nodes(cst.Call) if line in source.lines(call)]
     parts = [part for call in calls for part in (call.func, *(argument.value for argument in call.args))]
@@ -44,7 +44,7 @@ def _at_a_cause(source: Source, line: int, stray: str, instead: str) -> list[Edi
     return spelt or [source.edit(call, cast, "torch") for call in arrays]
 
 
-def _values_of(source: Source, node: Any) -> Iterator[cst.BaseExpression]:
+def _values_of(source: PythonFile, node: Any) -> Iterator[cst.BaseExpression]:
     """Yield an expression, and what it may stand for: either side of a choice, or the value of a variable."""
     yield node
     if isinstance(node, cst.IfExp):
@@ -56,7 +56,7 @@ def _values_of(source: Source, node: Any) -> Iterator[cst.BaseExpression]:
         yield from (value.body, value.orelse) if isinstance(value, cst.IfExp) else filter(None, [value])
 
 
-def _respelt(source: Source, node: Any, changes: dict[str, str]) -> Iterator[Edit]:
+def _respelt(source: PythonFile, node: Any, changes: dict[str, str]) -> Iterator[Edit]:
     name, is_torch_s = last_name(node), source.imported_as(node).startswith("torch.")
     if isinstance(node, cst.Name):
         is_python_s = name == "float" and last_name(getattr(source.parent(node), "keyword", None)) == "dtype"

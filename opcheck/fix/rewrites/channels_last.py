@@ -8,10 +8,10 @@ import libcst as cst
 
 from opcheck.fix.edits import Edit
 from opcheck.fix.rewrites import Rewrite, Safety
-from opcheck.fix.source import Source, last_name, with_same_ending
+from opcheck.fix.source import PythonFile, last_name, with_same_ending
 
 
-def _edits(source: Source) -> Iterator[Edit]:
+def _edits(source: PythonFile) -> Iterator[Edit]:
     for node, name in source.references():
         if name not in ("torch.channels_last", "torch.channels_last_3d") or source.knows_of_an_npu(node):
             continue

@@ -8,11 +8,11 @@ import libcst as cst
 
 from opcheck.fix.edits import Edit
 from opcheck.fix.rewrites import Rewrite
-from opcheck.fix.source import Source, last_name, text_of
+from opcheck.fix.source import PythonFile, last_name, text_of
 from opcheck.fix.variables import ANY_NAME, counterpart
 
 
-def _edits(source: Source) -> Iterator[Edit]:
+def _edits(source: PythonFile) -> Iterator[Edit]:
     for node in source.nodes(cst.Assign):
         target = node.targets[0].target
         is_a_variable = isinstance(target, cst.Subscript) and source.imported_as(target.value) == "os.environ"
@@ -26,7 +26,7 @@ def _edits(source: Source) -> Iterator[Edit]:
             yield from [source.edit(line, functools.partial(_followed_by, code))] if code else ()
 
 
-def _for_an_npu(source: Source, node: cst.CSTNode, name: str, value: cst.CSTNode) -> str:
+def _for_an_npu(source: PythonFile, node: cst.CSTNode, name: str, value: cst.CSTNode) -> str:
     """Return a node's code with the NPU's variable, or nothing if it has none or the program sets it already."""
     other = counterpart(name, text_of(value) if isinstance(value, cst.SimpleString) else None)
     is_new = other not in source.code(source.around(node, cst.FunctionDef) or source.module)

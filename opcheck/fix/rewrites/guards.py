@@ -7,7 +7,7 @@ import libcst as cst
 from opcheck.fix.cuda_only import guards_cuda_alone
 from opcheck.fix.edits import Edit
 from opcheck.fix.rewrites import Rewrite
-from opcheck.fix.source import Source, last_name, root_name
+from opcheck.fix.source import PythonFile, last_name, root_name
 
 _PARTS = {"major": 0, "minor": 1}
 _ORDERS = (cst.LessThan, cst.LessThanEqual, cst.GreaterThan, cst.GreaterThanEqual)
@@ -15,7 +15,7 @@ _TRAINER_S_SETTINGS = ("TrainingArguments", "SFTConfig", "DPOConfig", "GRPOConfi
 _PARSERS = ("float", "int", "parse", "Version", "LooseVersion")
 
 
-def _edits(source: Source) -> Iterator[Edit]:
+def _edits(source: PythonFile) -> Iterator[Edit]:
     capability = source.name_for("device_capability")
     for node, name in source.references():
         call = source.call_of(node)
@@ -35,7 +35,7 @@ def _edits(source: Source) -> Iterator[Edit]:
         yield source.replacing(node, '$DEVICE_TYPE != "npu"')
 
 
-def _turns_tf32_on(source: Source, node: cst.Name) -> bool:
+def _turns_tf32_on(source: PythonFile, node: cst.Name) -> bool:
     """Return whether a value is the setting of transformers' trainer, or the default of a field for it."""
     holder = source.parent(node)
     if isinstance(holder, cst.AnnAssign):
@@ -45,15 +45,15 @@ def _turns_tf32_on(source: Source, node: cst.Name) -> bool:
     return last_name(getattr(holder, "keyword", None)) == "tf32" and function.endswith(_TRAINER_S_SETTINGS)
 
 
-def _with_default(source: Source, node: cst.BaseExpression, default: str) -> Edit:
+def _with_default(source: PythonFile, node: cst.BaseExpression, default: str) -> Edit:
     return source.replacing(node, lambda old: f"{source.code(old)} or {default}")
 
 
-def _part_of(source: Source, capability: str, old: cst.Attribute) -> str:
+def _part_of(source: PythonFile, capability: str, old: cst.Attribute) -> str:
     return f"{source.code(old.value.with_changes(func=cst.Name(capability)))}[{_PARTS[old.attr.value]}]"
 
 
-def _is_computed_with(source: Source, node: cst.CSTNode) -> bool:
+def _is_computed_with(source: PythonFile, node: cst.CSTNode) -> bool:
     parent = source.parent(node)
     if isinstance(parent, cst.Comparison | cst.ComparisonTarget):
         targets = parent.comparisons if isinstance(parent, cst.Comparison) else [parent]
@@ -63,7 +63,7 @@ def _is_computed_with(source: Source, node: cst.CSTNode) -> bool:
     return isinstance(parent, cst.Attribute | cst.Subscript | cst.BinaryOperation)
 
 
-def _is_tested_first(source: Source, node: cst.CSTNode) -> bool:
+def _is_tested_first(source: PythonFile, node: cst.CSTNode) -> bool:
     """Return whether the code asks for a version of CUDA before it uses one."""
     tests = [
         one.left if isinstance(one, cst.BooleanOperation) else one.test

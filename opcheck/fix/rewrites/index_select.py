@@ -7,10 +7,10 @@ import libcst as cst
 
 from opcheck.fix.edits import Edit
 from opcheck.fix.rewrites import Rewrite, Safety
-from opcheck.fix.source import Source
+from opcheck.fix.source import PythonFile
 
 
-def _edits(source: Source) -> Iterator[Edit]:
+def _edits(source: PythonFile) -> Iterator[Edit]:
     def selected(old: Any) -> str:
         index = source.code(old.slice[0].slice.value)
         return f"{source.code(old.value)}.index_select(0, {index}.flatten()).unflatten(0, {index}.shape)"

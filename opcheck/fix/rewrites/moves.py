@@ -9,12 +9,12 @@ import libcst as cst
 from opcheck.fix.cuda_only import guards_cuda_alone
 from opcheck.fix.edits import Edit
 from opcheck.fix.rewrites import Rewrite
-from opcheck.fix.source import Source, last_name, root_name
+from opcheck.fix.source import PythonFile, last_name, root_name
 
 _NO_TENSORS = ("self", "args", "opt", "opts", "cfg", "config")
 
 
-def _edits(source: Source) -> Iterator[Edit]:
+def _edits(source: PythonFile) -> Iterator[Edit]:
     for node in source.nodes(cst.Attribute):
         call = source.call_of(node)
         if node.attr.value == "cuda" and call and _moves_a_tensor(source, node, call):
@@ -23,11 +23,11 @@ def _edits(source: Source) -> Iterator[Edit]:
             yield source.replacing(node, functools.partial(_test_of_its_type, source), "DEVICE_TYPE", is_a_test=True)
 
 
-def _test_of_its_type(source: Source, old: cst.Attribute) -> str:
+def _test_of_its_type(source: PythonFile, old: cst.Attribute) -> str:
     return f"{source.code(old).removesuffix('is_cuda')}device.type == {source.name_for('DEVICE_TYPE')}"
 
 
-def _moves_a_tensor(source: Source, node: cst.Attribute, call: cst.Call) -> bool:
+def _moves_a_tensor(source: PythonFile, node: cst.Attribute, call: cst.Call) -> bool:
     """A class of the project's may have `cuda` and lack `to`. Then only a run can tell that this is torch's."""
     receiver = last_name(node.value.func) if isinstance(node.value, cst.Call) else ""
     if receiver == "super" or source.imported_as(node.value) or any(one.star for one in call.args):
@@ -40,14 +40,14 @@ def _moves_a_tensor(source: Source, node: cst.Attribute, call: cst.Call) -> bool
     return not source.project.defines_cuda or is_torch_s or has_run
 
 
-def _asks_a_tensor(source: Source, node: cst.Attribute) -> bool:
+def _asks_a_tensor(source: PythonFile, node: cst.Attribute) -> bool:
     is_a_setting = source.project.defines_is_cuda or (
         isinstance(node.value, cst.Name) and root_name(node) in _NO_TENSORS
     )
     return not (is_a_setting or source.knows_of_an_npu(node) or guards_cuda_alone(source, node))
 
 
-def _move(source: Source, call: cst.Call) -> Edit:
+def _move(source: PythonFile, call: cst.Call) -> Edit:
     at = next((at for at, one in enumerate(call.args) if last_name(one.keyword) in ("", "device")), None)
     which = None if at is None else call.args[at].value
     is_plain = which is None or isinstance(which, cst.Integer)

@@ -9,10 +9,10 @@ import libcst as cst
 from opcheck.fix.cuda_only import NVTX_MARKS, NVTX_RANGE, member_of_cuda
 from opcheck.fix.edits import Edit
 from opcheck.fix.rewrites import Rewrite
-from opcheck.fix.source import Source, root_name
+from opcheck.fix.source import PythonFile, root_name
 
 
-def _edits(source: Source) -> Iterator[Edit]:
+def _edits(source: PythonFile) -> Iterator[Edit]:
     for node, name in source.references():
         if (member := member_of_cuda(name)) not in (NVTX_RANGE, *NVTX_MARKS) or source.knows_of_an_npu(node):
             continue

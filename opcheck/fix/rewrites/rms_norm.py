@@ -9,7 +9,7 @@ import libcst as cst
 
 from opcheck.fix.edits import Edit
 from opcheck.fix.rewrites import Rewrite, Safety
-from opcheck.fix.source import Source
+from opcheck.fix.source import PythonFile
 
 _STEPS = (r"sqrt\(", r"mean\(.*-1", r"pow\(2|\*\* ?2|square\(|(\b\w+) \* \1\b")  # it must have each of these
 _ANOTHER_NORM = re.compile(r"1(\.0?)? ?\+|\+ ?1(\.0?)?\b(?![e.])|\.var\(|\.std\(| - |silu|npu_")
@@ -18,7 +18,7 @@ _OWN = re.compile(r"self\.(\w+)\b(?!\()")
 _COMMENT = re.compile(r'#.*|"""[\s\S]*?"""')
 
 
-def _edits(source: Source) -> Iterator[Edit]:
+def _edits(source: PythonFile) -> Iterator[Edit]:
     for function in source.nodes(cst.FunctionDef):
         owner, parameters = source.around(function, cst.ClassDef), function.params
         if not owner or function.name.value != "forward" or len(parameters.params) != 2 or parameters.kwonly_params:
@@ -31,7 +31,7 @@ def _edits(source: Source) -> Iterator[Edit]:
             yield source.edit(function.body, functools.partial(_starting_with, code, int(has_docstring)), "torch")
 
 
-def _fused(source: Source, owner: cst.ClassDef, forward: cst.FunctionDef) -> str:
+def _fused(source: PythonFile, owner: cst.ClassDef, forward: cst.FunctionDef) -> str:
     """Return the code that calls the fused operator, or nothing if the class may compute more than that does."""
     methods = [one for one in owner.body.body if isinstance(one, cst.FunctionDef)]
     helpers = [one for one in methods if f"self.{one.name.value}(" in source.code(forward)]

@@ -7,13 +7,13 @@ import libcst as cst
 
 from opcheck.fix.edits import Edit
 from opcheck.fix.rewrites import Rewrite, Safety
-from opcheck.fix.source import Source
+from opcheck.fix.source import PythonFile
 
 _ROTATION = re.compile(r"\(?([\w.]+) \* ([\w.]+)\)? \+ \(?[\w.]*rotate_half\(\1\) \* ([\w.]+)\)?")
 _SWAPS_HALVES = re.compile(r"cat\(\s*[(\[]\s*-")
 
 
-def _edits(source: Source) -> Iterator[Edit]:
+def _edits(source: PythonFile) -> Iterator[Edit]:
     helpers = (source.code(one) for one in source.nodes(cst.FunctionDef) if one.name.value.endswith("rotate_half"))
     for node in source.nodes(cst.BinaryOperation) if all(map(_SWAPS_HALVES.search, helpers)) else ():
         found = _ROTATION.fullmatch(code := source.code(node.with_changes(lpar=(), rpar=())))

@@ -53,7 +53,7 @@ class Effect:
 
 
 @dataclass(slots=True, eq=False)
-class _Value:
+class _Known:
     """What is known of one tensor. Runs that have met at it share this object."""
 
     error: float = 0  # that rounding explains
@@ -80,11 +80,11 @@ class Flow:
     float32_errors: dict[Place, float] = field(default_factory=dict)  # of the results, by the lines that were narrowed
     records: int = 0  # of the baseline
     _position: int = 0
-    _values: tuple[dict[int, _Value], dict[int, _Value]] = field(default_factory=lambda: ({}, {}))  # by their slots
+    _values: tuple[dict[int, _Known], dict[int, _Known]] = field(default_factory=lambda: ({}, {}))  # by their slots
     _anywhere: float = 0  # the largest error that rounding has caused so far
     _on_the_host: float = 0  # the same for the numbers that the program has read
     _tolerance: float = 0  # of the narrowest dtype so far
-    _step: _Value = field(default_factory=_Value)  # what the next gradients or weights come from
+    _step: _Known = field(default_factory=_Known)  # what the next gradients or weights come from
     _ends_apart: set[int] = field(default_factory=set)  # the runs whose last call on a card has no counterpart
 
     def follow(self, pairs: Iterable[Pair]) -> "Flow":
@@ -109,15 +109,15 @@ class Flow:
             self.doubt = self.doubt or "the runs end with different calls, whose results the program never reads"
         return self
 
-    def _inputs(self, side: int, record: Record) -> list[_Value | None]:
+    def _inputs(self, side: int, record: Record) -> list[_Known | None]:
         inputs = [self._values[side].get(slot) for slot in record.inputs]
         for value in filter(None, inputs):
             value.unread = None
         return inputs
 
-    def _joined(self, inputs: Sequence[_Value | None]) -> _Value:
+    def _joined(self, inputs: Sequence[_Known | None]) -> _Known:
         """Return what a call gets from its inputs. Memory that no record wrote may have any error so far."""
-        joined = _Value()
+        joined = _Known()
         for value in inputs:
             joined.error = max(joined.error, value.error if value else self._anywhere)
             if value:
@@ -134,7 +134,7 @@ class Flow:
             )
         return joined
 
-    def _put(self, side: int, summary: Summary, value: _Value) -> None:
+    def _put(self, side: int, summary: Summary, value: _Known) -> None:
         if summary.slot != UNKNOWN_SLOT:
             if (old := self._values[side].get(summary.slot)) and side:
                 self._judge_if_unread(old)
@@ -187,8 +187,8 @@ class Flow:
             self._put(1, after, value)
 
     def _value_at(
-        self, left: Record, right: Record, before: Summary, after: Summary, inputs: tuple[list[_Value | None], ...]
-    ) -> _Value:
+        self, left: Record, right: Record, before: Summary, after: Summary, inputs: tuple[list[_Known | None], ...]
+    ) -> _Known:
         """Return what is known of one output of a call that both runs make."""
         given = self._joined([*inputs[0], *inputs[1]])
         is_narrowed = before.dtype in NARROWER and after.dtype not in NARROWER
@@ -198,7 +198,7 @@ class Flow:
             return given
         tolerance, error = max(map(tolerance_of, (before.dtype, after.dtype))), error_between(before, after)
         self._tolerance = max(self._tolerance, tolerance)
-        value = _Value(min(error, 1), tolerance, narrowed_at=given.narrowed_at, summary=before)
+        value = _Known(min(error, 1), tolerance, narrowed_at=given.narrowed_at, summary=before)
         if not error:
             return value
         is_same_call = left.arguments == right.arguments and before.dtype == after.dtype and inputs[0] == inputs[1]
@@ -233,11 +233,11 @@ class Flow:
         if left.is_scaled and any(before.non_finite for before, _ in pairs):
             return  # both scalers skip this step
         least = _LEAST_SHARE * math.hypot(*(size_of(before) for before, _ in pairs))
-        allowed, worst = allowance(self._tolerance, self._anywhere), _Value(narrowed_at=source.narrowed_at)
+        allowed, worst = allowance(self._tolerance, self._anywhere), _Known(narrowed_at=source.narrowed_at)
         name, self._ends_apart = "", set()
         for before, after in pairs:
             error = error_between(before, after, least)
-            value = _Value(min(error_between(before, after), 1), narrowed_at=source.narrowed_at)
+            value = _Known(min(error_between(before, after), 1), narrowed_at=source.narrowed_at)
             is_beyond = error > allowed and not right.is_late and self._anywhere < _LOST
             if is_beyond or (source.parting and error > max(3 * source.error, _LEAST_EFFECT)):
                 own = Parting(right, right, before, after, error, allowed, self._position, None)
@@ -252,13 +252,13 @@ class Flow:
             self._anywhere, self._step = max(self._anywhere, worst.error), worst
             self._judge(worst, right, name)
 
-    def _judge_if_unread(self, value: _Value) -> None:
+    def _judge_if_unread(self, value: _Known) -> None:
         """A value that no call has read may have been saved, or be all that the program gives."""
         if (record := value.unread) and (record.library is None or (value.parting and not self.is_a_helper)):
             value.unread = None
             self._judge(value, record)
 
-    def _judge(self, value: _Value, result: Record, name: str = "") -> None:
+    def _judge(self, value: _Known, result: Record, name: str = "") -> None:
         """Count one of the program's results."""
         error = value.excess if value.parting else value.error
         for line in value.narrowed_at:
@@ -292,7 +292,7 @@ def _why_it_ends(left: Record | None, right: Record | None) -> str:
     return "at {}:{} {}".format(*right.user, why) if why else ""
 
 
-def _is_a_remainder(record: Record, summary: Summary, inputs: list[_Value | None]) -> bool:
+def _is_a_remainder(record: Record, summary: Summary, inputs: list[_Known | None]) -> bool:
     """Return whether a difference of two equal values has left nothing but rounding, in the baseline too."""
     sizes = (size_of(value.summary) for value in inputs if value and value.summary)
     return record.op in _SUBTRACTS and size_of(summary) <= tolerance_of(summary.dtype) / 10 * max(sizes, default=-1)

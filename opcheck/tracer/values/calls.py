@@ -14,6 +14,7 @@ from torch.utils.data import get_worker_info
 from opcheck.core.chips import EMULATED
 from opcheck.core.values import UNKNOWN_SLOT, Role
 from opcheck.torch_tools import modes, scripts, storages
+from opcheck.torch_tools.internals import scaler_class
 from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.call import is_card
 from opcheck.tracer.card.emulation import Emulation
@@ -26,7 +27,7 @@ from opcheck.tracer.values.training import Training
 
 Handler = Callable[..., Any]
 # An optimizer is judged by the weights that it leaves, and a scaler by the gradients.
-_JUDGED_AS_A_WHOLE = ("torch.optim.", "torch.amp.", "torch.cuda.amp.")
+_JUDGED_AS_A_WHOLE = ("torch.optim.", "torch.amp.", scaler_class().__module__)
 _DRAWS = re.compile(r"rand|normal_?$|uniform|bernoulli|multinomial|poisson|exponential_|cauchy|geometric|orthogonal")
 _PLAIN = (bool, int, float, complex, torch.dtype, type(None), type(...))
 _LARGEST_AFTER_A_WRITE = 2**16  # elements; a larger tensor is not summarised again for each item that is set

@@ -12,6 +12,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from opcheck.core.values import UNKNOWN_SLOT, Role, Summary
 from opcheck.torch_tools import modes, scripts, storages
+from opcheck.torch_tools.internals import scaler_class
 from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.call import is_card
 from opcheck.tracer.card.cards import Cards
@@ -38,7 +39,7 @@ class Training:
         ):
             run.patches.callback(hook.remove)
         warnings.filterwarnings("ignore", ".* when there are global hooks on modules")  # these are not the program's
-        run.patches.wrap(getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler, "scale", self._scale)
+        run.patches.wrap(scaler_class(), "scale", self._scale)
 
     def watch(self, inputs: list[torch.Tensor]) -> None:
         """Remember the tensors that will get a gradient. A module has its own parameters."""

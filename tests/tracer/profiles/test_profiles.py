@@ -184,7 +184,10 @@ def test_a_guessed_result_is_named():
 
 def test_the_tracer_keeps_the_sizes_that_any_limit_tests():
     sized = ("elements", "whole", "divides input", "shrinks by", "lengths")
-    for claim in (claim for source in bundled_sources() for claim in source.claims if claim.kind == "limit"):
+    claims = (claim for source in bundled_sources() for claim in source.claims)
+    limits = [claim for claim in claims if getattr(claim, "kind", "") == "limit"]
+    assert limits
+    for claim in limits:
         tests_a_number = any(c.measure in sized or (c.measure == "value" and type(c.value) is int) for c in claim.when)
         assert not tests_a_number or claim.subject == EVERY_OPERATOR or depends_on_sizes(claim.subject), claim
 

@@ -4,7 +4,7 @@ const FORMULA = /^[=+\-@\t\r]/;
 function exportedCell(op, target, dtype) {
   const passes = passesAt(op, target, dtype);
   const text = passes.map(({status, mark}) => status + (mark && " (documented)")).join(", backward ") || "unknown";
-  return limitsOf(passes) === "own" ? `${text}, with limits` : text;
+  return limitsOf(passes) === "own" ? `${text} (it has limits)` : text;
 }
 
 function exportedRows() {
