@@ -11,9 +11,9 @@ import pytest
 from helpers import ROOT, blocks, write
 
 PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")) if "zh-CN" not in path.name)]
-# These install opcheck, need the vendor's sources or a cluster, or sweep for many minutes. Other tests cover them.
+# These install opcheck, need the vendor's sources or a cluster, or take long. Other tests cover them.
 NOT_RUN_HERE = re.compile(
-    r"benchmarks/|pip install|opcheck import|reports/generate|--ray|opcheck contribute|--op '\*,\*_'"
+    r"benchmarks/|pip install|opcheck import|reports/generate|--ray|opcheck (contribute|fix)|--op '\*,\*_'"
 )
 TAKES_LONG = re.compile(r"torchrun|--model|opcheck fix|--compare|--baseline")
 # These commands are shown because they find something. Every other one must exit 0.
@@ -23,7 +23,7 @@ FINDS_SOMETHING = re.compile(
 )
 LINE_IN_TORCH = re.compile(r"(torch/\S+\.py):\d+")
 CALLS_CHECKED = re.compile(r"\d+ calls checked: \d+|(?<=\d) +\d+(?= +\d+ +[\d.]+ KiB)")
-PYTHON = re.compile(r"Python 3\.\d+")
+OF_THE_MACHINE = re.compile(r"Python 3\.\d+|(?<=agree to within )\S+")
 PYTHON_FOLDER = Path(sys.executable).parent
 
 
@@ -54,7 +54,7 @@ def test_the_manual_shows_real_output(command, shown, no_card):
     shutil.copytree(ROOT / "examples", "examples")
     printed = "".join(f"{line.rstrip()}\n" for line in run(command).splitlines())
     # Each release of torch has its own lines, and makes its own calls inside optimizers and FSDP.
-    printed, shown = (PYTHON.sub("", text) for text in (printed, shown))
+    printed, shown = (OF_THE_MACHINE.sub("", text) for text in (printed, shown))
     printed, shown = (LINE_IN_TORCH.sub(r"\1", text) for text in (printed, shown))
     if "rotary.py" not in command and not torch.__version__.startswith("2.13"):
         printed, shown = (CALLS_CHECKED.sub("", text) for text in (printed, shown))

@@ -34,14 +34,8 @@ class Hunk(NamedTuple):
     rewrite: str
     file: str
     line: int
-    code: bytes  # of that line, by which the same change is known in a later round
     edit: Edit
     source: PythonFile | None  # a shell script has none
-
-    @property
-    def key(self) -> tuple[str, str, bytes]:
-        """Return what it has in common with the same change to a later version of its file."""
-        return self.rewrite, self.file, self.code
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,10 +70,9 @@ class Patch:
             if (has_a_finding or not rewrite.needs_a_finding) and re.search(rewrite.hint.encode(), content)
         }
         source = None if is_shell or not rewrites else self._parsed(file, project)
-        lines = content.splitlines()
         for name, rewrite in rewrites.items() if source or is_shell else ():
             for edit in rewrite.edits(source or content):
-                yield Hunk(name, file, edit.line, lines[edit.line - 1].strip(), edit, source)
+                yield Hunk(name, file, edit.line, edit, source)
 
     def _parsed(self, file: str, project: Project) -> PythonFile | None:
         try:

@@ -60,19 +60,29 @@ def port_of_program(
     repositories = [str(folder) for folder in (Path.cwd(), *Path.cwd().parents) if (folder / ".git").exists()]
     folders = [".", *repositories[:1], *(os.path.dirname(os.path.realpath(script)) for script in scripts[:1])]
     dropped: list[tuple[Hunk, str]] = []
+    given_up: list[tuple[Patch, Hunk]] = []  # each with the code that it was for
     with Prover(program, target, builds, options, watched) as prover:
         trial = prover.first_trial(lambda loaded: empty_patch([*loaded, *scripts], folders))
         for safeties in ([Safety.SAFE, Safety.UNSAFE], [Safety.FOR_SPEED]) if unsafe else ([Safety.SAFE],):
             settled: Collection[str] = ()
             for _ in range(_MOST_ROUNDS):
-                given_up = {change.key for change, _ in dropped}
-                if not (changes := [one for one in _possible(trial, safeties, settled) if one.key not in given_up]):
+                if not (changes := _untried(_possible(trial, safeties, settled), trial.patch, given_up)):
                     break
-                trial, faulty = prover.proved(trial, changes)
+                before, (trial, faulty) = trial.patch, prover.proved(trial, changes)
+                given_up += [(before, change) for change, _ in faulty]
                 dropped, settled = [*dropped, *faulty], trial.patch.after.keys() - {one.file for one in changes}
     reason = trial.traces[0].porting_reason if trial.traces[0].porting == "assumed" else ""
     withheld = 0 if unsafe else len(_possible(trial, _NOT_SAFE))
     return Port(trial.patch, trial.verdict, dropped, withheld, prover.files_read, reason)
+
+
+def _untried(changes: list[Hunk], patch: Patch, given_up: list[tuple[Patch, Hunk]]) -> list[Hunk]:
+    """Return the changes that no earlier round has dropped. Other changes may have moved their lines since."""
+    for earlier, old in given_up:
+        lines = patch.lines_since(earlier)
+        same = old.rewrite, lines.of_old((old.file, old.line))
+        changes = [one for one in changes if (one.rewrite, lines.of_new((one.file, one.line))) != same]
+    return changes
 
 
 def _possible(trial: Trial, safeties: Collection[Safety], settled: Collection[str] = ()) -> list[Hunk]:

@@ -62,6 +62,9 @@ def on_mps(faulty, fixed):
 
 
 CASES = [
+    Case("nn.GRU(4, 4).npu().bfloat16()(x.bfloat16())", "nn.GRU(4, 4).npu()(x)"),
+    Case("nn.LSTM(4, 4).npu().bfloat16()(x.bfloat16())", "nn.LSTM(4, 4).npu()(x)"),
+    Case("torch._foreach_div_([torch.ones(2).double().npu()], [2.0])", "torch._foreach_div_([x], [2.0])"),
     # Leftovers of CUDA
     Case("torch.ones(2, device='cuda')", "torch.ones(2, device=x.device)"),
     Case("x.cuda()", "x.npu()"),
