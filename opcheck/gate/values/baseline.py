@@ -82,7 +82,8 @@ class Baseline:
 
     def _first_true_effect(self, flows: list[Flow], lines: LineMap) -> tuple[Effect | None, str, tuple[Place, ...]]:
         """Return the first effect that the job does not have on itself, why another does not count, and its timers."""
-        effects = sorted((one for flow in flows for one in flow.effects), key=lambda one: one.parting.position)
+        effects = [one for flow in flows for one in flow.effects]
+        effects.sort(key=lambda one: (one.parting.is_received, one.parting.position))
         doubt, timers = "", list[Place]()
         for effect in effects:
             where = "{}:{}".format(*effect.parting.blamed.user)

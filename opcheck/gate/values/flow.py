@@ -38,6 +38,7 @@ class Parting:
     missing: Record | None  # a call that only the baseline made on the way
     is_random: bool = False  # both runs drew random numbers on the way
     is_handed_in: bool = False  # the program gave torch other Python numbers
+    is_received: bool = False  # it was first seen after a collective, so it may have begun in another rank
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class _Known:
     parting: Parting | None = None
     excess: float = 0  # the error that the parting has caused here
     is_mixed: bool = False  # since the parting, it has met a tensor that comes from elsewhere
+    is_received: bool = False  # a collective has written it since the runs last met
     detour: Record | None = None  # the call to blame, among those since then that only this run made
     draws: bool = False  # on that detour
     narrowed_at: frozenset[Place] = frozenset()  # the lines on its way at which only the baseline had float64
@@ -123,6 +125,7 @@ class Flow:
             if value:
                 joined.tolerance = max(joined.tolerance, value.tolerance)
                 joined.draws |= value.draws
+                joined.is_received |= value.is_received
                 joined.narrowed_at = _union(joined.narrowed_at, value.narrowed_at)
                 if value.parting and not (joined.parting and joined.parting.position <= value.parting.position):
                     joined.parting, joined.excess = value.parting, value.excess
@@ -195,7 +198,7 @@ class Flow:
         if is_narrowed or any(one and one.summary and one.summary.dtype in NARROWER and one.error for one in inputs[1]):
             given.narrowed_at = _union(given.narrowed_at, frozenset([right.user]))
         if not before.sketch or not after.sketch:
-            return given
+            return replace(given, is_received=given.is_received or UNKNOWN_SLOT in right.inputs)
         tolerance, error = max(map(tolerance_of, (before.dtype, after.dtype))), error_between(before, after)
         self._tolerance = max(self._tolerance, tolerance)
         value = _Known(min(error, 1), tolerance, narrowed_at=given.narrowed_at, summary=before)
@@ -218,7 +221,7 @@ class Flow:
             blamed = ours.detour or right
             is_handed_in = right.op in _TAKE_NUMBERS and not right.inputs and left.arguments != right.arguments
             measured = before, after, error, allowed, self._position
-            parting = Parting(blamed, right, *measured, theirs.detour, is_random, is_handed_in)
+            parting = Parting(blamed, right, *measured, theirs.detour, is_random, is_handed_in, given.is_received)
         if is_explained:
             self._anywhere = max(self._anywhere, value.error)
             for one in filter(None, (*inputs[0], *inputs[1])):
