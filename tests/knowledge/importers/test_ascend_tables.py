@@ -87,7 +87,8 @@ def test_targets_from_one_s_own_tables():
     report = json.loads(Path("out.json").read_text())
     a2, a3 = ({cell: status.partition("/")[0] for cell, status in statuses(report, at).items()} for at in (0, 1))
     assert a2["sin", "float32"] == a2["sin", "bfloat16"] == "supported"  # aliases join; `.out` serves the plain form
-    assert (a2["sin", "float16"], a2["sin", "float64"], a2["sin", "uint16"]) == ("unknown", "unknown", "unsupported")
+    assert (a2["sin", "float64"], a2["sin", "uint16"]) == ("unknown", "unsupported")
+    assert a2["sin", "float16"] == "supported"  # the table leaves it out, but the vendor keeps a test of it
     assert a2["cos", "float32"] == "fallback"  # the kernel list outranks the table
     assert (a2["tan", "float32"], a2["tan", "float64"], a3["tan", "float32"]) == ("supported", "unknown", "unknown")
     assert a2["mm", "int64"] == "unsupported"
