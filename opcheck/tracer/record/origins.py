@@ -72,19 +72,23 @@ class Origins:
 
     def note(self, call: TracedCall, lines: tuple[Place, Place | None] | None = None, widened: bool = False) -> None:
         """Tag each result of a call that has an unusual dtype with where that comes from."""
+        given: dict[tuple[torch.dtype, ...], tuple[Birthplaces, set[int]]] = {}  # a foreach call has hundreds of each
         for output in (output for output in call.outputs if output.dtype not in USUAL):
             old, kin = self._tags.of(output), WIDE if output.dtype in WIDE else (output.dtype,)
-            sources = call.models or (
-                [] if call.names_a_dtype else call.inputs
-            )  # a dtype that is named overrules theirs
-            born_at = joined(*(self._tags.of(tensor).born_at for tensor in sources if tensor.dtype in kin))
-            is_a_view = any(storages.share_memory(output, tensor) for tensor in call.inputs if tensor.dtype in kin)
+            born_at, addresses = given[kin] = given.get(kin) or self._given_to(call, kin)
+            is_a_view = storages.storage_address(output) in addresses
             if old.born_at and is_a_view and not (call.is_a_conversion and call.names_a_dtype):
                 continue
             born_at = born_at or self._birth_in(call, output.dtype, lines or self._places.here())
             call.may_repeat = call.may_repeat and not (is_a_view and born_at != old.born_at)
             is_wide = (old.widened if is_a_view and old.born_at else widened or old.widened) and output.dtype in WIDE
             self._tags.put(output, dataclasses.replace(old, born_at=born_at, widened=is_wide))
+
+    def _given_to(self, call: TracedCall, kin: tuple[torch.dtype, ...]) -> tuple[Birthplaces, set[int]]:
+        """Return the birthplaces and the memory of a call's inputs of these dtypes."""
+        sources = call.models or ([] if call.names_a_dtype else call.inputs)  # a dtype that is named overrules theirs
+        born_at = joined(*(self._tags.of(tensor).born_at for tensor in sources if tensor.dtype in kin))
+        return born_at, {storages.storage_address(tensor) for tensor in call.inputs if tensor.dtype in kin}
 
     def _birth_in(self, call: TracedCall, dtype: torch.dtype, lines: tuple[Place, Place | None]) -> Birthplaces:
         given = (*call.args, *call.kwargs.values())
