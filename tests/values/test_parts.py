@@ -11,6 +11,7 @@ from opcheck.core.values import Record
 from opcheck.gate.values.alignment import aligned
 from opcheck.gate.values.errors import error_between
 from opcheck.gate.values.lines import LineMap
+from opcheck.tracer.profiles.attention_formula import attend
 from opcheck.tracer.values.summaries import summary_of
 
 pytestmark = pytest.mark.every_torch
@@ -70,3 +71,11 @@ def test_a_line_keeps_its_key_when_others_are_added_and_removed(seed):
     assert len({lines.of_old(("a.py", old.index(line) + 1)) for line in set(old) & set(new)}) == len(
         set(old) & set(new)
     )
+
+
+def test_the_formula_of_attention_has_the_values_and_the_gradient_of_torch_s():
+    torch.manual_seed(0)
+    x, seen = torch.randn(2, 2, 6, 8, requires_grad=True), torch.ones(6, 6, dtype=torch.bool).tril()
+    results = attend(x, x, x, 8**-0.5, ~seen)[0], torch.nn.functional.scaled_dot_product_attention(x, x, x, seen)
+    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*(torch.autograd.grad(one.square().sum(), x) for one in results), atol=1e-4, rtol=1e-4)

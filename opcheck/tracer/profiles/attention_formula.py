@@ -28,7 +28,8 @@ def attend(
         scores = scores if hidden is None else scores.masked_fill(hidden, -torch.inf)
         most = scores.detach().amax(-1, keepdim=True).nan_to_num(neginf=0)
         total = (weights := (scores - most).exp()).sum(-1, keepdim=True)
-        return (functional.dropout(weights / total.clamp(min=1), dropout) @ value).to(query.dtype), most, total
+        shares = weights / total.masked_fill(total == 0, 1)  # a clamp at 1 would cut a lone key's gradient
+        return (functional.dropout(shares, dropout) @ value).to(query.dtype), most, total
 
 
 def outside_the_band(like: torch.Tensor, keys: int, before: int | None, after: int | None, shift: int) -> torch.Tensor:
