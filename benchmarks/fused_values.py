@@ -21,6 +21,7 @@ import torch
 from opcheck.gate.inputs import job_for
 from opcheck.gate.values.errors import tolerance_of
 from opcheck.knowledge.targets import find_bundled
+from opcheck.torch_tools.tensors import dtype_name
 from opcheck.tracer.profiles.npu import fused
 from opcheck.tracer.profiles.npu.formulas import TRUE_VALUES
 from opcheck.tracer.run import Run
@@ -44,7 +45,7 @@ class Judge:
         if self.is_made_up or not self.called or isinstance(one, torch.Size | int | str | torch.dtype):
             return
         pair = [torch.as_tensor(value).detach().cpu() for value in (one, other)]
-        tolerance = max(tolerance_of(str(value.dtype).removeprefix("torch.")) for value in pair)
+        tolerance = max(tolerance_of(dtype_name(value.dtype)) for value in pair)
         one, other = (value.double().flatten() for value in pair)
         error = float((one - other).norm() / one.norm().clamp(min=1e-30)) if one.shape == other.shape else 1
         agrees = error <= max(tolerance, self.tolerance)
@@ -56,7 +57,7 @@ class Judge:
     def noting(self, real):
         def has_true_values(name, schema, given):
             first = next(iter(given.values()))
-            self.tolerance = tolerance_of(str(getattr(first, "dtype", "torch.float16")).removeprefix("torch."))
+            self.tolerance = tolerance_of(dtype_name(getattr(first, "dtype", torch.float16)))
             self.called.add(name)
             return real(name, schema, given)
 

@@ -1,11 +1,9 @@
 """The user's files, as they are and as they would be. Nothing here but `write` touches the disk."""
 
-import ast
 import dataclasses
 import difflib
 import os
 import re
-import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +16,7 @@ from opcheck.fix.apply import edited_python, edited_script
 from opcheck.fix.edits import Edit
 from opcheck.fix.rewrites import Safety, all_rewrites
 from opcheck.fix.source import Project, PythonFile
+from opcheck.gate.scan.syntax import parsed_as_it_is
 from opcheck.gate.values.lines import LineMap
 
 MAX_FILE_BYTES = 2 * MIB
@@ -138,9 +137,7 @@ def empty_patch(files: Iterable[str | Path], folders: Sequence[str | Path]) -> P
 def _check_depth(content: bytes) -> None:
     """Raise an error for code that is too deep for Python. LibCST's parser has no such limit, and would crash."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            ast.parse(content)
+        parsed_as_it_is(content)
     except SyntaxError as error:  # LibCST may know a newer syntax
         if "too many" in error.msg:
             raise RecursionError from error

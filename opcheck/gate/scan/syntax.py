@@ -5,18 +5,26 @@ import symtable
 import warnings
 
 
-def parsed(source: str | bytes) -> ast.Module:
-    """Return the syntax tree of source. Raise SyntaxError if no release of Python 3 would take it."""
+def parsed_as_it_is(source: str | bytes) -> ast.Module:
+    """Return the syntax tree of source that this Python takes."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # such as a bad escape, which is not ours to report
-        try:
-            return ast.parse(source)
-        except SyntaxError:
-            from opcheck.gate.scan.newer_syntax import in_older_syntax  # its parser is slow to import
+        return ast.parse(source)
 
-            if (older := in_older_syntax(source)) is None:
-                raise
-            return ast.parse(older)
+
+def parsed(source: str | bytes) -> ast.Module:
+    """Return the syntax tree of source. Raise SyntaxError if no release of Python 3 would take it."""
+    try:
+        return parsed_as_it_is(source)
+    except SyntaxError:
+        from opcheck.gate.scan.newer_syntax import in_older_syntax  # its parser is slow to import
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            older = in_older_syntax(source)
+        if older is None:
+            raise
+        return parsed_as_it_is(older)
 
 
 def check_syntax(source: bytes) -> None:
