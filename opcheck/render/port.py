@@ -95,7 +95,8 @@ def _proof(port: Port) -> Iterator[str]:
         word = "not proved" if comparison.status != "same" else "proved"
         gate = f"{totals.blocking:,} blocking, {plural(totals.warnings, 'warning')}, {totals.unknown:,} unknown"
         numbers = comparison_in_words(comparison, "the original on CUDA", with_limit=False)
-        yield f"{word} on {target.name} ({target.how_known}): no blocking finding is new ({gate}); values: {numbers}"
+        where = f"in a rehearsal for {target.name} (its table is {target.how_known})"
+        yield f"{word} {where}: no blocking finding is new ({gate}); values: {numbers}"
     yield "note: that holds for the lines that this run reached, on emulated cards, without a kernel's own rounding"
 
 
