@@ -188,6 +188,14 @@ for _ in range(5):
 """,
     "memory that is not set": "y = torch.empty(8, 64, device=device)\ny[:] = x\nprint(y.sum().item())",
     "a timer": "print(x.sum().item(), torch.tensor([RUN / 7, 1], device=device).mean().item())",
+    "a stub's own calls on the user's line": HEADS
+    + """
+if on_npu:
+    attend = lambda *x: F.scaled_dot_product_attention(*(one.transpose(1, 2) for one in x)).transpose(1, 2)
+else:
+    from flash_attn import flash_attn_func as attend
+print(attend(q, k, v).float().square().sum().item())
+""",
     "a harmless float64": "print(x.double().square().sum().item())",
 }
 

@@ -28,6 +28,7 @@ from opcheck.tracer.values.training import Training
 Handler = Callable[..., Any]
 # An optimizer is judged by the weights that it leaves, and a scaler by the gradients.
 _JUDGED_AS_A_WHOLE = ("torch.optim.", "torch.amp.", scaler_class().__module__)
+_FORMULAS = (".attention_formula", ".attention_values")
 _DRAWS = re.compile(r"rand|normal_?$|uniform|bernoulli|multinomial|poisson|exponential_|cauchy|geometric|orthogonal")
 _PLAIN = (bool, int, float, complex, torch.dtype, type(None), type(...))
 _LARGEST_AFTER_A_WRITE = 2**16  # elements; a larger tensor is not summarised again for each item that is set
@@ -74,8 +75,11 @@ def noting_values(handler: Handler, emulation: Emulation) -> Handler:
         result = handler(mode, function, types, args, kwargs)
         if narrows and type(result) is torch.Tensor:
             result = narrowed(cards, narrows, args, result, functools.partial(handler, mode))
-        if not _is_noted() or str(sys._getframe(1).f_globals.get("__name__")).startswith(_JUDGED_AS_A_WHOLE):
+        caller = str(sys._getframe(1).f_globals.get("__name__"))
+        if not _is_noted() or caller.startswith(_JUDGED_AS_A_WHOLE):
             return result
+        if caller.endswith(_FORMULAS):  # it must not be paired with a call of the user's on the same line
+            name = f"the stub's {name}"
         try:
             if sort is _Sort.BACKWARD:
                 training.note_gradients()

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from opcheck.torch_tools import modes
 from opcheck.tracer.profiles.attention_formula import attend, outside_the_band
 
 
@@ -40,7 +41,8 @@ def _flash_in_a_row(
     **kwargs: Any,
 ) -> torch.Tensor:
     """Its tensors are [tokens, heads, width], with one sequence after another."""
-    spans = zip(pairwise(cu_seqlens_q.tolist()), pairwise(cu_seqlens_k.tolist()), strict=True)
+    with modes.only_torch_s_kernels():  # the program itself reads nothing here
+        spans = zip(pairwise(cu_seqlens_q.tolist()), pairwise(cu_seqlens_k.tolist()), strict=True)
     parts = ((q[None, slice(*rows)], k[None, slice(*columns)], v[None, slice(*columns)]) for rows, columns in spans)
     return torch.cat([_flash(*part, *args, **kwargs)[0] for part in parts])
 
