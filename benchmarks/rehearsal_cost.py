@@ -36,7 +36,7 @@ def seconds_of(way: str, code: str) -> float:
         from opcheck.rehearsal.run import Rehearsal
 
         with Rehearsal(may_mount=way == "mounts") as rehearsal:
-            rehearsal.start(command, os.environ, (), ())
+            rehearsal.start(command, os.environ)
             if rehearsal.wait() or rehearsal.is_mounted != (way == "mounts"):
                 sys.exit(f"the job did not run with {way}")
             rehearsal.finish()

@@ -8,7 +8,7 @@ import typer
 from opcheck.cli import overwrites
 from opcheck.cli.options import Names, format_option, option, target_names
 from opcheck.cli.output import note
-from opcheck.cli.programs import Cards, Have, MaxCalls, Module, check_can_rehearse
+from opcheck.cli.programs import Allow, Cards, Have, MaxCalls, Module, check_can_rehearse, chosen_program
 from opcheck.core.errors import OpcheckError, unknown_name
 from opcheck.core.files import check_writable, write_atomically
 from opcheck.core.text import split_commas
@@ -32,6 +32,7 @@ def fix(
     ] = False,
     exclude: Annotated[Names, option("--exclude", "GLOB", "Leave these files of a folder alone.")] = None,
     have: Have = None,
+    allow: Allow = None,
     cards: Cards = 1,
     max_calls: MaxCalls = None,
     format: Annotated[str | None, format_option(FORMATS)] = None,
@@ -50,7 +51,6 @@ def fix(
     """
     from opcheck.fix.port import port_of_folder, port_of_program
     from opcheck.gate.inputs import is_a_folder
-    from opcheck.gate.program import program_from
     from opcheck.knowledge.targets import load_targets
     from opcheck.knowledge.uses import parse_builds
     from opcheck.render import port as wording
@@ -77,7 +77,8 @@ def fix(
         check_can_rehearse()
         builds, limits = list(parse_builds(split_commas(have))), {"cards": cards, "max_calls": max_calls}
         watched = overwrites.holding_other_content([output] if output else [])
-        port = port_of_program(program_from(words, module), chosen[0], unsafe, builds, limits, watched)
+        to_run = chosen_program(words, module, None, None, False, allow)
+        port = port_of_program(to_run, chosen[0], unsafe, builds, limits, watched)
         if port.files_read:
             raise overwrites.refusal_for(port.files_read)
     results = {"diff": wording.diff(port), "json": wording.as_json(port, write).encode()}

@@ -7,6 +7,7 @@ from opcheck.cli import overwrites
 from opcheck.cli.options import Names, Outputs, format_option, option, statuses, target_names
 from opcheck.cli.output import Output, note, paths_or_names
 from opcheck.cli.programs import (
+    Allow,
     Cards,
     Have,
     KeepWrites,
@@ -95,6 +96,7 @@ def gate(
     porting: PortingOption = "auto",
     have: Have = None,
     keep_writes: KeepWrites = False,
+    allow: Allow = None,
     cards: Cards = 1,
     max_calls: MaxCalls = None,
     max_seconds: MaxSeconds = None,
@@ -104,8 +106,8 @@ def gate(
     """Find what would stop a program on a target.
 
     The program runs unmodified and sees the target's device, which is emulated if it is absent. The run is a rehearsal,
-    which leaves your files as they were. The program's own output goes to standard error. The exit code is 1 if a
-    finding blocks, and 2 if the program fails or nothing could be checked.
+    which changes none of your files and no server. The program's own output goes to standard error. The exit code is 1
+    if a finding blocks, and 2 if the program fails or nothing could be checked.
 
     \b
       opcheck gate train.py --target npu
@@ -124,6 +126,7 @@ def gate(
     from opcheck.gate.writes import Writes
     from opcheck.knowledge.targets import load_targets
     from opcheck.knowledge.uses import parse_builds
+    from opcheck.rehearsal.refusals import Refusals
 
     names, words = paths_or_names(target), program or []
     if not names:
@@ -144,18 +147,17 @@ def gate(
         if compares:
             raise OpcheckError(f"--compare and --baseline need a program to run, and {words[0]} is only read")
         overwrites.check_replaces_no_input(out.files, files_behind(words[0], stored))
-        traces, writes, read = with_builds(stored, builds), Writes(), set()
+        traces, writes, refusals, read = with_builds(stored, builds), Writes(), Refusals(), set()
     else:
-        chosen = chosen_program(words, module, model, dtype, trust_remote_code)
+        chosen = chosen_program(words, module, model, dtype, trust_remote_code, allow)
         limits = {"no_weights": no_weights, "cards": cards, "max_calls": max_calls, "max_seconds": max_seconds}
         before = baseline_program(baseline, words, module) if baseline is not None else None
         limits["compares"] = compares
         with launcher_for(chosen, keep_writes, out.files) as launcher:
             traces = traces_of(launcher.trace, targets, builds, porting=choice, **limits)
-            read = launcher.files_read
             if compares:
-                comparisons = compared_values(chosen, before, traces, targets, out.files, read, limits)
-            writes = launcher.settle_writes()
+                comparisons = compared_values(chosen, before, traces, targets, out.files, launcher, limits)
+            writes, refusals, read = launcher.settle_writes(), launcher.refusals, launcher.files_read
         out.files = {path: kind for path, kind in out.files.items() if path not in read}
     verdict = check(traces, targets, blocking, accepted, room, speed, comparisons)
     if waivers and write_waivers:
@@ -163,7 +165,7 @@ def gate(
         add_waivers(waivers, new)
         note(f"added {plural(len(new), 'waiver')} to {waivers}; give each a reason, and pass --waivers {waivers}")
         verdict = check(traces, targets, blocking, [*accepted, *new], room, speed, comparisons)
-    verdict = replace(verdict, writes=writes)
+    verdict = replace(verdict, writes=writes, refusals=refusals)
     out.write(lambda kind, width: render_as("verdicts", kind, verdict, View(width, list_unknown or verbose, verbose)))
     if read:
         raise overwrites.refusal_for(read)

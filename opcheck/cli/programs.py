@@ -11,6 +11,7 @@ from opcheck.cli.options import Names, option
 from opcheck.cli.overwrites import holding_other_content
 from opcheck.core.errors import OpcheckError
 from opcheck.core.job import PORTING_CHOICES
+from opcheck.core.text import split_commas
 
 if TYPE_CHECKING:
     from opcheck.core.report import Target
@@ -35,6 +36,9 @@ KeepWrites = Annotated[
     bool,
     typer.Option("--keep-writes", help="Keep what the program writes. Made-up values never replace a file."),
 ]
+Allow = Annotated[
+    Names, option("--allow", "HOST[:PORT]", "Let the program change this server, or reach the socket at this path.")
+]
 PortingOption = Annotated[
     str,
     option(
@@ -58,16 +62,19 @@ MaxSeconds = Annotated[
 
 
 def chosen_program(
-    words: list[str], module: str | None, model: str | None, dtype: str | None, trusts_code: bool
+    words: list[str], module: str | None, model: str | None, dtype: str | None, trusts_code: bool, allow: Names
 ) -> "Program":
     """Return the program or the model that the options name."""
     from opcheck.gate.program import model_program, program_from
+    from opcheck.rehearsal.firewall.allowed import parse_server
 
+    allowed = tuple(map(parse_server, split_commas(allow)))
     if model and (words or module):
         raise OpcheckError("--model needs no program, so name either a model or a program")
     if dtype and not model:
         raise OpcheckError("--dtype is for --model; a program chooses its own dtypes")
-    return model_program(model, dtype, trusts_code) if model else program_from(words, module)
+    program = model_program(model, dtype, trusts_code) if model else program_from(words, module)
+    return program._replace(allowed=allowed)
 
 
 def check_can_rehearse() -> None:
@@ -92,20 +99,21 @@ def compared_values(
     traces: "Mapping[str, Trace]",
     targets: "Sequence[Target]",
     outputs: Iterable[Path],
-    read: set[Path],
+    first: "Launcher",
     limits: Mapping[str, object],
 ) -> "dict[str, Comparison]":
-    """Return how each target's values compare with CUDA's. `read` gains the outputs that the baseline reads."""
+    """Return how each target's values compare with CUDA's. `first` learns what the baseline read and tried."""
     from opcheck.gate.inputs import baseline_job
     from opcheck.gate.values.baseline import Baseline, comparisons_of
     from opcheck.gate.values.lines import LineMap
     from opcheck.gate.verdict import check, is_of_float64
 
     needs_float32 = any(map(is_of_float64, check(traces, targets).findings))
-    with launcher_for(before[0] if before else program, False, outputs) as launcher:
+    with launcher_for(before[0]._replace(allowed=program.allowed) if before else program, False, outputs) as launcher:
         baseline = Baseline(launcher, baseline_job(**limits), LineMap(scripts=before[1]) if before else None)
         comparisons = comparisons_of(baseline, traces, needs_float32)
-        read |= launcher.files_read
+        first.files_read |= launcher.files_read
+        first.refusals.add(launcher.refusals)
         if before and not any(trace.no_weights for trace in traces.values()) and baseline.trace.failure:
             failure = ": ".join(filter(None, (baseline.trace.failure, baseline.trace.message)))
             raise OpcheckError(f"the baseline {before[0].name} did not run to its end: {failure}")

@@ -7,6 +7,7 @@ from opcheck.cli import overwrites
 from opcheck.cli.options import Names, option, target_names
 from opcheck.cli.output import note
 from opcheck.cli.programs import (
+    Allow,
     Cards,
     Have,
     KeepWrites,
@@ -49,6 +50,7 @@ def trace(
     porting: PortingOption = "auto",
     have: Have = None,
     keep_writes: KeepWrites = False,
+    allow: Allow = None,
     cards: Cards = 1,
     max_calls: MaxCalls = None,
     max_seconds: MaxSeconds = None,
@@ -56,13 +58,13 @@ def trace(
     """Save a program's calls, to gate or replay later.
 
     The trace holds shapes, dtypes, rounded numbers and relative paths, but no weights, data or arguments. The run is a
-    rehearsal, which leaves your files as they were.
+    rehearsal, which changes none of your files and no server.
     """
     from opcheck.gate.inputs import traces_of
     from opcheck.gate.porting import parse_porting
     from opcheck.knowledge.targets import load_targets
     from opcheck.knowledge.uses import parse_builds
-    from opcheck.render.verdict_words import what_was_written
+    from opcheck.render.write_words import what_was_written
 
     check_writable(output)
     if output.suffix.lower() in (".py", ".ipynb", ".sh"):
@@ -71,7 +73,7 @@ def trace(
     targets = load_targets([target]).targets[:1] if target else [None]
     builds, choice = parse_builds(split_commas(have)), parse_porting(porting)
     limits = {"no_weights": no_weights, "cards": cards, "max_calls": max_calls, "max_seconds": max_seconds}
-    chosen = chosen_program(program or [], module, model, dtype, trust_remote_code)
+    chosen = chosen_program(program or [], module, model, dtype, trust_remote_code, allow)
     with launcher_for(chosen, keep_writes, [output]) as launcher:
         (traced,) = traces_of(launcher.trace, targets, builds, porting=choice, **limits).values()
         written = what_was_written(launcher.settle_writes())
@@ -81,7 +83,7 @@ def trace(
         traced.save(output)
         distinct = len({(call.op, call.dtype) for call in traced.calls})
         note(f"saved {plural(distinct, 'distinct call')} to {output}")
-    for line in (*written, *traced.notes):
+    for line in (*launcher.refusals.in_words(), *written, *traced.notes):
         note(line)
     if traced.failure:
         raise OpcheckError(traced.failure)

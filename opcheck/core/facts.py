@@ -138,6 +138,31 @@ class RefusedByMounts(Fact):
 
 
 @dataclass(frozen=True)
+class DownloadStarted(Fact):
+    """The process has begun to read an HTTP response."""
+
+    first_bytes: str  # in hexadecimal digits; it is empty if the bytes cannot be seen
+
+
+@dataclass(frozen=True)
+class DownloadEnded(Fact):
+    """The process has read a response to its end."""
+
+    first_bytes: str
+    size: int
+    crc: int
+
+
+@dataclass(frozen=True)
+class HubFileDownloaded(Fact):
+    """A hub's client has written this file, and has returned without an error."""
+
+    path: str
+    size: int
+    crc: int
+
+
+@dataclass(frozen=True)
 class ProfileShown(Fact):
     device: str
 

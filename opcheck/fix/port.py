@@ -13,6 +13,7 @@ from opcheck.fix.source import Project
 from opcheck.gate.program import Program
 from opcheck.gate.scan.files import files_read_in, is_excluded
 from opcheck.gate.verdict import Verdict
+from opcheck.rehearsal.refusals import Refusals
 
 _MOST_ROUNDS = 6
 _NOT_SAFE = (Safety.UNSAFE, Safety.FOR_SPEED)
@@ -27,6 +28,7 @@ class Port(NamedTuple):
     withheld: int = 0  # the unsafe changes that were not asked for
     files_read: Collection[Path] = ()  # those of the watched ones that the program reads
     needs_transfer: str = ""  # why the patched code still does not run on the target as it is
+    refusals: Refusals | None = None  # of all its runs
 
     @property
     def exit_code(self) -> int:
@@ -73,7 +75,7 @@ def port_of_program(
                 dropped, settled = [*dropped, *faulty], trial.patch.after.keys() - {one.file for one in changes}
     reason = trial.traces[0].porting_reason if trial.traces[0].porting == "assumed" else ""
     withheld = 0 if unsafe else len(_possible(trial, _NOT_SAFE))
-    return Port(trial.patch, trial.verdict, dropped, withheld, prover.files_read, reason)
+    return Port(trial.patch, trial.verdict, dropped, withheld, prover.files_read, reason, prover.refusals)
 
 
 def _untried(changes: list[Hunk], patch: Patch, given_up: list[tuple[Patch, Hunk]]) -> list[Hunk]:

@@ -57,6 +57,7 @@ class Prover(contextlib.ExitStack):
         self._options, self._trials = {**options, "compares": True}, 0
         self._launcher = self.enter_context(Launcher(program, watched=watched))
         self.files_read = self._launcher.files_read
+        self.refusals = self._launcher.refusals
         self._baseline = Baseline(self._launcher, baseline_job(**self._options))
 
     def first_trial(self, patch_for: Callable[[Sequence[str]], Patch]) -> Trial:
@@ -64,7 +65,8 @@ class Prover(contextlib.ExitStack):
         on_cuda = self._baseline.trace
         if on_cuda.failure:
             failure = ": ".join(filter(None, (on_cuda.failure, on_cuda.message)))
-            raise OpcheckError(f"no patch can be proved, since even as CUDA would run it, {failure}")
+            lines = [f"no patch can be proved, since even as CUDA would run it, {failure}", *self.refusals.in_words()]
+            raise OpcheckError("\n  ".join(lines))
         (trace,) = self._traces(self._launcher, self._targets[:1])
         comparisons = [self._baseline.compare(one) for one in (trace, on_cuda)]
         names = [target.name for target in self._targets]
@@ -121,6 +123,7 @@ class Prover(contextlib.ExitStack):
             traces = self._traces(launcher, self._targets)
             by_name = {target.name: trace for target, trace in zip(self._targets, traces, strict=True)}
             comparisons = {name: self._baseline.compare(trace, patch.lines_since()) for name, trace in by_name.items()}
+        self.refusals.add(launcher.refusals)
         return Trial(patch, check(by_name, self._targets, speed=True, comparisons=comparisons), traces)
 
     def _traces(self, launcher: Launcher, targets: Sequence[Target]) -> list[Trace]:

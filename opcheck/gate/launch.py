@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from opcheck.core import facts
 from opcheck.core.job import STARTED_AT_VARIABLE, Job, traced_environment
 from opcheck.core.trace import Trace
-from opcheck.gate import processes, writes
+from opcheck.gate import processes
 from opcheck.gate.failures import Ending
 from opcheck.gate.job_facts import JobFacts, read_facts
 from opcheck.gate.porting import has_helped, second_job
@@ -23,9 +23,13 @@ from opcheck.gate.program import Program
 from opcheck.gate.records import assemble, in_order
 from opcheck.gate.scan import device_comparisons
 from opcheck.gate.watch import INTERRUPTED, watch
-from opcheck.gate.writes import Doubts, Writes
+from opcheck.gate.writes import Writes, writes_of
+from opcheck.gate.writes.choice import Doubts, RunWrites
+from opcheck.gate.writes.downloads import Downloads
 from opcheck.rehearsal.changes import PathChange
+from opcheck.rehearsal.refusals import Refusals
 from opcheck.rehearsal.run import Rehearsal
+from opcheck.rehearsal.scope import Folders
 from opcheck.rehearsal.store import new_store
 
 
@@ -34,8 +38,7 @@ class _FinishedRun(NamedTuple):
 
     trace: Trace
     said: JobFacts
-    changes: list[PathChange]
-    doubts: Doubts
+    writes: RunWrites
     rehearsal: Rehearsal
 
 
@@ -54,10 +57,14 @@ class Launcher(contextlib.ExitStack):
         `patched` holds the content that some files have for the program alone.
         """
         super().__init__()
-        self._program, self._keeps_writes, self._watched = program, keeps_writes, list(map(str, watched))
+        self._program = program
+        self._keeps_writes = keeps_writes
+        self._watched = list(map(str, watched))
         self._patched = patched or {}
-        self._runs: list[_FinishedRun] = []
+        self._runs: list[_FinishedRun] = []  # those whose traces count
+        self._downloaded: list[PathChange] = []  # by any run, also by one that was started again
         self.files_read: set[Path] = set()
+        self.refusals = Refusals()
 
     def trace(self, job: Job) -> Trace:
         """Return the program's trace. Its own output goes to standard error, so that it never mixes into a result."""
@@ -72,18 +79,23 @@ class Launcher(contextlib.ExitStack):
             first, run = run, self._contained_run(again)
             if not has_helped(first.trace, run.trace, first.said):
                 run = run._replace(trace=first.trace)
-        if self._runs or not self._keeps_writes:
+        if self._runs:  # only the first run has writes to keep
             run.rehearsal.close()
         self._runs.append(run)
         uses = in_order([*run.trace.uses, *(() if self._patched else device_comparisons(run.trace))])
         return replace(run.trace, uses=uses, is_model=self._program.is_model)
 
     def settle_writes(self) -> Writes:
-        """Return what the program wrote. If writes are kept, those of the first trace's run become real now."""
-        first = self._runs[0]
+        """Return what the program wrote. What is kept comes from the first trace's run, and becomes real now."""
+        first = self._runs[0].writes
         if self._keeps_writes:
-            return writes.let_through(first.changes, first.doubts, first.rehearsal.started_at)
-        return writes.discarded([change for run in self._runs for change in run.changes])
+            first.keep_all_that_is_safe()
+        else:
+            first.keep_temporary_files()
+        runs = [first] if self._keeps_writes else [run.writes for run in self._runs]
+        changes = [*self._downloaded, *(change for run in runs for change in run.changes)]
+        kept = first.kept | {change.path for change in self._downloaded}
+        return writes_of(changes, kept, first.reasons.values(), self._keeps_writes and first.doubts.made_up)
 
     def _contained_run(self, job: Job) -> _FinishedRun:
         """Run under mounts. If the job fails at something that only mounts refuse, run it without them."""
@@ -96,7 +108,8 @@ class Launcher(contextlib.ExitStack):
         return run
 
     def _run(self, job: Job, may_mount: bool) -> _FinishedRun:
-        program, rehearsal = self._program, self.enter_context(Rehearsal(may_mount))
+        program = self._program
+        rehearsal = self.enter_context(Rehearsal(may_mount, program.allowed))
         (settings := rehearsal.folder / "job.json").write_text(dataclasses.replace(job, started=time.time()).to_json())
         environment = traced_environment(os.environ, str(settings))
         environment[STARTED_AT_VARIABLE] = f"{program.name}:0" if program.is_model else ""
@@ -105,7 +118,7 @@ class Launcher(contextlib.ExitStack):
         older = processes.on_this_machine()
         if job.compares:
             environment.setdefault("PYTHONHASHSEED", "0")  # so that sets have one order
-        main = rehearsal.start(program.command, environment, program.own, self._watched, self._patched)
+        main = rehearsal.start(program.command, environment, self._watched, self._patched)
         ending = watch(main, rehearsal.wait, rehearsal.folder, older)
         self.files_read |= set(map(Path, rehearsal.files_read()))
         said = read_facts(rehearsal.folder)
@@ -115,7 +128,14 @@ class Launcher(contextlib.ExitStack):
         if job.compares:
             own_files = tuple(sorted({fact.file for fact in said.of(facts.OwnFileLoaded)}))
             trace = replace(trace, values=self._saved_values(said, rehearsal.folder), own_files=own_files)
-        return _FinishedRun(trace, said, rehearsal.finish(), _doubts(job, said, ending), rehearsal)
+        changes = rehearsal.finish()
+        self.refusals.add(rehearsal.refusals)
+        doubts = _doubts(job, said, ending, trace, rehearsal)
+        folders = Folders(environment, [*program.own, *self._patched])
+        writes = RunWrites(changes, folders, doubts, Downloads(said), rehearsal.started_at)
+        writes.keep_downloads()
+        self._downloaded += [change for change in changes if change.path in writes.kept]
+        return _FinishedRun(trace, said, writes, rehearsal)
 
     def _saved_values(self, said: JobFacts, folder: Path) -> tuple[facts.ValuesNoted, ...]:
         """Return a run's files of values, which now last as long as this context."""
@@ -123,13 +143,16 @@ class Launcher(contextlib.ExitStack):
         return tuple(dataclasses.replace(one, file=shutil.move(folder / one.file, store)) for one in latest.values())
 
 
-def _doubts(job: Job, said: JobFacts, ending: Ending) -> Doubts:
+def _doubts(job: Job, said: JobFacts, ending: Ending, trace: Trace, rehearsal: Rehearsal) -> Doubts:
     """A process that raised an error or was killed may have stopped in the middle of a file."""
     released = {fact.process for fact in said.of(facts.Released)}
     unended = {process for process in said.by_process if not said.of(facts.Ended, process)}
-    has_failed = [*said.of(facts.Raised), *said.of(facts.Missed)]
+    errors = [*said.of(facts.Raised), *said.of(facts.Missed)]
     return Doubts(
         made_up=job.no_weights or bool(said.of(facts.MadeUp)),
-        cut_short=ending.was_killed or bool(has_failed or ending.left_running or unended - released),
+        cut_short=ending.was_killed or bool(errors or ending.left_running or unended - released),
+        failed=bool(trace.failure or rehearsal.failed_processes - released),
         saved_from_an_emulated_card=bool(said.of(facts.SavedFromEmulatedCard)),
+        was_refused=bool(rehearsal.refusals.addresses),
+        has_used_network=rehearsal.has_used_network,
     )

@@ -15,6 +15,7 @@ from opcheck.core.dtypes import parse_dtypes
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import MAX_JSON_BYTES, read_bytes
 from opcheck.core.text import path_as_text
+from opcheck.rehearsal.firewall.allowed import Server
 
 _OUR_PROGRAMS = Path(__file__).parents[1] / "tracer" / "launch"
 _RUN_OTHER_CODE = ("pytest", "unittest", "torch", "accelerate", "coverage", "deepspeed")
@@ -26,6 +27,7 @@ class Program(NamedTuple):
     command: list[str]
     own: tuple[str, ...] = ()  # its script or its package, which is the user's own code even if it is installed
     is_model: bool = False
+    allowed: tuple[Server, ...] = ()  # the servers that the user lets it change
 
 
 def program_from(words: Sequence[str], module: str | None) -> Program:

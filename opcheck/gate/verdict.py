@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from opcheck.core.releases import series_of
@@ -23,6 +23,7 @@ from opcheck.knowledge.calls import as_run_on
 from opcheck.knowledge.installs import InstallPlan
 from opcheck.knowledge.switches import Switch, switch_for
 from opcheck.knowledge.targets import for_torch, resolver_for
+from opcheck.rehearsal.refusals import Refusals
 
 FORMAT = 1
 _NO_WEIGHTS = "large tensors had no real values, so branches that depend on values may differ in a real run"
@@ -58,6 +59,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     unchecked_limits: tuple[UncheckedLimit, ...] = ()
     notes: tuple[str, ...] = ()
     writes: Writes = Writes()  # of the run that made the trace, if the gate ran it
+    refusals: Refusals = field(default_factory=Refusals)  # of all its runs
     causes: tuple[Cause, ...] = ()
     installs: dict[str, InstallPlan] = {}  # for each Ascend target, by its name
     unlisted_slow: int = 0  # the findings of speed that were not asked for

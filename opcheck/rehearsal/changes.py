@@ -1,5 +1,6 @@
 """What a job changed: its version of each path that it touched, held against the real one."""
 
+import contextlib
 import filecmp
 import os
 import stat
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from opcheck.rehearsal.way import Way
 
+_ENOUGH_TO_TELL_TEXT = 2**16  # bytes
 _SMALL_FILE = 2**20  # bytes; small files are often made so quickly that their times are equal
 
 
@@ -21,6 +23,25 @@ class PathChange:
     source: str  # where the job's version can be read
     real: os.stat_result | None  # None if the job made it
     rehearsed: os.stat_result | None  # None if the job deleted it
+
+    @property
+    def is_file(self) -> bool:
+        """Return whether the job has left a regular file there."""
+        return self.rehearsed is not None and stat.S_ISREG(self.rehearsed.st_mode)
+
+    @property
+    def size(self) -> int:
+        return self.rehearsed.st_size if self.rehearsed else 0
+
+    def read(self, size: int) -> bytes:
+        """Return the first bytes of the job's file, or none if it cannot be read."""
+        with contextlib.suppress(OSError), open(self.source, "rb") as file:
+            return file.read(size)
+        return b""
+
+    def is_text(self) -> bool:
+        """Return whether the job has left a text file there, such as a log or a report."""
+        return self.is_file and b"\0" not in self.read(_ENOUGH_TO_TELL_TEXT)
 
 
 def changes_under(way: "Way") -> list[PathChange]:

@@ -14,7 +14,7 @@ from opcheck.rehearsal.changes import PathChange, is_folder
 
 def keep(changes: Sequence[PathChange]) -> None:
     """Apply changes that are in the order of their paths."""
-    files = [change for change in changes if change.rehearsed and _can_be_copied(change.rehearsed)]
+    files = [change for change in changes if can_be_copied(change)]
     # A file that became a folder, or the reverse, must go before its successor can come.
     swapped = {
         one.path for one in changes if one.real and one.rehearsed and is_folder(one.real) != is_folder(one.rehearsed)
@@ -50,8 +50,9 @@ def keep(changes: Sequence[PathChange]) -> None:
                 os.unlink(draft)
 
 
-def _can_be_copied(facts: os.stat_result) -> bool:
-    return stat.S_ISREG(facts.st_mode) or stat.S_ISLNK(facts.st_mode)
+def can_be_copied(change: PathChange) -> bool:
+    """Return whether the job has left a file or a link there."""
+    return change.is_file or (change.rehearsed is not None and stat.S_ISLNK(change.rehearsed.st_mode))
 
 
 def _nearest_folder(path: str) -> str:

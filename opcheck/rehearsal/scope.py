@@ -1,33 +1,32 @@
-"""Which folders keep a job's writes. All others are protected."""
+"""Says which paths a rehearsal protects, and which folders are temporary or hold downloads."""
 
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
+from enum import Enum, auto
 from pathlib import Path
 
-_SYSTEM_FOLDERS = ("/dev", "/proc", "/sys", "/run")  # devices, processes and sockets, which are nobody's documents
-_REMOVABLE_DISKS = "/run/media"
-_TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
-_INSIDE_A_HUB_CACHE = re.compile(r"/models--[^/]+--[^/]+/|/models--[^/]+/(blobs|snapshots|refs)/")
+SHARED_MEMORY = "/dev/shm"
+_KERNEL_FOLDERS = ("/proc", "/sys")  # they hold no files, and `machine.py` refuses a change to their settings
+_TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", SHARED_MEMORY)
+HUB_REPOSITORY = re.compile(r"/(models|datasets|spaces)--[^/]+(?=/(blobs|snapshots|refs|trees|\.no_exist)(/|$))")
 
 
 class Scope:
-    """The rule of the nearest folder holds for a path. A folder that is given as both kinds is protected."""
+    """Every path is protected but those that are given as kept. The rule of the nearest folder holds for a path."""
 
-    def __init__(self, kept: Iterable[str], protected: Iterable[str], caches: Iterable[str] = ()) -> None:
-        self._caches = tuple(map(os.path.realpath, caches))
-        self._absent_caches = [cache for cache in self._caches if not os.path.exists(cache)]
-        self._kept = {os.path.realpath(folder) for folder in (*kept, *self._caches) if os.path.isdir(folder)}
-        self._protected = {os.path.realpath(folder) for folder in ("/", *protected) if os.path.isdir(folder)}
-        self._kept -= self._protected
+    def __init__(self, kept: Iterable[str], protected: Iterable[str] = ()) -> None:
+        self._kept = {os.path.realpath(path) for path in (*_KERNEL_FOLDERS, *kept) if os.path.exists(path)}
+        self._protected = {"/", *protected}
 
     def protecting(self, folder: str) -> "Scope":
-        """Return this scope with one more protected folder."""
-        return Scope(self._kept, [*self._protected, folder], self._caches)
+        """Return this scope with a protected folder inside a kept one."""
+        return Scope(self._kept, [*self._protected, folder])
 
     def keeps(self, path: str) -> bool:
-        """Return whether writes to this path are real. The path must be absolute, and pass through no link."""
+        """Return whether the job gets the real path. The path must be absolute, and pass through no link."""
         while path not in self._protected:
             if path in self._kept:
                 return True
@@ -35,32 +34,60 @@ class Scope:
         return False
 
     def borders(self) -> list[str]:
-        """Return the folders whose rule differs from their parent's."""
+        """Return the paths whose rule differs from their folder's."""
         named = sorted(self._kept | self._protected)
-        return [folder for folder in named if self.keeps(folder) != self.keeps(os.path.dirname(folder))]
+        return [path for path in named if self.keeps(path) != self.keeps(os.path.dirname(path))]
 
-    def is_download(self, path: str) -> bool:
-        """Return whether a path is in a cache that was not there at the start, or that only the job knew of."""
-        if any(is_beneath(path, cache) for cache in self._absent_caches):
-            return True
-        found = _INSIDE_A_HUB_CACHE.search(path)
-        return found is not None and not any(f"{folder}/".startswith(path[: found.end()]) for folder in self._protected)
+
+class FolderKind(Enum):
+    """What a folder is for. That decides whether a new file in it is kept."""
+
+    ORDINARY = auto()
+    TEMPORARY = auto()
+    CACHE = auto()  # of downloads
+
+
+class Folders:
+    """The kinds of folder for a job that starts in the current one. The nearest folder with a kind decides."""
+
+    def __init__(self, environment: Mapping[str, str], own: Iterable[str]) -> None:
+        """`own` holds the job's script or its package."""
+        here = os.getcwd()
+        home = os.path.expanduser("~")
+        code = [path if os.path.isdir(path) else os.path.dirname(path) for path in map(os.path.realpath, own)]
+        repositories = [str(folder) for folder in Path(here).parents if (folder / ".git").exists()]
+        self.temporary = temporary_folders()
+        self._kinds = dict.fromkeys(self.temporary, FolderKind.TEMPORARY)
+        self._kinds |= dict.fromkeys(map(os.path.realpath, _download_caches(environment, home)), FolderKind.CACHE)
+        for folder in map(os.path.realpath, (home, sys.prefix, *code, *repositories)):
+            if folder not in map(os.path.realpath, _TEMPORARY_FOLDERS):
+                self._kinds[folder] = FolderKind.ORDINARY
+        self._kinds[here] = FolderKind.ORDINARY
+
+    def kind_of(self, path: str) -> FolderKind:
+        """Return the kind of folder that a path is in. Hugging Face's layout shows a cache that the job has chosen."""
+        repository = HUB_REPOSITORY.search(path)
+        while path not in self._kinds and path != "/":
+            if repository and len(path) == repository.end():
+                return FolderKind.CACHE
+            path = os.path.dirname(path)
+        return self._kinds.get(path, FolderKind.ORDINARY)
+
+
+def temporary_folders() -> list[str]:
+    """Return the temporary folders that this machine has."""
+    folders = (*_TEMPORARY_FOLDERS, tempfile.gettempdir())
+    return list(dict.fromkeys(os.path.realpath(folder) for folder in folders if os.path.isdir(folder)))
 
 
 def is_beneath(path: str, folder: str) -> bool:
     """Return whether a path is inside a folder, and is not that folder."""
-    return path != folder and path.startswith(os.path.join(folder, ""))
+    return path != folder and is_within(path, folder)
 
 
-def scope_for(environment: Mapping[str, str], own: Iterable[str], store: str) -> Scope:
-    """Return the scope of a job that starts in the current folder. `own` holds its script or its package."""
-    usual = list(map(os.path.realpath, _TEMPORARY_FOLDERS))
-    here, home = os.getcwd(), os.path.expanduser("~")
-    code = [path if os.path.isdir(path) else os.path.dirname(path) for path in map(os.path.realpath, own)]
-    repositories = [str(folder) for folder in Path(here).parents if (folder / ".git").exists()]
-    nearby = [folder for folder in (os.path.realpath(home), *code, *repositories) if folder not in usual]
-    caches = _download_caches(environment, home)
-    return Scope([*_SYSTEM_FOLDERS, *usual, tempfile.gettempdir(), store], [here, _REMOVABLE_DISKS, *nearby], caches)
+def is_within(path: str, folder: str) -> bool:
+    """Return whether a path is a folder, or is inside it."""
+    return path == folder or path.startswith(f"{folder.rstrip('/')}/")
 
 
 def _download_caches(environment: Mapping[str, str], home: str) -> Iterator[str]:

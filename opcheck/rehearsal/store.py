@@ -1,4 +1,4 @@
-"""The temporary folder that holds a rehearsal's writes."""
+"""The temporary folders that hold a rehearsal's writes."""
 
 import contextlib
 import fcntl
@@ -8,19 +8,37 @@ import stat
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
+
+from opcheck.rehearsal.scope import SHARED_MEMORY
 
 _PREFIX = "opcheck-rehearsal-"
 _IN_USE = "in-use"  # it is made once the folder is locked, so a folder that has it and is not locked was abandoned
 
 
+class Stores(NamedTuple):
+    """Where a job's writes are held. Shared memory stays in memory, since a card's driver cannot pin a disk's pages."""
+
+    disk: str
+    memory: str  # for what the job writes to /dev/shm
+
+
 @contextlib.contextmanager
-def new_store() -> Iterator[str]:
+def new_stores() -> Iterator[Stores]:
+    """Yield the empty stores of one rehearsal, and remove them afterwards."""
+    can_write_memory = os.access(SHARED_MEMORY, os.W_OK)
+    with new_store() as disk, new_store(SHARED_MEMORY if can_write_memory else None) as memory:
+        yield Stores(disk, memory)
+
+
+@contextlib.contextmanager
+def new_store(parent: str | None = None) -> Iterator[str]:
     """Yield an empty folder, and remove it afterwards. Those that a killed command left are removed first."""
-    for old in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+    for old in Path(parent or tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError), _locked(old):
             if old.lstat().st_uid == os.geteuid() and (old / _IN_USE).exists():
                 _remove(str(old))
-    store = os.path.realpath(tempfile.mkdtemp(prefix=_PREFIX))
+    store = os.path.realpath(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
     with _locked(Path(store), waits=True):
         try:
             Path(store, _IN_USE).touch()

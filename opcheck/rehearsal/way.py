@@ -8,8 +8,12 @@ import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NoReturn, Protocol
 
+from opcheck.core import firewall_messages
 from opcheck.core.errors import OpcheckError
 from opcheck.rehearsal import system
+from opcheck.rehearsal.syscalls.paths import JobFiles
+from opcheck.rehearsal.syscalls.seccomp import install_filter
+from opcheck.rehearsal.syscalls.stop import Stop
 from opcheck.rehearsal.system import CannotContain
 
 _READY, _CANNOT_CONTAIN, _CANNOT_RUN = b"R", b"C", b"X"
@@ -20,6 +24,12 @@ _MAX_MESSAGE = 4096
 class Way(Protocol):
     """One way to keep a job's writes away from the user's files."""
 
+    stops_at_every_path: bool  # if not, the job stops only where it opens a file for writing
+
+    @property
+    def files(self) -> JobFiles:
+        """Return the job's version of the files."""
+
     def enter(self) -> None:
         """Contain the calling process, which then becomes the job."""
 
@@ -29,8 +39,8 @@ class Way(Protocol):
     def verify(self) -> None:
         """Raise CannotContain unless the calling process is now contained."""
 
-    def wait(self, process: int) -> int | None:
-        """Wait for the job's first process, and return its exit code. It is None if another waiter took it."""
+    def handle(self, stop: Stop) -> None:
+        """Point a stopped call at the job's version of its files. Raise OSError to refuse it."""
 
     def touched(self) -> Iterator[tuple[str, bool]]:
         """Yield each path that the job may have changed, and whether all that is beneath it may have changed too."""
@@ -46,25 +56,26 @@ def start(
     way: Way,
     command: Sequence[str],
     environment: Mapping[str, str],
-    when_ready: Callable[[], None],
+    when_ready: Callable[[int], None],
     patched: Mapping[str, bytes],
 ) -> int:
     """Start a job in a session of its own, and return its process id. Its output goes to standard error.
 
-    `when_ready()` is called once the job is contained, and before it runs. Its first writes are those of `patched`.
+    `when_ready(process)` is called once the job is contained, and before it runs. The job's first writes are those of
+    `patched`.
     """
-    ours, its = socket.socketpair(type=socket.SOCK_SEQPACKET)
-    with ours:
-        with its:
+    command_end, job_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with command_end:
+        with job_end:
             if not (process := os.fork()):
-                _become_the_job(way, command, environment, its, patched)
+                _become_the_job(way, command, environment, job_end, patched)
         try:
-            if (message := ours.recv(_MAX_MESSAGE)) != _READY:
+            if (message := command_end.recv(_MAX_MESSAGE)) != _READY:
                 raise _error_in(message, command)
             way.attach(process)
-            when_ready()
-            ours.send(_READY)
-            if message := ours.recv(_MAX_MESSAGE):  # a successful exec closes the socket
+            when_ready(process)
+            command_end.send(_READY)
+            if message := command_end.recv(_MAX_MESSAGE):  # a successful exec closes the socket
                 raise _error_in(message, command)
         except BaseException:
             with contextlib.suppress(OSError):
@@ -88,13 +99,15 @@ def _become_the_job(
     try:
         os.setsid()
         os.dup2(2, 1)
-        os.closerange(3, line.fileno())
-        os.closerange(line.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
+        _close_descriptors(but=line.fileno())
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the kernel itself would write a core file
         way.enter()
+        _install_filter(way)
         system.call("prctl", _SET_PARENT_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
         line.send(_READY)
         if line.recv(1) == _READY:
+            if not firewall_messages.tell(firewall_messages.Ping()):
+                raise CannotContain("this system did not stop a call as it was told to")
             way.verify()
             stage = _CANNOT_RUN
             for file, content in patched.items():
@@ -108,8 +121,23 @@ def _become_the_job(
         os._exit(1)
 
 
+def _close_descriptors(but: int) -> None:
+    """Close those that are open. Trying every number takes minutes on an old Linux under Docker's limit."""
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        if descriptor > 2 and descriptor != but:
+            with contextlib.suppress(OSError):  # the listing had one of its own
+                os.close(descriptor)
+
+
+def _install_filter(way: Way) -> None:
+    try:
+        install_filter(way.stops_at_every_path)
+    except OSError as error:
+        raise CannotContain(f"a seccomp filter is not allowed ({error.strerror})") from None
+
+
 def _write_as_an_old_file(path: str, content: bytes) -> None:
-    """A new file would count as one that the job made. With its very date, Python might take its old bytecode."""
+    """Give the file an older mtime. It then does not count as one that the job made, and its cached .pyc is ignored."""
     written = os.stat(path).st_mtime - 2
     with open(path, "wb") as file:
         file.write(content)

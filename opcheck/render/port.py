@@ -48,6 +48,7 @@ def as_json(port: Port, was_written: bool) -> str:
         "dropped": [place(change) | {"says": fault} for change, fault in port.dropped],
         "withheld": port.withheld,
         "left": list(_left(port)),
+        "refused": sorted(port.refusals.addresses) if port.refusals else [],
         "diff": diff(port).decode(errors="backslashreplace"),
     }
     return json.dumps(content, indent=1) + "\n"
@@ -67,6 +68,8 @@ def summary(port: Port, was_written: bool) -> Iterator[str]:
     yield from (f"left by hand: {item}" for item in left[:_MOST_ITEMS])
     if len(left) > _MOST_ITEMS:
         yield f"and {len(left) - _MOST_ITEMS:,} more; `opcheck gate` lists them"
+    if port.refusals:
+        yield from (f"note: {line}" for line in port.refusals.in_words())
     if port.withheld:
         yield f"note: --unsafe adds {plural(port.withheld, 'change')} that can change numbers"
     size = f"{plural(len(port.patch.made), 'change')} in {plural(len(port.patch.changed), 'file')}"

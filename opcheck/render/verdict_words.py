@@ -9,11 +9,10 @@ from opcheck.core.text import plural, some_of
 from opcheck.gate.findings import ChecklistItem, Finding
 from opcheck.gate.values.outcome import Comparison
 from opcheck.gate.verdict import Verdict
-from opcheck.gate.writes import Writes
 from opcheck.knowledge.installs import InstallPlan, Package
 from opcheck.render.cause_words import MAX_PLACES
+from opcheck.render.write_words import what_was_written
 
-_MAX_PATHS = 2  # that are named in the line on a job's writes
 TOTALS = ["target", "blocking", "warnings", "calls", "of them unknown", "estimated peak"]
 _UNSEEN = "The runs share their kernels, so a real kernel's own rounding is not seen"
 _CODE = re.compile(r"`([^`]+)`")
@@ -35,8 +34,9 @@ def notes(verdict: Verdict, list_unknown: bool = False) -> list[str]:
     for limit in verdict.unchecked_limits if list_unknown else ():
         limits.setdefault(f"{limit.op}: {limit.says}", []).append(limit.target)
     return [
-        *verdict.notes,
+        *verdict.refusals.in_words(),
         *what_was_written(verdict.writes),
+        *verdict.notes,
         *(f"not checked on {', '.join(targets)}: {says}" for says, targets in limits.items()),
         *(f"this waiver is stale, since it matches no finding: {waiver}" for waiver in verdict.stale),
     ]
@@ -115,21 +115,6 @@ def install_notes(plan: InstallPlan, with_reason: bool = True) -> list[str]:
 def package_in_words(package: Package) -> str:
     """Return what an adaptor is for."""
     return f"optional: {package.says}" if package.is_optional else package.says
-
-
-def what_was_written(writes: Writes) -> list[str]:
-    """Return one line on the paths that a job changed, and on what became of them. Return none if it changed none."""
-    gone = set(writes.deleted)
-    done = (("wrote", [path for path in writes.paths if path not in gone]), ("deleted", writes.deleted))
-    changes = " and ".join(f"{verb} {some_of(paths, _MAX_PATHS)}" for verb, paths in done if paths)
-    if writes.kept is None:
-        outcome = "nothing was kept"
-    elif held := sorted(set(writes.paths) - set(writes.kept)):
-        outcome = f"{some_of(held, _MAX_PATHS)} stayed as before, since {writes.held_because}"
-        outcome += "; the rest was kept" if writes.kept else ""
-    else:
-        outcome = "that was kept, although the run had made-up values" if writes.are_made_up else "that was kept"
-    return [f"the job {changes}; {outcome}"] if changes else []
 
 
 def checklist(verdict: Verdict) -> dict[ChecklistItem, list[str]]:

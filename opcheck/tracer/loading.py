@@ -24,9 +24,8 @@ class _Interposer(importlib.abc.MetaPathFinder):
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name not in self._actions:
             return None
-        others = (
-            finder for finder in sys.meta_path if not isinstance(finder, _Interposer) and hasattr(finder, "find_spec")
-        )
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]  # another of these may wait for the same module
+        others = (finder for finder in later if hasattr(finder, "find_spec"))
         spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec and spec.origin:  # a folder that only has the name is not the library
             load = spec.loader.exec_module

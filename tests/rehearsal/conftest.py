@@ -1,12 +1,14 @@
 import functools
 import json
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
-from helpers import COMMAND, TESTS
+from helpers import COMMAND, TESTS, write
 from rehearsal.programs.confined import USER
+from rehearsal.servers import WebServer
 
 CONFINED = [sys.executable, str(TESTS / "rehearsal" / "programs" / "confined.py")]
 
@@ -27,18 +29,33 @@ class Machine:
 
     def prefix(self):
         if not self.is_root and os.geteuid() == 0:
+            for folder in (folder for folder in self.top.parents if folder.name.startswith(("pytest-", "popen-"))):
+                folder.chmod(0o711)  # or `confined.py` would mount over it, and /tmp could then get no overlay
             subprocess.run(["chown", "-hR", f"{USER}:{USER}", self.top], check=True)
         return [*CONFINED, self.limits]
 
     def command(self, *words):
         return [*self.prefix(), *COMMAND, "gate", "--target", "cuda", "--format", "json", *map(str, words)]
 
-    def gate(self, *words):
+    def attempt(self, attempts, *options):
+        """The verdict on a job that tries each line of Python, and {line: "done", or the name of its error}."""
+        script = shutil.copy(TESTS / "rehearsal" / "programs" / "attempts.py", ".")
+        verdict, output = self.gate(script, *options, "--", write("attempts.txt", "\n".join(attempts)))
+        return verdict, json.loads(next(line for line in output.splitlines() if line.startswith("{")))
+
+    def run(self, *words, code):
+        """The printed verdict, as one line."""
+        command = [*self.prefix(), *COMMAND, "gate", "--target", "910B", *map(str, words)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+        assert done.returncode == code, done.stdout + done.stderr
+        return " ".join(done.stdout.split())
+
+    def gate(self, *words, fails=False):
         """The verdict and the job's output. Few of these jobs use torch, so the exit code is not looked at."""
         done = subprocess.run(self.command(*words), capture_output=True, text=True, timeout=600)
         assert done.stdout, done.stderr
         verdict = json.loads(done.stdout)
-        assert not [error for error in verdict["errors"] if "nothing was checked" not in error], done.stderr
+        assert fails == any("nothing was checked" not in error for error in verdict["errors"]), done.stderr
         return verdict, done.stderr
 
 
@@ -58,6 +75,14 @@ def machine(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "project")
     monkeypatch.setenv("HOME", str(machine.home))
     monkeypatch.setenv("TMPDIR", str(machine.temporary))
-    for name in ("XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "TORCH_HOME"):
+    for name in ("XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "TORCH_HOME", "MODELSCOPE_CACHE", "HF_HUB_OFFLINE"):
         monkeypatch.delenv(name, raising=False)
+    for name in [name for name in os.environ if name.lower().endswith("_proxy") or name.startswith("ASCEND_")]:
+        monkeypatch.delenv(name)
     return machine
+
+
+@pytest.fixture
+def web():
+    with WebServer() as server:
+        yield server

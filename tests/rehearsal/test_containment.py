@@ -5,7 +5,6 @@ import os
 import platform
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -14,10 +13,10 @@ from pathlib import Path
 import psutil
 import pytest
 from helpers import COMMAND, ROOT, TESTS, opcheck_json, snapshot, wait_until, write
+from opcheck.rehearsal.run import Rehearsal
+from opcheck.rehearsal.syscalls.table import CALLS
 from rehearsal.conftest import CONFINED
 from rehearsal.programs import random_changes
-
-from opcheck.rehearsal.interception.calls import CALLS
 
 SEEDS = [str(seed) for seed in range(40)]
 TOOLS = """set -e
@@ -59,17 +58,40 @@ def furnish(machine):
 
 
 def test_the_way_is_the_one_that_the_machine_allows(machine):
-    _, output = machine.gate(write("m.py", "print(open('/proc/self/status').read())"))
-    assert ("TracerPid:\t0\n" not in output) == machine.intercepts
+    _, output = machine.gate(write("m.py", "print(open('/proc/self/mountinfo').read())"))
+    assert ("lowerdir=1/lower" not in output) == machine.intercepts
+
+
+def test_the_files_of_root_keep_their_owner_where_torch_npu_checks_that(machine, monkeypatch):
+    monkeypatch.setenv("ASCEND_OPP_PATH", "/usr/local/Ascend/opp")
+    assert machine.gate(write("m.py", "import os\nprint(os.stat('/usr/bin/env').st_uid)"))[1].startswith("0\n")
+
+
+def test_only_the_open_descriptors_are_closed(monkeypatch):
+    """Docker's limit is a billion, and an old Linux closes a range one number at a time."""
+
+    def close_a_range(*_):
+        raise AssertionError("a range of descriptors was closed")
+
+    monkeypatch.setattr(os, "closerange", close_a_range)
+    read_end, write_end = os.pipe()
+    os.set_inheritable(write_end, True)
+    with Rehearsal() as rehearsal:
+        rehearsal.start(["bash", "-c", f"! test -e /proc/self/fd/{write_end}"], os.environ)
+        assert rehearsal.wait() == 0
+    os.close(read_end), os.close(write_end)
 
 
 @pytest.mark.parametrize(("name", "code"), [("tools.sh", TOOLS), ("libraries.py", LIBRARIES)], ids=["shell", "python"])
 def test_a_job_sees_what_it_would_see_in_a_real_run(machine, name, code):
     furnish(machine), write(name, code)
     before = snapshot(".", machine.home)
-    (first, seen), (second, _) = machine.gate(name), machine.gate(name)
-    assert snapshot(".", machine.home) == before and first["writes"] == second["writes"]
-    Path(machine.temporary, "log-link").unlink(missing_ok=True)
+    verdicts = []
+    for _ in range(2):
+        verdict, seen = machine.gate(name)
+        verdicts.append(verdict["writes"])
+        Path(machine.temporary, "log-link").unlink(missing_ok=True)
+    assert snapshot(".", machine.home) == before and verdicts[0] == verdicts[1]
     real = [*machine.prefix(), "bash" if name.endswith(".sh") else sys.executable, name]
     assert subprocess.run(real, capture_output=True, text=True, check=True).stdout in seen
 
@@ -99,25 +121,14 @@ open(os.path.expanduser("~/notes.txt"), "w"), open("gone", "w"), os.unlink("gone
     assert verdict["writes"] == [str(machine.home / "notes.txt"), "a/empty", "checkpoints/last.pt", "log.txt"]
 
 
-def test_temporary_folders_and_download_caches_keep_their_writes(machine):
-    (machine.home / ".cache/torch/hub").mkdir(parents=True)
-    hub = "hub/models--a--b/blobs/0"
-    kept = [machine.temporary / "file", machine.home / ".cache/torch/hub/a.pth", Path("own-cache", hub)]
-    kept += [machine.home / ".cache/huggingface" / hub, machine.home / ".cache/modelscope/a/b"]
-    lost = [machine.home / ".cache/huggingface/token", machine.home / ".cache/huggingface/datasets/a"]
-    code = "import os, sys\nfor p in sys.argv[1:]: os.makedirs(os.path.dirname(p), exist_ok=True); open(p, 'w')"
-    verdict, _ = machine.gate(write("m.py", code), "--", *kept, *lost)
-    assert [path.exists() for path in (*kept, *lost)] == [True] * len(kept) + [False] * len(lost)
-    assert verdict["writes"] == sorted(map(str, lost))
-
-
 def test_the_current_folder_is_protected_even_as_the_temporary_one(machine, monkeypatch):
     monkeypatch.setenv("TMPDIR", os.getcwd())
     monkeypatch.setenv("HF_HUB_CACHE", os.getcwd())
     code = f"""import os, contextlib
 open("new", "w"), open("m.py", "w")
 with contextlib.suppress(OSError):
-    os.rename({str(machine.top)!r}, {str(machine.top)!r} + "-moved")"""
+    os.rename({str(machine.top)!r}, {str(machine.top)!r} + "-moved")
+    os.rename({str(machine.top)!r} + "-moved", {str(machine.top)!r})"""
     machine.gate(write("m.py", code))
     assert os.listdir(machine.top / "project") == ["m.py"] and Path("m.py").read_text() == code
 
@@ -162,20 +173,17 @@ open("data/large.bin", "w"), print("ready", flush=True), input()"""
 
 def test_a_killed_gate_leaves_the_files_and_the_next_one_clears_up(machine):
     furnish(machine)
-    signs = machine.temporary / "started"
-    write("job.sh", f"(while true; do echo x > log.txt; rm -rf data; echo $BASHPID >> {signs}; sleep .05; done) & wait")
+    write(
+        "job.sh", "(while true; do echo x > log.txt > $TMPDIR/half; rm -rf data; echo $BASHPID; sleep .05; done) & wait"
+    )
     before = snapshot(".")
-    gate = subprocess.Popen(machine.command("job.sh"))
-    wait_until(lambda: signs.exists() and signs.read_text().endswith("\n"))
-    writer = psutil.Process(int(signs.read_text().split()[0]))
-    gate.kill(), gate.wait()
-    rounds = len(signs.read_text())
-    wait_until(lambda: not writer.is_running() or writer.status() == "zombie" or len(signs.read_text()) > rounds + 30)
-    if writer.is_running():
-        writer.send_signal(signal.SIGKILL)
+    with subprocess.Popen(machine.command("job.sh"), stderr=subprocess.PIPE) as gate:
+        writer = psutil.Process(int(gate.stderr.readline()))
+        gate.kill()
+    wait_until(lambda: not writer.is_running() or writer.status() == "zombie")
     assert snapshot(".") == before and list(machine.temporary.glob("opcheck-*"))
     machine.gate(write("m.py", ""))
-    assert not list(machine.temporary.glob("opcheck-*"))
+    assert not os.listdir(machine.temporary)
 
 
 def test_what_the_user_may_not_write_is_refused_as_it_is_in_a_real_run(machine):
@@ -191,10 +199,14 @@ for attempt in (lambda: open("closed/file", "w"), lambda: open("closed/new", "w"
 
 
 def test_a_job_that_only_mounts_refuse_is_run_without_them(machine):
-    code = "import os, tempfile\nos.link('m.py', tempfile.gettempdir() + '/link')\nopen('log', 'a').write('once')"
-    verdict, output = machine.gate(write("m.py", code))
-    assert verdict["writes"] == ["log"] and Path("m.py").stat().st_nlink == 1
-    assert ("starts again" in output) != machine.intercepts
+    if machine.is_root or os.geteuid():
+        pytest.skip("it is for an ordinary user, and needs root to make the other owner")
+    write("team.log", "")
+    command = machine.command(write("m.py", "open('log', 'a').write('once'), open('team.log', 'a').write('new')"))
+    os.chown("team.log", 0, 0), os.chmod("team.log", 0o666)
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert json.loads(done.stdout)["writes"] == ["log", "team.log"]
+    assert ("starts again" in done.stderr) != machine.intercepts
 
 
 def test_signals_reach_the_job(machine):

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from opcheck.core.text import version_key
-from opcheck.rehearsal.interception import calls
 from opcheck.rehearsal.interception.redirects import Redirects
 from opcheck.rehearsal.interception.shadow import Shadow
-from opcheck.rehearsal.interception.supervisor import Supervisor
 from opcheck.rehearsal.scope import Scope
+from opcheck.rehearsal.store import Stores
+from opcheck.rehearsal.syscalls.stop import Stop
 from opcheck.rehearsal.system import CannotContain
 
 _OLDEST_LINUX = [4, 8]  # before it, a stopped call is reported in another order
@@ -23,48 +23,42 @@ _OLDEST_LINUX = [4, 8]  # before it, a stopped call is reported in another order
 class Interception:
     """The way that intercepts system calls."""
 
-    def __init__(self, scope: Scope, store: str) -> None:
-        if platform.machine() not in calls.PROCESSORS or version_key(platform.release())[:2] < _OLDEST_LINUX:
-            raise CannotContain(f"that needs Linux 4.8 or later, on {' or '.join(calls.PROCESSORS)}")
-        self._canary = Path(store, "canary", "file")
-        self._canary.parent.mkdir()
-        self._canary.touch()
-        self._shadow = Shadow(scope.protecting(str(self._canary.parent)), store)
-        self._redirects = Redirects(self._shadow)
-        self._supervisor = Supervisor(self._redirects.handle)
+    stops_at_every_path = True
+
+    def __init__(self, scope: Scope, stores: Stores) -> None:
+        if version_key(platform.release())[:2] < _OLDEST_LINUX:
+            raise CannotContain("that needs Linux 4.8 or later")
+        self._test_file = Path(stores.disk, "self-test", "file")
+        self._test_file.parent.mkdir()
+        self._test_file.touch()
+        self.files = Shadow(scope.protecting(str(self._test_file.parent)), stores)
+        self._redirects = Redirects(self.files)
 
     def enter(self) -> None:
-        try:
-            calls.install_filter()
-        except OSError as error:
-            raise CannotContain(f"a seccomp filter is not allowed ({error.strerror})") from None
+        """The filter is all that the process needs."""
 
     def attach(self, process: int) -> None:
-        try:
-            self._supervisor.start(process)
-        except OSError as error:
-            raise CannotContain(f"ptrace is not allowed ({error.strerror})") from None
+        """The supervisor is all that the command needs."""
 
     def verify(self) -> None:
         """Change a file of our own, and see that the real one stays. A system may only pretend to obey."""
-        with self._canary.open("rb") as real:
-            self._canary.write_text("changed twice")
-            os.truncate(self._canary, len("changed"))  # its path is in another register
-            is_read_back = self._canary.read_text() == "changed"
-            self._canary.unlink()
-            if real.read() or not os.fstat(real.fileno()).st_nlink or not is_read_back or self._canary.exists():
+        file = self._test_file
+        with file.open("rb") as real:
+            file.write_text("changed twice")
+            os.truncate(file, len("changed"))  # its path is in another register
+            is_read_back = file.read_text() == "changed"
+            file.unlink()
+            if real.read() or not os.fstat(real.fileno()).st_nlink or not is_read_back or file.exists():
                 raise CannotContain("this system did not redirect a call as it was told to")
 
-    def wait(self, process: int) -> int | None:
-        return self._supervisor.wait()
+    def handle(self, stop: Stop) -> None:
+        self._redirects.handle(stop)
 
     def touched(self) -> Iterator[tuple[str, bool]]:
-        self._supervisor.join()
-        return ((path, True) for path in self._shadow.touched())
+        return ((path, True) for path in self.files.touched())
 
     def source_of(self, path: str) -> str:
-        return self._shadow.source_of(path)
+        return self.files.source_of(path)
 
     def close(self) -> None:
-        self._supervisor.join()
         self._redirects.close()

@@ -3,49 +3,26 @@
 import ctypes
 import errno
 import os
-import socket
 import stat
 import struct
-from typing import NamedTuple
 
-from opcheck.rehearsal.interception.calls import CALLS, Action, SystemCall, by_number
-from opcheck.rehearsal.interception.paths import CURRENT_FOLDER, Paths, Resolved
-from opcheck.rehearsal.interception.shadow import Shadow, refusal
-from opcheck.rehearsal.interception.stop import Stop
+from opcheck.rehearsal.interception.shadow import Shadow
+from opcheck.rehearsal.syscalls.paths import Paths, Resolved
+from opcheck.rehearsal.syscalls.sockets import MAX_SOCKET_PATH, addresses_in, replace_address, socket_path, unix_address
+from opcheck.rehearsal.syscalls.stop import CURRENT_FOLDER, WRITING_FLAGS, Stop
+from opcheck.rehearsal.syscalls.table import CALLS, Action
+from opcheck.rehearsal.system import refusal
 
 _NO_FOLLOWING, _OF_A_FOLDER, _FOLLOWING = 0x100, 0x200, 0x400  # flags of the calls whose names end in `at`
 _NO_REPLACING = 1
-_ONLY_READING = (Action.READ, Action.STAT, Action.ENTER, Action.TELL_FOLDER, Action.CONNECT)
-_LOCAL_SOCKET = struct.pack("H", socket.AF_UNIX)
-_MAX_SOCKET_ADDRESS = 110
-
-
-class _Request(NamedTuple):
-    """A stopped call, with its arguments by their letters."""
-
-    stop: Stop
-    call: SystemCall
-
-    def value(self, letter: str, default: int = 0) -> int:
-        position = self.call.arguments.find(letter)
-        return default if position < 0 else self.stop.arguments[position]
-
-    @property
-    def flags(self) -> int:
-        return self.value("f", os.O_CREAT | os.O_WRONLY | os.O_TRUNC if self.call is CALLS["creat"] else 0)
-
-    def position_of_path(self, is_second: bool = False) -> int:
-        return self.call.arguments.rfind("p") if is_second else self.call.arguments.find("p")
-
-    def descriptor_before(self, position: int) -> int:
-        """Return the descriptor that the path at this position counts from. With no path, it is the only one."""
-        at = position - 1 if position >= 0 else 0
-        return ctypes.c_int(self.stop.arguments[at]).value if self.call.arguments[at] == "d" else CURRENT_FOLDER
+_ONLY_READING = (Action.READ, Action.STAT, Action.ENTER, Action.TELL_FOLDER, Action.CONNECT, Action.SEND)
 
 
 class Redirects:
     def __init__(self, shadow: Shadow) -> None:
-        self._shadow, self._keeps, self._paths, self._calls = shadow, shadow.scope.keeps, Paths(shadow), by_number()
+        self._shadow = shadow
+        self._keeps = shadow.scope.keeps
+        self._paths = Paths(shadow)
         self._has_started = False
         self._open_folders: dict[str, int] = {}
         self._handlers = {
@@ -62,71 +39,73 @@ class Redirects:
             Action.LINK: self._link,
             Action.BIND: self._use_socket,
             Action.CONNECT: self._use_socket,
+            Action.SEND: self._use_socket,
         }
 
     def handle(self, stop: Stop) -> None:
         """Change a call so that it cannot write to a protected file. Raise OSError to refuse it."""
-        request = _Request(stop, self._calls[stop.number])
-        action = request.call.action
-        if request.call is CALLS["execve"] and not self._has_started:
+        action = stop.call.action
+        if action not in self._handlers:
+            return
+        if stop.call is CALLS["execve"] and not self._has_started:
             self._has_started = True
             self._shadow.clear()  # of the test that came before the job
         if self._shadow.is_blank and action in (Action.STAT, Action.READ):  # importing torch makes thousands of these
             return
-        may_write = _writes(request.flags) if action is Action.OPEN else action not in _ONLY_READING
+        may_write = stop.opens_for_writing if action is Action.OPEN else action not in _ONLY_READING
         if may_write:
             self._paths.forget()
-        self._handlers[action](request)
+        self._handlers[action](stop)
         if may_write:
             self._paths.forget()
 
-    def _resolve(self, request: _Request, is_second: bool = False, follows_link: bool | None = None) -> Resolved | None:
+    def _resolve(self, stop: Stop, is_second: bool = False, follows_link: bool | None = None) -> Resolved | None:
         """Return where a call's path leads, or None if it has only a descriptor."""
-        position = request.position_of_path(is_second)
-        text = request.stop.text(position) if position >= 0 else ""
+        position = stop.position_of_path(is_second)
+        text = stop.text(position) if position >= 0 else ""
         if not text:
             return None
         if follows_link is None:
-            follows_link = request.call.follows_link and not request.flags & _NO_FOLLOWING
-            follows_link |= text.endswith("/") and request.call.action in _ONLY_READING
-        return self._paths.resolve(request.stop.thread, request.descriptor_before(position), text, follows_link)
+            follows_link = stop.call.follows_link and not stop.flags & _NO_FOLLOWING
+            follows_link |= text.endswith("/") and stop.call.action in _ONLY_READING
+        return self._paths.resolve(stop.thread, stop.descriptor_before(position), text, follows_link)
 
-    def _named(self, request: _Request, is_second: bool = False, follows_link: bool = False) -> Resolved:
+    def _named(self, stop: Stop, is_second: bool = False, follows_link: bool = False) -> Resolved:
         """Return where a path leads, for a call that must have one."""
-        if resolved := self._resolve(request, is_second, follows_link):
+        if resolved := self._resolve(stop, is_second, follows_link):
             return resolved
         raise refusal(errno.ENOENT)
 
-    def _held(self, request: _Request) -> str:
+    def _held(self, stop: Stop) -> str:
         """Return the real path behind the descriptor of a call that has no path."""
-        return self._paths.held_by(request.stop.thread, request.descriptor_before(request.position_of_path()))
+        return self._paths.held_by(stop.thread, stop.descriptor_before(stop.position_of_path()))
 
-    def _holds_a_protected_file(self, request: _Request) -> bool:
-        return (place := self._held(request)).startswith("/") and not self._keeps(place)
+    def _holds_a_protected_file(self, stop: Stop) -> bool:
+        return (place := self._held(stop)).startswith("/") and not self._keeps(place)
 
-    def _send(self, request: _Request, resolved: Resolved, place: str, is_second: bool = False) -> None:
+    def _send(self, stop: Stop, resolved: Resolved, place: str, is_second: bool = False) -> None:
         if place != resolved.path or not resolved.is_direct:
-            request.stop.replace(request.position_of_path(is_second), os.fsencode(place))
+            stop.replace(stop.position_of_path(is_second), os.fsencode(place))
 
-    def _read(self, request: _Request) -> None:
-        if resolved := self._resolve(request):
-            self._send(request, resolved, self._shadow.place_of(resolved.path))
+    def _read(self, stop: Stop) -> None:
+        if resolved := self._resolve(stop):
+            self._send(stop, resolved, self._shadow.place_of(resolved.path))
 
-    def _stat(self, request: _Request) -> None:
+    def _stat(self, stop: Stop) -> None:
         """A folder keeps its identity in the shadow, or `rm -r` and `rmtree` would think that it was swapped."""
-        if resolved := self._resolve(request):
-            self._send(request, resolved, place := self._shadow.place_of(resolved.path))
+        if resolved := self._resolve(stop):
+            self._send(stop, resolved, place := self._shadow.place_of(resolved.path))
         else:
-            place = self._held(request)
-        path = self._paths.as_the_job_sees(place)
+            place = self._held(stop)
+        path = self._shadow.path_of(place)
         if path != place and (identity := self._shadow.identity_of(path)):
-            request.stop.after_success = lambda: _set_identity(request, *identity)
+            stop.after_success.append(lambda: _set_identity(stop, *identity))
 
-    def _open(self, request: _Request) -> None:
-        flags = request.flags
+    def _open(self, stop: Stop) -> None:
+        flags = stop.flags
         must_be_new = bool(flags & os.O_CREAT and flags & os.O_EXCL)
-        path, mode, _ = resolved = self._named(request, follows_link=not (must_be_new or flags & os.O_NOFOLLOW))
-        if path == self._shadow.store:  # a walk through the shadow would come out at the top again
+        path, mode, _ = resolved = self._named(stop, follows_link=not (must_be_new or flags & os.O_NOFOLLOW))
+        if path in self._shadow.stores:  # a walk through the shadow would come out at the top again
             raise refusal(errno.EACCES)
         if self._keeps(path):
             place = path
@@ -136,7 +115,7 @@ class Redirects:
             place = self._shadow.make_room(path)
         elif must_be_new:
             raise refusal(errno.EEXIST)
-        elif stat.S_ISREG(mode) and _writes(flags & ~os.O_CREAT):
+        elif stat.S_ISREG(mode) and flags & WRITING_FLAGS & ~os.O_CREAT:
             if not os.access(self._shadow.place_of(path), os.W_OK):
                 raise refusal(errno.EACCES)
             place = self._shadow.own(path, needs_content=not flags & os.O_TRUNC)
@@ -144,100 +123,100 @@ class Redirects:
             place = os.path.dirname(self._shadow.make_room(os.path.join(path, "#unnamed")))
         else:
             place = self._shadow.source_of(path)
-        self._send(request, resolved, place)
+        self._send(stop, resolved, place)
 
-    def _enter(self, request: _Request) -> None:
-        resolved = self._named(request, follows_link=True)
-        is_real = self._shadow.origin_of(resolved.path) == resolved.path
-        self._send(request, resolved, resolved.path if is_real else self._shadow.source_of(resolved.path))
+    def _enter(self, stop: Stop) -> None:
+        resolved = self._named(stop, follows_link=True)
+        is_real = self._shadow.is_real(resolved.path)
+        self._send(stop, resolved, resolved.path if is_real else self._shadow.source_of(resolved.path))
 
-    def _tell_folder(self, request: _Request) -> None:
-        place = self._paths.held_by(request.stop.thread, CURRENT_FOLDER)
-        if (path := self._paths.as_the_job_sees(place)) != place and os.path.isdir(place):
-            if len(name := os.fsencode(path) + b"\0") > request.value("n"):
+    def _tell_folder(self, stop: Stop) -> None:
+        place = self._paths.held_by(stop.thread, CURRENT_FOLDER)
+        if (path := self._shadow.path_of(place)) != place and os.path.isdir(place):
+            if len(name := os.fsencode(path) + b"\0") > stop.value("n"):
                 raise refusal(errno.ERANGE)
-            request.stop.write(request.value("b"), name)
-            request.stop.answer(len(name))
+            stop.write(stop.value("b"), name)
+            stop.answer(len(name))
 
-    def _edit(self, request: _Request) -> None:
-        if not (resolved := self._resolve(request)):
-            if self._holds_a_protected_file(request):  # it was opened for reading, so it is the real one
-                request.stop.answer(0)
+    def _edit(self, stop: Stop) -> None:
+        if not (resolved := self._resolve(stop)):
+            if self._holds_a_protected_file(stop):  # it was opened for reading, so it is the real one
+                stop.answer(0)
         elif self._keeps(resolved.path):
-            self._send(request, resolved, resolved.path)
+            self._send(stop, resolved, resolved.path)
+        elif stat.S_ISCHR(resolved.mode) or stat.S_ISBLK(resolved.mode):  # a copy would no longer be the device
+            stop.answer(0)
         else:
-            self._send(request, resolved, self._shadow.own(resolved.path))
+            self._send(stop, resolved, self._shadow.own(resolved.path))
 
-    def _create(self, request: _Request) -> None:
-        resolved = self._named(request)
-        self._send(request, resolved, self._room_for(resolved))
+    def _create(self, stop: Stop) -> None:
+        resolved = self._named(stop)
+        self._send(stop, resolved, self._room_for(resolved))
 
     def _room_for(self, resolved: Resolved) -> str:
         if resolved.mode:
             raise refusal(errno.EEXIST)
         return resolved.path if self._keeps(resolved.path) else self._shadow.make_room(resolved.path)
 
-    def _remove(self, request: _Request) -> None:
-        resolved = self._named(request)
+    def _remove(self, stop: Stop) -> None:
+        resolved = self._named(stop)
         self._shadow.check_movable(resolved.path)
         if self._keeps(resolved.path):
-            self._send(request, resolved, resolved.path)
+            self._send(stop, resolved, resolved.path)
         elif not resolved.mode:
             raise refusal(errno.ENOENT)
         else:
-            is_folder = request.call.action is Action.REMOVE_FOLDER or bool(request.flags & _OF_A_FOLDER)
+            is_folder = stop.call.action is Action.REMOVE_FOLDER or bool(stop.flags & _OF_A_FOLDER)
             self._shadow.remove(resolved.path, is_folder)
-            request.stop.answer(0)
+            stop.answer(0)
 
-    def _rename(self, request: _Request) -> None:
-        old, new = self._named(request), self._named(request, is_second=True)
+    def _rename(self, stop: Stop) -> None:
+        old, new = self._named(stop), self._named(stop, is_second=True)
         self._shadow.check_movable(old.path)
         self._shadow.check_movable(new.path)
         if self._keeps(old.path) and self._keeps(new.path):
-            self._send(request, old, old.path)
-            self._send(request, new, new.path, is_second=True)
+            self._send(stop, old, old.path)
+            self._send(stop, new, new.path, is_second=True)
             return
-        flags = ctypes.c_uint(request.flags).value
+        flags = ctypes.c_uint(stop.flags).value
         if flags & ~_NO_REPLACING:
             raise refusal(errno.EINVAL)  # as on a disk that cannot swap two names
         if not old.mode or (flags and new.mode):
             raise refusal(errno.EEXIST if old.mode else errno.ENOENT)
         if old.path != new.path:
             self._shadow.rename(old.path, new.path)
-        request.stop.answer(0)
+        stop.answer(0)
 
-    def _link(self, request: _Request) -> None:
-        old = self._resolve(request, follows_link=bool(request.flags & _FOLLOWING))
+    def _link(self, stop: Stop) -> None:
+        old = self._resolve(stop, follows_link=bool(stop.flags & _FOLLOWING))
         if old and not old.mode:
             raise refusal(errno.ENOENT)
-        new = self._named(request, is_second=True)
+        new = self._named(stop, is_second=True)
         place = self._room_for(new)
-        if stat.S_ISDIR(old.mode) if old else self._holds_a_protected_file(request):
+        if stat.S_ISDIR(old.mode) if old else self._holds_a_protected_file(stop):
             raise refusal(errno.EPERM)
         if old and not self._keeps(old.path) and not self._keeps(new.path) and self._shadow.origin_of(old.path):
             self._shadow.link(old.path, new.path)
-            request.stop.answer(0)
+            stop.answer(0)
             return
         if old:  # a link to the real file in a kept folder would be a way to write to it
-            self._send(request, old, old.path if self._keeps(old.path) else self._shadow.own(old.path))
-        self._send(request, new, place, is_second=True)
+            self._send(stop, old, old.path if self._keeps(old.path) else self._shadow.own(old.path))
+        self._send(stop, new, place, is_second=True)
 
-    def _use_socket(self, request: _Request) -> None:
-        stop, size = request.stop, ctypes.c_uint(request.value("n")).value
-        address = stop.read(request.value("b"), min(size, _MAX_SOCKET_ADDRESS))
-        text = os.fsdecode(address[len(_LOCAL_SOCKET) :].partition(b"\0")[0])
-        if not address.startswith(_LOCAL_SOCKET) or not text:
+    def _use_socket(self, stop: Stop) -> None:
+        addresses = addresses_in(stop)
+        path = socket_path(addresses[0]) if len(addresses) == 1 else ""
+        if not path:
             return
-        resolved = self._paths.resolve(stop.thread, CURRENT_FOLDER, text, request.call.follows_link)
-        is_new = request.call.action is Action.BIND
+        resolved = self._paths.resolve(stop.thread, CURRENT_FOLDER, path, stop.call.follows_link)
+        is_new = stop.call.action is Action.BIND
         if is_new and resolved.mode:
             raise refusal(errno.EADDRINUSE)
         place = self._room_for(resolved) if is_new else self._shadow.place_of(resolved.path)
         if place != resolved.path or not resolved.is_direct:
-            if len(address := _LOCAL_SOCKET + os.fsencode(place)) >= _MAX_SOCKET_ADDRESS:
-                address = _LOCAL_SOCKET + os.fsencode(self._short_name_of(place))
-            stop.replace(request.call.arguments.index("b"), address)
-            stop.replace(request.call.arguments.index("n"), len(address))
+            if len(os.fsencode(place)) >= MAX_SOCKET_PATH:
+                place = self._short_name_of(place)
+            replace_address(stop, unix_address(place))
 
     def _short_name_of(self, place: str) -> str:
         """Return another name for a real path, through a descriptor of ours. A socket's name must be short."""
@@ -251,15 +230,11 @@ class Redirects:
             os.close(self._open_folders.popitem()[1])
 
 
-def _writes(flags: int) -> bool:
-    return bool(flags & (os.O_ACCMODE | os.O_TRUNC | os.O_CREAT))
-
-
-def _set_identity(request: _Request, device: int, inode: int) -> None:
+def _set_identity(stop: Stop, device: int, inode: int) -> None:
     """Put a device and an inode into the result of a call of the `stat` family."""
-    result = request.value("b")
-    if request.call is CALLS["statx"]:
-        request.stop.write(result + 32, struct.pack("Q", inode))
-        request.stop.write(result + 136, struct.pack("II", os.major(device), os.minor(device)))
+    result = stop.value("b")
+    if stop.call is CALLS["statx"]:
+        stop.write(result + 32, struct.pack("Q", inode))
+        stop.write(result + 136, struct.pack("II", os.major(device), os.minor(device)))
     else:
-        request.stop.write(result, struct.pack("QQ", device, inode))
+        stop.write(result, struct.pack("QQ", device, inode))

@@ -12,13 +12,9 @@ import stat
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from opcheck.rehearsal.scope import Scope, is_beneath
-from opcheck.rehearsal.store import give_rights_of
-
-
-def refusal(code: int) -> OSError:
-    """Return the error that the kernel would give a call."""
-    return OSError(code, os.strerror(code))
+from opcheck.rehearsal.scope import SHARED_MEMORY, Scope, is_within
+from opcheck.rehearsal.store import Stores, give_rights_of
+from opcheck.rehearsal.system import mode_of, refusal
 
 
 @dataclass
@@ -34,11 +30,13 @@ class _Copy:
 class Shadow:
     """All paths here are as the job sees them. They are absolute, and pass through no link."""
 
-    def __init__(self, scope: Scope, store: str) -> None:
-        self.scope, self.store, self.root = scope, store, os.path.join(store, "shadow")
-        os.mkdir(self.root)
-        self._top = _Copy("/")
+    def __init__(self, scope: Scope, stores: Stores) -> None:
+        self.scope = scope
+        self.stores = stores
+        self._disk_root = os.path.join(stores.disk, "shadow")
+        self._memory_root = os.path.join(stores.memory, "shared-memory")
         self._borders = scope.borders()
+        self.clear()
 
     @property
     def is_blank(self) -> bool:
@@ -46,9 +44,23 @@ class Shadow:
         return not self._top.inside
 
     def clear(self) -> None:
-        shutil.rmtree(self.root)
-        os.mkdir(self.root)
+        """Start again from the real files."""
+        for root in (self._disk_root, self._memory_root):
+            shutil.rmtree(root, ignore_errors=True)
+        os.mkdir(self._disk_root)
+        os.makedirs(self._memory_root + os.path.dirname(SHARED_MEMORY))
         self._top = _Copy("/")
+
+    def path_of(self, place: str) -> str:
+        """Return the job's name for a real path, which may be in the shadow."""
+        for root in (self._disk_root, self._memory_root):
+            if is_within(place, root):
+                return place.removeprefix(root) or "/"
+        return place
+
+    def is_real(self, path: str) -> bool:
+        """Return whether a path still has its content at the real path of that name."""
+        return self.origin_of(path) == path
 
     def origin_of(self, path: str) -> str | None:
         """Return the real path that has this path's content, or None if the shadow has it."""
@@ -57,7 +69,7 @@ class Shadow:
     def place_of(self, path: str) -> str:
         """Return where the job's version of a path is."""
         copy, origin = self._look_up(path)
-        return self.root + path if origin is None or (copy and copy.is_edited) else origin
+        return self._in_shadow(path) if origin is None or (copy and copy.is_edited) else origin
 
     def identity_of(self, path: str) -> tuple[int, int] | None:
         """Return the device and inode that a folder had before it came into the shadow."""
@@ -85,7 +97,7 @@ class Shadow:
 
     def own(self, path: str, needs_content: bool = True) -> str:
         """Copy a path that exists into the shadow, and return its place there. A folder gets only placeholders."""
-        copy, place = self._stake(path), self.root + path
+        copy, place = self._stake(path), self._in_shadow(path)
         if copy.origin is None:
             return place
         facts = os.lstat(copy.origin)
@@ -107,7 +119,7 @@ class Shadow:
             raise refusal(errno.EACCES)
         self._stake(path)
         self._stake(folder).is_edited = True
-        return self.root + path
+        return self._in_shadow(path)
 
     def remove(self, path: str, is_folder: bool) -> None:
         place = self._make_way(path)
@@ -133,11 +145,13 @@ class Shadow:
         self._put(new, _Copy(origin))
 
     def check_movable(self, path: str) -> None:
-        """Raise an error if moving or removing a path would take a protected folder along, or a kept one."""
-        is_kept = self.scope.keeps(path)
-        for border in self._borders:
-            if path == border or (is_kept and is_beneath(border, path) and not self.scope.keeps(border)):
-                raise refusal(errno.EBUSY)
+        """Raise an error if moving or removing a path would take along one that is not protected."""
+        if any(is_within(border, path) for border in self._borders):
+            raise refusal(errno.EBUSY)
+
+    def _in_shadow(self, path: str) -> str:
+        root = self._memory_root if is_within(path, SHARED_MEMORY) else self._disk_root
+        return root + path
 
     def _make_way(self, path: str) -> str:
         """Return the place of a name that is about to go. The kernel must see whether a folder is empty."""
@@ -171,17 +185,9 @@ class Shadow:
             origin = parent.origin and os.path.join(parent.origin, name)
             copy = _Copy(origin if origin and os.path.lexists(origin) else None)
             if copy.origin:
-                copy.identity = _make_placeholder(copy.origin, self.root + os.path.join(folder, name))
+                copy.identity = _make_placeholder(copy.origin, self._in_shadow(os.path.join(folder, name)))
             parent.inside[name] = copy
         return parent.inside[name]
-
-
-def mode_of(place: str) -> int:
-    """Return the type and rights of what is at a real path, or 0 if nothing is."""
-    try:
-        return os.lstat(place).st_mode
-    except FileNotFoundError:
-        return 0
 
 
 def _make_placeholder(origin: str, place: str) -> tuple[int, int] | None:

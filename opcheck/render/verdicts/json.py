@@ -34,7 +34,9 @@ def render(verdict: Verdict, view: View) -> str:
         "stale_waivers": msgspec.to_builtins(verdict.stale),
         "notes": [*verdict.notes, *verdict.assumptions],
         "writes": verdict.writes.paths,
-        "kept_writes": verdict.writes.kept or (),
+        "kept_writes": verdict.writes.kept,
+        "refused": sorted(verdict.refusals.addresses),
+        "refused_actions": sorted(verdict.refusals.actions),
         "failure": verdict.trace.failure,
         "errors": verdict.errors,
     }

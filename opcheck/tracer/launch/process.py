@@ -22,7 +22,7 @@ from opcheck.core.garbage import without_collection
 from opcheck.core.job import SETTINGS_VARIABLE, UNWRITTEN_SUFFIX, Job
 from opcheck.tracer.blame import Blame
 from opcheck.tracer.fact_log import FactLog
-from opcheck.tracer.launch import children, endings, exit_codes, renames, seeds, uploads
+from opcheck.tracer.launch import children, endings, exit_codes, network, renames, seeds
 from opcheck.tracer.launch.budget import Budget
 from opcheck.tracer.loading import Load, around_loading
 from opcheck.tracer.patches import Patches, argument
@@ -45,7 +45,7 @@ def start(settings: str) -> None:
             seeds.seed_python_and_numpy(run)
     children.install(run)
     renames.install(run.patches)
-    uploads.install(run)
+    network.install(run)
     run.watch_variables()
     patched = ["safetensors"] if job.no_weights else []  # it cannot be patched while its own import is running
     _when_torch_is_imported(run, {*job.packages, *VENDOR_PACKAGES, *patched, *job.vendor_modules})

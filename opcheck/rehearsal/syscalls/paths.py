@@ -3,13 +3,26 @@
 import errno
 import os
 import stat
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from opcheck.rehearsal.interception.shadow import Shadow, mode_of, refusal
+from opcheck.rehearsal.syscalls.stop import CURRENT_FOLDER
+from opcheck.rehearsal.system import mode_of, refusal
 
-CURRENT_FOLDER = -100  # in place of a descriptor
 _MAX_LINKS = 40
-_THE_CALLER_S_OWN = ("/proc/self", "/proc/thread-self")
+_LINKS_TO_THE_CALLER = ("/proc/self", "/proc/thread-self")
+
+
+class JobFiles(Protocol):
+    """The job's version of the files. A path is as the job names it, and a place is where the command finds it."""
+
+    def place_of(self, path: str) -> str:
+        """Return where the job's version of a path is."""
+
+    def path_of(self, place: str) -> str:
+        """Return the job's name for a place that /proc has given."""
+
+    def is_real(self, path: str) -> bool:
+        """Return whether the kernel finds this folder by the job's own name for it."""
 
 
 class Resolved(NamedTuple):
@@ -21,8 +34,8 @@ class Resolved(NamedTuple):
 
 
 class Paths:
-    def __init__(self, shadow: Shadow) -> None:
-        self._shadow = shadow
+    def __init__(self, files: JobFiles) -> None:
+        self.files = files
         self._folders: set[str] = set()  # those that are known not to be links
 
     def forget(self) -> None:
@@ -38,40 +51,35 @@ class Paths:
         except FileNotFoundError:
             raise refusal(errno.EBADF) from None
 
-    def as_the_job_sees(self, place: str) -> str:
-        """Return the job's name for a real path, which may be in the shadow."""
-        root = self._shadow.root
-        return (place[len(root) :] or "/") if f"{place}/".startswith(f"{root}/") else place
-
     def resolve(self, thread: int, descriptor: int, text: str, follows_link: bool) -> Resolved:
         """Return where a path leads from a descriptor's folder. Raise the kernel's error if it leads nowhere."""
         start = "/" if text.startswith("/") else self.held_by(thread, descriptor)
         if not start.startswith("/"):
             raise refusal(errno.ENOTDIR)
-        path, mode, links = self.as_the_job_sees(start), stat.S_IFDIR, 0
+        path, mode, links = self.files.path_of(start), stat.S_IFDIR, 0
         is_direct, names = path == start, _names_backwards(text)
         while names:
             name = names.pop()
             if not stat.S_ISDIR(mode):
                 raise refusal(errno.ENOTDIR if mode else errno.ENOENT)
             if name == "..":
-                is_direct = is_direct and self._shadow.origin_of(path) == path
+                is_direct = is_direct and self.files.is_real(path)
                 path = os.path.dirname(path)
             elif name != ".":
                 folder, path = path, f"{path.rstrip('/')}/{name}"
                 if names and path in self._folders:
                     continue
-                if path == self._shadow.root:  # the job has read this name from /proc
+                if self.files.path_of(path) == "/":  # the job has read this name from /proc
                     path, is_direct = "/", False
                     continue
-                place = self._shadow.place_of(path)
+                place = self.files.place_of(path)
                 mode = mode_of(place)
                 if stat.S_ISDIR(mode):
                     self._folders.add(path)
                 elif stat.S_ISLNK(mode) and (names or follows_link):
                     if (links := links + 1) > _MAX_LINKS:
                         raise refusal(errno.ELOOP)
-                    target = str(thread) if path in _THE_CALLER_S_OWN else os.readlink(place)
+                    target = str(thread) if path in _LINKS_TO_THE_CALLER else os.readlink(place)
                     if not names and _is_an_open_file(path, mode, target):
                         return Resolved(path, stat.S_IFCHR, is_direct)
                     names += _names_backwards(target)

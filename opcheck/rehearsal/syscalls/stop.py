@@ -8,7 +8,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from opcheck.rehearsal import system
+from opcheck.rehearsal.syscalls.table import CALLS, Action, by_number
 
+CURRENT_FOLDER = -100  # in place of a descriptor
+WRITING_FLAGS = os.O_ACCMODE | os.O_TRUNC | os.O_CREAT
 _GET_REGISTERS, _SET_REGISTERS = 0x4204, 0x4205
 _GENERAL_REGISTERS, _ARM_CALL_NUMBER = 1, 0x404
 _RED_ZONE = 128  # bytes beneath the stack pointer that a function may still use
@@ -38,11 +41,40 @@ class Stop:
         self.thread, self._at = thread, _BY_PROCESSOR[platform.machine()]
         self._registers = (ctypes.c_int64 * self._at.total)()
         self._transfer(_GET_REGISTERS, _GENERAL_REGISTERS, self._registers)
-        self.number: int = self._registers[self._at.number]
+        self.call = by_number()[self._registers[self._at.number]]
         self.arguments: list[int] = [self._registers[index] for index in self._at.arguments]
-        self.after_success: Callable[[], None] | None = None
+        self.after_success: list[Callable[[], None]] = []
+        self.is_answered = False
         self._replaced: list[int] = []
         self._free = self._registers[self._at.stack] - _RED_ZONE
+
+    def value(self, letter: str, default: int = 0) -> int:
+        """Return the argument that has this letter in the table of calls."""
+        position = self.call.arguments.find(letter)
+        return default if position < 0 else self.arguments[position]
+
+    def integer(self, position: int) -> int:
+        """Return an argument that is a C `int`. The upper half of its register may hold anything."""
+        return ctypes.c_int(self.arguments[position]).value
+
+    @property
+    def flags(self) -> int:
+        if self.call is CALLS["creat"]:
+            return os.O_CREAT | os.O_WRONLY | os.O_TRUNC
+        return self.value("f")
+
+    @property
+    def opens_for_writing(self) -> bool:
+        return self.call.action is Action.OPEN and bool(self.flags & WRITING_FLAGS)
+
+    def position_of_path(self, is_second: bool = False) -> int:
+        """Return the position of the call's first or second path, or -1 if it has none."""
+        return self.call.arguments.rfind("p") if is_second else self.call.arguments.find("p")
+
+    def descriptor_before(self, position: int) -> int:
+        """Return the descriptor that the path at this position counts from. With no path, it is the only one."""
+        at = max(position - 1, 0)
+        return self.integer(at) if self.call.arguments[at] == "d" else CURRENT_FOLDER
 
     def read(self, address: int, size: int) -> bytes:
         """Return bytes of the thread's memory. There are fewer than `size` if its memory ends there."""
@@ -69,19 +101,24 @@ class Stop:
             raise OSError(errno.ENAMETOOLONG, "the path has no end")
         return os.fsdecode(text)
 
+    def push(self, data: bytes) -> int:
+        """Put bytes on the free part of the thread's stack, and return their address."""
+        self._free = (self._free - len(data) - 1) & ~15
+        self.write(self._free, data + b"\0")
+        return self._free
+
     def replace(self, position: int, value: bytes | int) -> None:
-        """Give the call another argument. Bytes are put on the free part of the thread's stack."""
+        """Give the call another argument."""
         if isinstance(value, bytes):
-            self._free = (self._free - len(value) - 1) & ~15
-            self.write(self._free, value + b"\0")
-            value = self._free
+            value = self.push(value)
         self._registers[self._at.arguments[position]] = value
         self._replaced.append(position)
         self._transfer(_SET_REGISTERS, _GENERAL_REGISTERS, self._registers)
 
     def answer(self, result: int) -> None:
         """Skip the call, and give it this result. An error is a negative number."""
-        self.after_success = None
+        self.is_answered = True
+        self.after_success.clear()
         self._restore_arguments()
         self._registers[self._at.result] = result
         if platform.machine() == "aarch64":
@@ -102,8 +139,9 @@ class Stop:
         self._restore_arguments()
         self._registers[self._at.result] = result
         self._transfer(_SET_REGISTERS, _GENERAL_REGISTERS, self._registers)
-        if self.after_success and result >= 0:
-            self.after_success()
+        if result >= 0:
+            for action in self.after_success:
+                action()
 
     def _restore_arguments(self) -> None:
         while self._replaced:

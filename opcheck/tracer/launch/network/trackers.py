@@ -1,13 +1,11 @@
-"""Turns off experiment trackers and uploads to model hubs. An upload is a write that no rehearsal could take back.
+"""Turns off experiment trackers. The rehearsal would refuse their uploads, and the job would then wait or fail.
 
 Each library is changed as it is loaded, so that a program's own `mode="online"` or server address has no effect.
 """
 
-import concurrent.futures
 import functools
 import inspect
 import os
-import re
 import urllib.parse
 from collections.abc import Callable
 from typing import Any
@@ -18,10 +16,6 @@ from opcheck.tracer.patches import argument, with_argument
 from opcheck.tracer.places import Owner
 from opcheck.tracer.run import Run
 
-_CHANGES_A_HUB = re.compile(
-    r"(create|delete|permanently_delete|upload|preupload|push|update|move|duplicate|super_squash|merge|add|set)_.*"
-    r"|batch_bucket_files|sync_bucket"
-)
 _MLFLOW_STORES = ("mlflow.tracking._tracking_service.registry", "mlflow.tracking._model_registry.registry")
 
 
@@ -36,14 +30,13 @@ def install(run: Run) -> None:
         "clearml": lambda _: None,  # its switch is all that it needs
         "trackio": libraries.keep_trackio_local,
         **dict.fromkeys(_MLFLOW_STORES, libraries.keep_mlflow_local),
-        **dict.fromkeys(("huggingface_hub.hf_api", "modelscope.hub.api", "modelscope_hub.api"), libraries.skip_uploads),
     }
 
     def load_and_change(name: str, load: Load, module: Any) -> None:
         os.environ.update(NO_UPLOADS)  # and so may the program
         load(module)
-        is_the_user_s = run.places.classify(module.__file__)[0] is Owner.USER and not hasattr(module, "__path__")
-        if "." in name or not is_the_user_s:  # a file of the user's may have a library's name
+        is_user_file = run.places.classify(module.__file__)[0] is Owner.USER and not hasattr(module, "__path__")
+        if "." in name or not is_user_file:  # a file of the user's may have a library's name
             changes[name](module)
 
     around_loading({name: functools.partial(load_and_change, name) for name in changes})
@@ -51,7 +44,8 @@ def install(run: Run) -> None:
 
 class _Libraries:
     def __init__(self, run: Run) -> None:
-        self._patches, self._log, self._folder = run.patches, run.log, run.folder
+        self._patches = run.patches
+        self._folder = run.folder
 
     def disable(self, tracker: Any) -> None:
         """Change wandb or SwanLab, which have the same interface."""
@@ -99,31 +93,6 @@ class _Libraries:
             else module.ModelRegistryStoreRegistry
         )
         self._patches.wrap(registry, "_get_store_with_resolved_uri", store_for)
-
-    def skip_uploads(self, module: Any) -> None:
-        """Have each method that changes a hub return as if it had. Downloads work as usual."""
-        client = module.HfApi if hasattr(module, "HfApi") else module.HubApi
-        for name in filter(_CHANGES_A_HUB.fullmatch, dir(client)):
-            if inspect.isfunction(inspect.getattr_static(client, name)):
-                self._patches.wrap(client, name, functools.partial(self._skipped, module))
-                if hasattr(module, "api") and inspect.ismethod(getattr(module, name, None)):  # bound as it loaded
-                    self._patches.add(module, name, getattr(module.api, name))
-
-    def _skipped(self, module: Any, real: Any, client: Any, /, *args: Any, **kwargs: Any) -> Any:
-        self._log.note("the job's uploads to a model hub were skipped")
-        result = None
-        if hasattr(module, "RepoUrl") and (repository := str(argument(args, kwargs, 0, "repo_id", ""))):
-            repository = repository if "/" in repository else f"user/{repository}"
-            if real.__name__ == "create_repo":
-                result = module.RepoUrl(f"{client.endpoint}/{repository}", client.endpoint)
-            elif real.__name__ in ("create_commit", "upload_file", "upload_folder"):
-                address = f"https://huggingface.co/{repository}/commit/{'0' * 40}"
-                result = module.CommitInfo(commit_url=address, commit_message="", commit_description="", oid="0" * 40)
-        if kwargs.get("run_as_future"):
-            future: concurrent.futures.Future[Any] = concurrent.futures.Future()
-            future.set_result(result)
-            return future
-        return result
 
     def _force(self, owner: Any, function: str, **forced: Any) -> None:
         """Have a function always get these arguments, whether the program gives its own by name or by position."""

@@ -9,15 +9,15 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from opcheck.rehearsal import system
-from opcheck.rehearsal.interception.stop import Stop
+from opcheck.rehearsal.syscalls.stop import Stop
 
 _CONTINUE, _CONTINUE_TO_RETURN, _SEIZE, _LISTEN = 7, 24, 0x4206, 0x4208
 # Mark a call's return, follow forks, vforks, threads and execs, report the filter's stops, and kill the job with us.
 _OPTIONS = 0x1 | 0x2 | 0x4 | 0x8 | 0x10 | 0x80 | 0x100000
 _FILTER_EVENT, _STOP_EVENT = 7, 128
 _AT_A_RETURN = signal.SIGTRAP | 0x80
-_ONLY_THOSE_THAT_THIS_THREAD_FOLLOWS = 0x40000000 | 0x20000000
-_PATIENCE = 10  # seconds for killed processes to go
+_ALL_TRACEES_OF_THIS_THREAD = 0x40000000 | 0x20000000
+_JOIN_SECONDS = 10  # for killed processes to go
 
 
 class Supervisor:
@@ -27,6 +27,7 @@ class Supervisor:
         self._unfinished: dict[int, Stop] = {}
         self._exit_code: Future[int | None] = Future()
         self._thread: threading.Thread | None = None
+        self.failed: set[int] = set()  # the processes that were killed, or ended with a code other than 0
 
     def start(self, process: int) -> None:
         """Follow a process from a new thread. If that thread ends, the kernel kills all that it follows."""
@@ -55,19 +56,22 @@ class Supervisor:
     def join(self) -> None:
         """Wait until no process is left."""
         if self._thread:
-            self._thread.join(_PATIENCE)
+            self._thread.join(_JOIN_SECONDS)
 
     def _follow(self, first: int) -> None:
         while True:
             try:
-                thread, status = os.waitpid(-1, _ONLY_THOSE_THAT_THIS_THREAD_FOLLOWS)
+                thread, status = os.waitpid(-1, _ALL_TRACEES_OF_THIS_THREAD)
             except ChildProcessError:
                 return
             unfinished = self._unfinished.pop(thread, None)
             if os.WIFSTOPPED(status):
                 with contextlib.suppress(ProcessLookupError):  # it was killed while it was stopped
                     self._resume(thread, status >> 16, os.WSTOPSIG(status), unfinished)
-            elif thread == first and not self._exit_code.done():
+                continue
+            if status:
+                self.failed.add(thread)
+            if thread == first and not self._exit_code.done():
                 self._exit_code.set_result(os.waitstatus_to_exitcode(status))
 
     def _resume(self, thread: int, event: int, sent: int, unfinished: Stop | None) -> None:

@@ -1,22 +1,18 @@
-"""Linux's system calls that name or change a file, and the filter that stops a job at each of them.
+"""Linux's system calls that name a file, reach another process, or change the machine.
 
 A test holds the numbers against the kernel's own headers.
 """
 
-import ctypes
-import errno
+import functools
 import platform
-import struct
 from enum import Enum, auto
 from typing import NamedTuple
-
-from opcheck.rehearsal import system
 
 PROCESSORS = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}  # each with the number by which a filter knows it
 
 
 class Action(Enum):
-    """What a call does with its path."""
+    """What a call does."""
 
     READ = auto()
     STAT = auto()
@@ -30,15 +26,20 @@ class Action(Enum):
     RENAME = auto()
     LINK = auto()
     BIND = auto()
+    LISTEN = auto()
     CONNECT = auto()
-    REFUSE = auto()  # it would get round the others
+    SEND = auto()  # it may name an address, as a datagram does
+    SIGNAL = auto()
+    HIDE = auto()  # it would get round the others, so the job is told that this Linux lacks it
+    FORBID = auto()  # it changes the whole machine
 
 
 class SystemCall(NamedTuple):
     """One call. `arguments` has a letter for each argument, up to the last that matters.
 
     `p` is a path, `d` is the descriptor that the next path counts from or that stands for a path, `f` holds flags,
-    `b` is a buffer for the result, `n` is a size, and `.` is anything else.
+    `b` is a buffer for the result, `a` is a socket's address, `m` is a list of messages, `n` is a size or a count,
+    `s` is a signal, and `.` is anything else.
     """
 
     x86_64: int
@@ -90,7 +91,7 @@ CALLS = {
     "removexattr": SystemCall(197, 14, Action.EDIT, "p"),
     "lremovexattr": SystemCall(198, 15, Action.EDIT, "p", False),
     "fremovexattr": SystemCall(199, 16, Action.EDIT, "d"),
-    "ioctl": SystemCall(16, 29, Action.EDIT, "d"),  # only the requests in `_EDITING_REQUESTS` are stopped
+    "ioctl": SystemCall(16, 29, Action.EDIT, "d"),  # only the requests that edit a file are stopped
     "mkdir": SystemCall(83, None, Action.CREATE, "p", False),
     "mkdirat": SystemCall(258, 34, Action.CREATE, "dp", False),
     "mknod": SystemCall(133, None, Action.CREATE, "p", False),
@@ -105,58 +106,41 @@ CALLS = {
     "renameat2": SystemCall(316, 276, Action.RENAME, "dpdpf", False),
     "link": SystemCall(86, None, Action.LINK, "pp", False),
     "linkat": SystemCall(265, 37, Action.LINK, "dpdpf", False),
-    "bind": SystemCall(49, 200, Action.BIND, ".bn", False),
-    "connect": SystemCall(42, 203, Action.CONNECT, ".bn"),
-    "pivot_root": SystemCall(155, 41, Action.REFUSE),
-    "chroot": SystemCall(161, 51, Action.REFUSE),
-    "acct": SystemCall(163, 89, Action.REFUSE),
-    "mount": SystemCall(165, 40, Action.REFUSE),
-    "umount2": SystemCall(166, 39, Action.REFUSE),
-    "swapon": SystemCall(167, 224, Action.REFUSE),
-    "open_by_handle_at": SystemCall(304, 265, Action.REFUSE),
-    "setns": SystemCall(308, 268, Action.REFUSE),
-    "io_uring_setup": SystemCall(425, 425, Action.REFUSE),
-    "open_tree": SystemCall(428, 428, Action.REFUSE),
-    "move_mount": SystemCall(429, 429, Action.REFUSE),
-    "openat2": SystemCall(437, 437, Action.REFUSE),
-    "mount_setattr": SystemCall(442, 442, Action.REFUSE),
+    "bind": SystemCall(49, 200, Action.BIND, ".an", False),
+    "listen": SystemCall(50, 201, Action.LISTEN),
+    "connect": SystemCall(42, 203, Action.CONNECT, ".an"),
+    "sendto": SystemCall(44, 206, Action.SEND, "....an"),
+    "sendmsg": SystemCall(46, 211, Action.SEND, ".m"),
+    "sendmmsg": SystemCall(307, 269, Action.SEND, ".mn"),
+    "kill": SystemCall(62, 129, Action.SIGNAL, ".s"),
+    "rt_sigqueueinfo": SystemCall(129, 138, Action.SIGNAL, ".s"),
+    "pidfd_send_signal": SystemCall(424, 424, Action.SIGNAL, "ds"),
+    "reboot": SystemCall(169, 142, Action.FORBID),
+    "swapoff": SystemCall(168, 225, Action.FORBID),
+    "init_module": SystemCall(175, 105, Action.FORBID),
+    "finit_module": SystemCall(313, 273, Action.FORBID),
+    "delete_module": SystemCall(176, 106, Action.FORBID),
+    "sethostname": SystemCall(170, 161, Action.FORBID),
+    "settimeofday": SystemCall(164, 170, Action.FORBID),
+    "clock_settime": SystemCall(227, 112, Action.FORBID),
+    "pivot_root": SystemCall(155, 41, Action.HIDE),
+    "chroot": SystemCall(161, 51, Action.HIDE),
+    "acct": SystemCall(163, 89, Action.HIDE),
+    "mount": SystemCall(165, 40, Action.HIDE),
+    "umount2": SystemCall(166, 39, Action.HIDE),
+    "swapon": SystemCall(167, 224, Action.HIDE),
+    "open_by_handle_at": SystemCall(304, 265, Action.HIDE),
+    "setns": SystemCall(308, 268, Action.HIDE),
+    "io_uring_setup": SystemCall(425, 425, Action.HIDE),
+    "open_tree": SystemCall(428, 428, Action.HIDE),
+    "move_mount": SystemCall(429, 429, Action.HIDE),
+    "openat2": SystemCall(437, 437, Action.HIDE),
+    "mount_setattr": SystemCall(442, 442, Action.HIDE),
 }
-_NEWEST_KNOWN = 450  # a later call may do anything, so the job is told that this Linux lacks it
-_EDITING_REQUESTS = (0x40086602, 0x401C5820)  # these set a file's flags, as `chattr` does
-
-# A filter is a program in classic BPF, which reads a call's number, its processor and its arguments.
-_LOAD, _IF_EQUAL, _IF_ABOVE, _RETURN = 0x20, 0x15, 0x25, 0x06
-_NUMBER_AT, _PROCESSOR_AT, _SECOND_ARGUMENT_AT = 0, 4, 24
-_ALLOW, _STOP, _LACKING = 0x7FFF0000, 0x7FF00000, 0x00050000 | errno.ENOSYS
-_SET_NO_NEW_PRIVILEGES, _SET_SECCOMP, _FILTER_MODE = 38, 22, 2
-Instruction = tuple[int, int, int, int]  # what to do, how far to jump if true, how far if false, and a value
 
 
+@functools.cache
 def by_number() -> dict[int, SystemCall]:
     """Return this processor's calls."""
     numbers = ((getattr(call, platform.machine()), call) for call in CALLS.values())
     return {number: call for number, call in numbers if number is not None}
-
-
-def install_filter() -> None:
-    """Have the kernel stop this process, and all that it starts, at each of the calls. It cannot be undone."""
-    code = b"".join(struct.pack("HBBI", *instruction) for instruction in _filter())
-    held = ctypes.create_string_buffer(code)
-    system.call("prctl", _SET_NO_NEW_PRIVILEGES, 1, 0, 0, 0)
-    system.call("prctl", _SET_SECCOMP, _FILTER_MODE, struct.pack("HP", len(code) // 8, ctypes.addressof(held)), 0, 0)
-
-
-def _filter() -> list[Instruction]:
-    def answer_if(test: int, value: int, answer: int) -> list[Instruction]:
-        return [(test, 0, 1, value), (_RETURN, 0, 0, answer)]
-
-    program = [(_LOAD, 0, 0, _PROCESSOR_AT), (_IF_EQUAL, 1, 0, PROCESSORS[platform.machine()])]
-    program += [(_RETURN, 0, 0, _LACKING), (_LOAD, 0, 0, _NUMBER_AT), *answer_if(_IF_ABOVE, _NEWEST_KNOWN, _LACKING)]
-    ioctl = getattr(CALLS["ioctl"], platform.machine())
-    for number, call in by_number().items():
-        if number != ioctl:
-            program += answer_if(_IF_EQUAL, number, _LACKING if call.action is Action.REFUSE else _STOP)
-    program += [(_IF_EQUAL, 1, 0, ioctl), (_RETURN, 0, 0, _ALLOW), (_LOAD, 0, 0, _SECOND_ARGUMENT_AT)]
-    for request in _EDITING_REQUESTS:
-        program += answer_if(_IF_EQUAL, request, _STOP)
-    return [*program, (_RETURN, 0, 0, _ALLOW)]
