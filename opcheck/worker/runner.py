@@ -86,7 +86,8 @@ def _weights(output: torch.Tensor) -> torch.Tensor:
 
 def _on_host(value: Any) -> list[Any]:
     if isinstance(value, torch.Tensor):
-        return [value.detach().cpu()]
+        movable = value.contiguous() if value.is_quantized else value  # CUDA cannot move a quantized view
+        return [movable.detach().cpu()]
     if isinstance(value, (list, tuple)):
         return [leaf for item in value for leaf in _on_host(item)]
     if type(value).__name__ == "ndarray":
