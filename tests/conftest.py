@@ -15,6 +15,12 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("FORCE_COLOR", raising=False)
 
 
+@pytest.fixture(autouse=True)
+def _cold_or_warm(request, monkeypatch):
+    if request.node.get_closest_marker("cold") or request.node.get_closest_marker("every_torch"):
+        monkeypatch.setenv("OPCHECK_TESTS_ARE_COLD", "1")
+
+
 @pytest.fixture
 def no_card(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")

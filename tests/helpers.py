@@ -1,6 +1,7 @@
 """Small builders that tests share."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from warm import client as warm
 
 from opcheck.core.report import Cell, Report, Target
 from opcheck.core.status import Status
@@ -17,13 +19,19 @@ TESTS = Path(__file__).parent
 ROOT = TESTS.parent
 SAMPLES = TESTS / "samples" / "format-1"
 COMMAND = [sys.executable, "-m", "opcheck"]
+CONFINED = [sys.executable, str(TESTS / "rehearsal" / "programs" / "confined.py")]
 HOSTILE = "<script>alert(1)</script> | [a](https://b.example) `x` \x1b[31m\n::error::boom ##[error] {0} [red] @you"
 
 
-def opcheck(*arguments, code=0):
-    """The real command, in a process of its own."""
-    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=800)
-    assert done.returncode == code, done.stdout + done.stderr
+def opcheck(*arguments, code=0, limits=""):
+    """The command, in a process of its own. That is a fork of a warm one, unless the test is marked `cold`."""
+    words = list(map(str, arguments))
+    if warm.can_fork() and "OPCHECK_TESTS_ARE_COLD" not in os.environ:
+        done = warm.run(words, limits)
+    else:
+        confined = [*CONFINED, limits] if limits else []
+        done = subprocess.run([*confined, *COMMAND, *words], capture_output=True, text=True, timeout=800)
+    assert code is None or done.returncode == code, done.stdout + done.stderr
     return done
 
 

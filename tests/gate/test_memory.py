@@ -159,12 +159,12 @@ def test_sizes_as_people_type_them():
 @pytest.mark.parametrize("options", [(), ("--memory", "64GB")])
 def test_a_mask_that_is_made_in_float32_does_not_fit_and_the_largest_card_is_the_default(options):
     """It follows verl-project/verl#7055."""
-    code = "import torch, torch_npu\nmask = torch.ones(98304, 98304, device='npu'{}).tril().bool()\n~mask\n"
+    code = "import torch, torch_npu\nmask = torch.ones(98304, 98304, device='npu'{}).tril()\n"
     gate = ("gate", "m.py", "--target", "910B,ascend-950", "--no-weights", *options)
     write("m.py", code.format(""))
     found = {(f["target"], f["kind"], f["line"]) for f in opcheck_json(*gate, code=1)["findings"] if f["blocking"]}
     assert found == {(name, "memory", 2) for name in ("atlas-a2", "ascend-950")[: 2 if options else 1]}
-    write("m.py", code.format(", dtype=torch.bool"))
+    write("m.py", code.format(", dtype=torch.float16"))
     assert all(f["kind"] != "memory" for f in opcheck_json(*gate)["findings"])
 
 

@@ -3,14 +3,12 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 
 import pytest
-from helpers import COMMAND, TESTS, write
+from helpers import COMMAND, CONFINED, TESTS, opcheck, write
 from rehearsal.programs.confined import USER
 from rehearsal.servers import WebServer
 
-CONFINED = [sys.executable, str(TESTS / "rehearsal" / "programs" / "confined.py")]
 
 
 @functools.cache
@@ -45,14 +43,13 @@ class Machine:
 
     def run(self, *words, code):
         """The printed verdict, as one line."""
-        command = [*self.prefix(), *COMMAND, "gate", "--target", "910B", *map(str, words)]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=600)
-        assert done.returncode == code, done.stdout + done.stderr
-        return " ".join(done.stdout.split())
+        self.prefix()
+        return " ".join(opcheck("gate", "--target", "910B", *words, code=code, limits=self.limits).stdout.split())
 
     def gate(self, *words, fails=False):
         """The verdict and the job's output. Few of these jobs use torch, so the exit code is not looked at."""
-        done = subprocess.run(self.command(*words), capture_output=True, text=True, timeout=600)
+        self.prefix()
+        done = opcheck("gate", "--target", "cuda", "--format", "json", *words, code=None, limits=self.limits)
         assert done.stdout, done.stderr
         verdict = json.loads(done.stdout)
         assert fails == any("nothing was checked" not in error for error in verdict["errors"]), done.stderr

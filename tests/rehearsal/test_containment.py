@@ -12,10 +12,9 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import COMMAND, ROOT, TESTS, opcheck_json, snapshot, wait_until, write
+from helpers import COMMAND, CONFINED, ROOT, TESTS, opcheck_json, snapshot, wait_until, write
 from opcheck.rehearsal.run import Rehearsal
 from opcheck.rehearsal.syscalls.table import CALLS
-from rehearsal.conftest import CONFINED
 from rehearsal.programs import random_changes
 
 SEEDS = [str(seed) for seed in range(40)]

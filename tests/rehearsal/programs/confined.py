@@ -8,6 +8,7 @@ LIMITS has commas between these words:
 
 import ctypes
 import errno
+import importlib.util
 import os
 import platform
 import stat
@@ -53,14 +54,20 @@ def open_the_way_to(paths):
     os.chdir(here)
 
 
-if __name__ == "__main__":
-    limits, command = sys.argv[1].split(","), sys.argv[2:]
+def confine(words):
+    limits = words.split(",")
     if "user" in limits and os.geteuid() == 0:
-        open_the_way_to([sys.prefix, sys.base_prefix, os.path.dirname(__file__), os.getcwd()])
+        checkout = Path(importlib.util.find_spec("opcheck").origin).parents[1]
+        open_the_way_to([sys.prefix, sys.base_prefix, checkout, os.getcwd()])
         for pipe in (stream for stream in (0, 1, 2) if stat.S_ISFIFO(os.fstat(stream).st_mode)):
             os.fchown(pipe, USER, USER)
         os.setgroups([])
         os.setresgid(USER, USER, USER)
         os.setresuid(USER, USER, USER)
+        call("prctl", 4, 1, 0, 0, 0)  # it may be traced again, as after an exec
     refuse([number for limit in limits for number in NUMBERS[platform.machine()].get(limit, ())])
-    os.execvp(command[0], command)
+
+
+if __name__ == "__main__":
+    confine(sys.argv[1])
+    os.execvp(sys.argv[2], sys.argv[2:])
