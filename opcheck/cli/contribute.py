@@ -6,7 +6,7 @@ import typer
 from opcheck.cli.options import Devices, Dtypes, Jobs, Ops, Resume, Timeout, option
 from opcheck.cli.output import Output, note
 from opcheck.cli.progress import showing_progress
-from opcheck.core.devices import device_type
+from opcheck.core.device_names import device_type
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import check_writable
 from opcheck.core.matrix import Matrix

@@ -7,6 +7,7 @@ from opcheck.cli.output import Output, paths_or_names
 from opcheck.core.dtypes import parse_dtypes
 from opcheck.core.errors import OpcheckError
 from opcheck.core.text import split_commas
+from opcheck.devices import NPU
 
 FORMATS = ("table", "markdown", "json")
 
@@ -45,7 +46,7 @@ def explain(
 
     if not split_commas(names):
         raise OpcheckError("name an operator, such as sdpa or torch.arange")
-    sources = paths_or_names(target) or ["npu"]
+    sources = paths_or_names(target) or [NPU.type]
     out = Output(FORMATS, format, output, inputs=sources)
     targets = load_targets(sources).targets
     found = answers(targets, split_commas(names), parse_dtypes(split_commas(dtype) or ["common"]), backward)

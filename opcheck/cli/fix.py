@@ -12,6 +12,7 @@ from opcheck.cli.programs import Allow, Cards, Have, MaxCalls, Module, check_can
 from opcheck.core.errors import OpcheckError, unknown_name
 from opcheck.core.files import check_writable, write_atomically
 from opcheck.core.text import split_commas
+from opcheck.devices import NPU
 
 FORMATS = ("diff", "json")
 _BY_EXTENSION = {".diff": "diff", ".patch": "diff", ".json": "json"}
@@ -60,7 +61,7 @@ def fix(
     if printed not in FORMATS:
         raise unknown_name("format", printed, FORMATS)
     chosen = load_targets([target]).targets if target else ()
-    if len(chosen) != 1 or chosen[0].device != "npu":
+    if len(chosen) != 1 or chosen[0].device != NPU.type:
         raise OpcheckError("name one Ascend --target, such as 910B; the patch keeps the program running on CUDA too")
     if output:
         check_writable(output)

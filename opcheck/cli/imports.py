@@ -8,11 +8,11 @@ import typer
 
 from opcheck.cli.options import Names, Verbose, option
 from opcheck.cli.output import note
-from opcheck.core.chips import ASCEND
 from opcheck.core.errors import unknown_name
 from opcheck.core.files import check_writable, to_json, write_atomically
 from opcheck.core.report import Report, Target
 from opcheck.core.text import split_commas
+from opcheck.devices import NPU
 
 if TYPE_CHECKING:
     from opcheck.knowledge.sources import Source
@@ -63,7 +63,7 @@ def ascend(
     kernels = _import("ascend-kernels", [wheel])
     (release,) = kernels.header.releases
     pages = _import("ascend-tables", [folder_for(tables, release)], [revision], verbose)
-    _save([built_from(chip, release, [kernels, pages.as_release(release)]) for chip in ASCEND], output)
+    _save([built_from(chip, release, [kernels, pages.as_release(release)]) for chip in NPU.chips], output)
 
 
 @app.command()

@@ -8,9 +8,10 @@ import typer
 
 from opcheck.cli.options import Devices, Outputs, Pythons, format_option
 from opcheck.cli.output import Output, paths_or_names
-from opcheck.core.devices import DEFAULT_DEVICES, parse_devices
+from opcheck.core.device_names import DEFAULT_DEVICES, parse_devices
 from opcheck.core.dtypes import DTYPES
 from opcheck.core.text import plural, split_commas
+from opcheck.devices import NPU
 from opcheck.probe.catalogue import search
 from opcheck.probe.inventory import ascend_diagnosis, inventory
 from opcheck.probe.sites import advice
@@ -31,7 +32,7 @@ def devices(device: Devices = None, python: Pythons = None, format: Format = Non
 
     out = Output(FORMATS, format, output)
     found = inventory(parse_devices(split_commas(device)) or DEFAULT_DEVICES, paths_or_names(python))
-    diagnoses = {site.python: ascend_diagnosis(site.python) for site, _ in found if site.device == "npu"}
+    diagnoses = {site.python: ascend_diagnosis(site.python) for site, _ in found if site.device == NPU.type}
     rows: list[dict[str, Any]] = [
         {
             "device": ", ".join(site.cards),
@@ -40,7 +41,7 @@ def devices(device: Devices = None, python: Pythons = None, format: Format = Non
             "environment": site.environment,
             "reason": site.absent,
             "advice": advice(site) if site.absent else "",
-            "install": msgspec.to_builtins(diagnoses[site.python]) if site.device == "npu" else {},
+            "install": msgspec.to_builtins(diagnoses[site.python]) if site.device == NPU.type else {},
         }
         for site, _ in found
     ]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from opcheck.core.devices import DEVICE_TYPES
+from opcheck.core.device_names import DEVICE_TYPES
 from opcheck.core.dtypes import DTYPES, GROUPS
 from opcheck.core.errors import OpcheckError
 from opcheck.core.names import bundled_catalogue
@@ -42,9 +42,9 @@ def statuses() -> list[str]:
 
 def target_names() -> list[str]:
     """Return the names that `--target` completes."""
-    from opcheck.knowledge.targets import bundled_names
+    from opcheck.knowledge.targets import target_spellings
 
-    return [*bundled_names(), "npu"]
+    return target_spellings()
 
 
 def operator_names() -> list[str]:

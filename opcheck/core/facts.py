@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from opcheck.core.card_rules import CardRule
+from opcheck.core.circumstances import Given
 from opcheck.core.job import Porting
 
 Place = tuple[str, int]  # a file and a line
@@ -204,12 +205,13 @@ class ApiUsed(Fact):
 
     kind: Literal["api", "package"]
     name: str
-    argument: str
-    guarded: bool
-    helped: bool
-    unasked: bool
     user: Place
-    library: Place | None
+    library: Place | None = None
+    given: Given = Given.NOTHING
+    value: str = ""
+    guarded: bool = False
+    helped: bool = False
+    unasked: bool = False
 
 
 @dataclass(frozen=True)

@@ -36,10 +36,6 @@ PortingChoice = Literal["auto", "native", "transfer"]  # as the user asks for it
 PORTING_CHOICES: tuple[PortingChoice, ...] = ("auto", "native", "transfer")
 # Which float64 on a card becomes float32 in a run that compares: none, what a cast there makes, or all.
 Narrowing = Literal["", "casts", "all"]
-# What a use of an API was given, or what became of it:
-UNTRANSLATED = "not translated"  # it was given CUDA, and transfer_to_npu leaves it alone
-IN_BFLOAT16 = "dtype=bfloat16"  # of autocast, which turns itself off on a chip that lacks the dtype
-COMPUTED_WITH = "value"  # the program computes with an answer that the target gives in another form than CUDA
 
 
 @dataclass(frozen=True)
@@ -74,8 +70,13 @@ class Job:
     @property
     def given_porting(self) -> tuple[Porting, str]:
         """Return the porting that the user or an earlier run has chosen, and why. It is not for `auto`."""
-        reason = self.porting_reason or f"--porting {self.porting} was given"
-        return "native" if self.porting == "native" else "assumed", reason
+        porting: Porting = "native" if self.porting == "native" else "assumed"
+        return porting, self.porting_reason or f"--porting {self.porting} was given"
+
+    @property
+    def is_porting_chosen(self) -> bool:
+        """Return whether the user has chosen the porting."""
+        return self.porting != "auto" and not self.porting_reason
 
     def to_json(self) -> str:
         """Return the settings as JSON."""

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from opcheck.core.cases import MAX_ELEMENTS, Case, argument_faults, check_callable, elements
-from opcheck.core.devices import parse_devices
+from opcheck.core.device_names import parse_devices
 from opcheck.core.dtypes import DTYPES, parse_dtypes
 from opcheck.core.errors import OpcheckError, faulty_file, unknown_name
 from opcheck.core.files import check_format, shipped

@@ -8,18 +8,21 @@ from msgspec.structs import asdict, replace
 
 from opcheck.core.card_rules import CardRule
 from opcheck.core.cases import Case, argument_faults
+from opcheck.core.circumstances import Given, as_sentence, from_sentence
 from opcheck.core.facts import Maker, ValuesNoted
 from opcheck.core.files import read_versioned_json, to_json, write_atomically
 from opcheck.core.job import Porting
 from opcheck.core.names import is_replayable
 
 FORMAT = 1
+DEVICE_COMPARISON = "device.type"  # the name of a use that compares a tensor's type of device with "cuda"
 NARROWER = {"float64": "float32", "complex128": "complex64"}
 _NEVER = ("message", "values", "own_files")  # in the file
 _ONLY_IF_SET = (
     "profile",
     "porting",
     "porting_reason",
+    "is_porting_chosen",
     "ported_below_imports",
     "builds",
     "no_weights",
@@ -137,7 +140,9 @@ class Use(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     kind: Literal["api", "package"]
     name: str
-    argument: str = ""  # what it was given, where that matters, such as `mode=max-autotune`
+    given: Given = Given.NOTHING
+    value: str = ""  # of that circumstance, such as `mode=max-autotune`
+    argument: str = ""  # those two as a sentence; only a trace's file has it
     user: Line
     library: Line | None = None
     guarded: bool = False  # the program goes on if it fails
@@ -198,6 +203,7 @@ class Trace(Struct, frozen=True, kw_only=True):
     profile: str = ""  # the type of device that the program was shown
     porting: Porting = "assumed"
     porting_reason: str = ""
+    is_porting_chosen: bool = False  # by the user, with --porting
     ported_below_imports: bool = False  # libraries saw no CUDA while they were imported
     builds: tuple[str, ...] = ()  # the builds of packages that the user has declared for the target
     no_weights: bool = False  # large float tensors had no values
@@ -228,7 +234,9 @@ class Trace(Struct, frozen=True, kw_only=True):
         """Return the trace's file."""
         unset = Trace(calls=())
         left_out = [*_NEVER, *(name for name in _ONLY_IF_SET if getattr(self, name) == getattr(unset, name))]
-        return to_json({name: value for name, value in asdict(self).items() if name not in left_out}, depth=2)
+        uses = tuple(replace(use, argument=as_sentence(use.given, use.value)) for use in self.uses)
+        fields = asdict(replace(self, uses=uses))
+        return to_json({name: value for name, value in fields.items() if name not in left_out}, depth=2)
 
     def save(self, path: str | Path) -> None:
         write_atomically(Path(path), self.to_json())
@@ -236,4 +244,12 @@ class Trace(Struct, frozen=True, kw_only=True):
 
 def read_trace(path: Path) -> Trace:
     """Return the trace in a file."""
-    return read_versioned_json(path, Trace, "trace", FORMAT)
+    trace = read_versioned_json(path, Trace, "trace", FORMAT)
+    # An older file tells these two things only in its sentences.
+    is_porting_chosen = trace.is_porting_chosen or trace.porting_reason.startswith("--porting")
+    return replace(trace, uses=tuple(map(_typed, trace.uses)), is_porting_chosen=is_porting_chosen)
+
+
+def _typed(use: Use) -> Use:
+    given, value = (use.given, use.value) if use.given is not Given.NOTHING else from_sentence(use.argument)
+    return replace(use, given=given, value=value, argument="")

@@ -11,7 +11,7 @@ from libcst.helpers import get_full_name_for_node
 
 from opcheck.fix.definitions import DEFINITIONS, with_what_they_need
 from opcheck.fix.edits import Edit
-from opcheck.fix.source import PythonFile
+from opcheck.fix.python_file import PythonFile
 
 _SETS_THE_CARDS = re.compile(r"_VISIBLE_DEVICES")
 

@@ -14,10 +14,10 @@ from opcheck.core.errors import OpcheckError
 from opcheck.core.files import MIB, check_writable, read_bytes, write_atomically
 from opcheck.fix.apply import edited_python, edited_script
 from opcheck.fix.edits import Edit
+from opcheck.fix.python_file import Project, PythonFile
 from opcheck.fix.rewrites import Safety, all_rewrites
-from opcheck.fix.source import Project, PythonFile
-from opcheck.gate.scan.syntax import parsed_as_it_is
 from opcheck.gate.values.lines import LineMap
+from opcheck.source.syntax import parsed_as_it_is
 
 MAX_FILE_BYTES = 2 * MIB
 SHELL_SUFFIXES = (".sh", ".bash", ".slurm", ".sbatch")

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from opcheck.core.report import Target
 from opcheck.fix.patch import SHELL_SUFFIXES, Hunk, Patch, empty_patch
 from opcheck.fix.proof import Prover, Trial
+from opcheck.fix.python_file import Project
 from opcheck.fix.rewrites import Safety
-from opcheck.fix.source import Project
 from opcheck.gate.program import Program
-from opcheck.gate.scan.files import files_read_in, is_excluded
 from opcheck.gate.verdict import Verdict
 from opcheck.rehearsal.refusals import Refusals
+from opcheck.source.files import files_read_in, is_excluded
 
 _MOST_ROUNDS = 6
 _NOT_SAFE = (Safety.UNSAFE, Safety.FOR_SPEED)

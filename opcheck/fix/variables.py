@@ -2,13 +2,9 @@
 
 import re
 
-_NAMES = {
-    "CUDA_VISIBLE_DEVICES": "ASCEND_RT_VISIBLE_DEVICES",
-    "CUDA_LAUNCH_BLOCKING": "ASCEND_LAUNCH_BLOCKING",
-    "PYTORCH_CUDA_ALLOC_CONF": "PYTORCH_NPU_ALLOC_CONF",
-    "NCCL_SOCKET_IFNAME": "HCCL_SOCKET_IFNAME",
-}
-ANY_NAME = "|".join(_NAMES)
+from opcheck.devices import NPU
+
+ANY_NAME = "|".join(NPU.variables)
 _SHARED_ALLOCATOR_OPTIONS = re.compile(r"expandable_segments:(True|False)|max_split_size_mb:\d+")
 _NO_CARD_NUMBERS = re.compile(r"|-1|(GPU|MIG)-.*")
 
@@ -21,4 +17,4 @@ def counterpart(name: str, value: str | None) -> str:
         cards = list(map(int, re.findall(r"\d+", value)))
         if _NO_CARD_NUMBERS.fullmatch(value) or cards != sorted(cards):  # an NPU takes them only in order
             return ""
-    return _NAMES.get(name, "")
+    return NPU.variables.get(name, "")

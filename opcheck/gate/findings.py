@@ -4,10 +4,10 @@ from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
-from opcheck.core.chips import EMULATED
 from opcheck.core.report import Target
 from opcheck.core.status import Status
 from opcheck.core.trace import Area, Line, Trace, Use
+from opcheck.devices import DEVICES
 from opcheck.knowledge.rulings import Ruling
 
 FindingKind = Literal["operator", "limit", "api", "package", "memory", "device", "speed", "values"]
@@ -16,8 +16,8 @@ LEVELS: tuple[Level, ...] = get_args(Level)  # the most urgent first
 _LAUNCH = 4096  # starting a kernel counts as much as this many bytes
 _ON_THE_HOST = 20  # FlagGems measured no fallback that was less than this many times slower than a kernel
 _IN_WORDS = {
-    **{device: f'the device "{device}"' for device in EMULATED if device != "npu"},
-    **{backend: f'the backend "{backend}"' for backend in ("nccl", "hccl", "xccl")},
+    **{device: f'the device "{device}"' for device in DEVICES},
+    **{device.backend: f'the backend "{device.backend}"' for device in DEVICES.values() if device.backend},
     "cuda.required": "a test that only CUDA passes",
 }
 

@@ -8,22 +8,21 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from opcheck.core.chips import BESIDE_TORCH_NPU, WITHOUT_BFLOAT16
+from opcheck.core.circumstances import IN_BFLOAT16
 from opcheck.core.errors import OpcheckError
-from opcheck.core.job import CHIP_QUESTION, IN_BFLOAT16, Job, PortingChoice
+from opcheck.core.job import CHIP_QUESTION, Job, PortingChoice
 from opcheck.core.matrix import load_matrix, shipped_matrices
 from opcheck.core.report import Target
 from opcheck.core.trace import Trace, read_trace
+from opcheck.devices import DEVICES, has_bfloat16
 from opcheck.gate.requirements import required_calls
 from opcheck.gate.scan import needs_of_the_project, scan_folder
-from opcheck.gate.scan.files import files_read_in
 from opcheck.gate.watch import INTERRUPTED
 from opcheck.knowledge.adaptors import framework_names
 from opcheck.knowledge.calls import casts_give_float32
 from opcheck.knowledge.targets import card_of, find_bundled, follows_the_program, resolver_for
 from opcheck.knowledge.uses import cuda_packages, is_declared, portable_packages
-
-_PROFILES = frozenset(folder.parent.name for folder in Path(__file__).parents[1].glob("tracer/profiles/*/__init__.py"))
+from opcheck.source.files import files_read_in
 
 
 def job_for(target: Target | None, builds: Collection[str] = ()) -> Job:
@@ -35,16 +34,17 @@ def job_for(target: Target | None, builds: Collection[str] = ()) -> Job:
         frameworks=framework_names(),
         cuda_cards=os.environ.get("CUDA_VISIBLE_DEVICES", ""),
     )
-    if target is None or target.device not in _PROFILES:
+    if target is None or target.device not in DEVICES:
         return job
     resolver = resolver_for(target)
+    device = DEVICES[target.device]
     return dataclasses.replace(
         job,
         profile=target.device,
         chip=resolver.index.chip,
         card=card_of(target),
-        vendor_modules=BESIDE_TORCH_NPU if target.device == "npu" else (),
-        release=target.release_number if target.device == "npu" and not follows_the_program(target) else "",
+        vendor_modules=device.package_modules,
+        release=target.release_number if device.package and not follows_the_program(target) else "",
         provided=tuple(name for name in job.packages if builds and is_declared(resolver, name, builds)),
     )
 
@@ -83,8 +83,11 @@ def with_builds(trace: Trace, builds: Collection[str]) -> Trace:
 
 
 def _serves(trace: Trace, earlier: Job, job: Job) -> bool:
-    differ_in_bfloat16 = (earlier.chip in WITHOUT_BFLOAT16) != (job.chip in WITHOUT_BFLOAT16)
-    if not any(use.name == CHIP_QUESTION or (use.argument == IN_BFLOAT16 and differ_in_bfloat16) for use in trace.uses):
+    """Return whether the trace of an earlier job holds for this one too."""
+    asks_about_the_chip = any(use.name == CHIP_QUESTION for use in trace.uses)
+    uses_bfloat16 = any(use.value == IN_BFLOAT16 for use in trace.uses)
+    differs_in_bfloat16 = uses_bfloat16 and has_bfloat16(earlier.chip) != has_bfloat16(job.chip)
+    if not asks_about_the_chip and not differs_in_bfloat16:
         earlier = dataclasses.replace(earlier, chip=job.chip, card=job.card)
     return trace.failure == INTERRUPTED or earlier == job
 

@@ -2,13 +2,14 @@
 
 from opcheck.core.report import Target
 from opcheck.core.trace import Trace, Use
+from opcheck.devices import NPU
 from opcheck.knowledge.installs import Framework, InstallPlan, Wishes, plan_for
 from opcheck.knowledge.targets import follows_the_program, resolver_for
 
 
 def install_plan(trace: Trace, target: Target) -> InstallPlan | None:
     """Return the plan for an Ascend target. For a program that ran, it keeps the release that the answers are for."""
-    if target.device != "npu":
+    if target.device != NPU.type:
         return None
     is_named, torch = not follows_the_program(target), trace.environment.get("torch", "")
     frameworks = {name: Framework(version) for name, version in trace.frameworks.items()}

@@ -71,6 +71,7 @@ def assemble(said: JobFacts, job: Job, program: str, ending: Ending) -> Trace:
         profile=device if device in profiles else next(reversed(profiles), job.profile),
         porting=ported.porting,
         porting_reason=ported.reason,
+        is_porting_chosen=job.is_porting_chosen and (ported.porting, ported.reason) == job.given_porting,
         ported_below_imports=bool(said.of(facts.PortedBelowImports)),
         no_weights=job.no_weights,
         failure=outcome.failure,

@@ -10,6 +10,7 @@ from opcheck.core.releases import series_of
 from opcheck.core.report import Target
 from opcheck.core.status import BLOCKING, Status
 from opcheck.core.trace import NARROWER, Line, Trace
+from opcheck.devices import describe
 from opcheck.gate.areas import AREAS
 from opcheck.gate.causes import Cause, causes_of
 from opcheck.gate.checks import Subject, run_checks
@@ -166,7 +167,7 @@ def _on_the_release(trace: Trace, target: Target) -> list[str]:
     """Return a note if the answers are for a release of torch_npu that was not built for the program's torch."""
     torch = trace.environment.get("torch", "")
     release = target.release_number
-    if not torch or target.device != "npu" or not release or series_of(release) == series_of(torch):
+    if not torch or not describe(target.device).package or not release or series_of(release) == series_of(torch):
         return []
     return [f"the program ran on torch {torch.partition('+')[0]}, and the answers are for torch_npu {release}"]
 

@@ -14,7 +14,6 @@ import msgspec
 import yaml
 from msgspec import Struct
 
-from opcheck.core.chips import bundled_name
 from opcheck.core.dtypes import parse_dtypes
 from opcheck.core.errors import OpcheckError, unknown_name
 from opcheck.core.files import check_format, read_bytes, write_atomically
@@ -23,6 +22,7 @@ from opcheck.core.names import bundled_catalogue, is_glob
 from opcheck.core.report import Target
 from opcheck.core.status import Status, parse_statuses
 from opcheck.core.yamlfile import MAX_BYTES, YamlFile
+from opcheck.devices import bundled_name
 from opcheck.gate.findings import Finding, FindingKind
 
 FORMAT = 2

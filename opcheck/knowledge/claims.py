@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from opcheck.core.circumstances import Given
 from opcheck.core.releases import nearest_release
 from opcheck.core.status import Status
 from opcheck.knowledge.conditions import Condition
@@ -166,7 +167,8 @@ class UseClaim(Claim, frozen=True, tag="use"):
     """A claim about an API or a package."""
 
     kind: UseKind
-    given: str = ""  # a glob for what the API was given
+    given: Given = Given.NOTHING  # it holds only in this circumstance
+    value: str = ""  # and only for a value that fits this glob
     except_kernels: tuple[str, ...] = ()  # of a sort of tensor, the kernels that the claim does not hold for
     with_build: str = ""  # it holds for a user who has this build of the package
     needs_build: str = ""  # its fix is to install this one

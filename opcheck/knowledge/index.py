@@ -4,10 +4,10 @@ import functools
 from collections.abc import Sequence
 from typing import get_args
 
-from opcheck.core.chips import CHIPS
 from opcheck.core.kernels import SEPARATE_ALIASES, without_overload
 from opcheck.core.names import CASTS, bundled_catalogue, stands_in_for, without_in_place_mark
 from opcheck.core.text import version_key
+from opcheck.devices import CHIPS
 from opcheck.knowledge.claims import EVERY_OPERATOR, CellClaim, Kind, NeedClaim, Phase, RouteClaim, UseClaim, UseKind
 from opcheck.knowledge.sources import Source
 

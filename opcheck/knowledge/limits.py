@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from opcheck.core.cases import Case
-from opcheck.core.chips import CHIPS
 from opcheck.core.trace import Call
+from opcheck.devices import CHIPS
 from opcheck.knowledge.calls import question_for
 from opcheck.knowledge.claims import EVERY_OPERATOR, CellClaim, Kind
 from opcheck.knowledge.conditions import are_met

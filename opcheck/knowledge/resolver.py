@@ -9,6 +9,7 @@ from opcheck.core.dtypes import DTYPES
 from opcheck.core.names import Catalogue, bundled_catalogue, stands_in_for
 from opcheck.core.report import NOT_COVERED, Cell, Cells, Evidence, Target
 from opcheck.core.status import BLOCKING, RAN, Status
+from opcheck.devices import describe
 from opcheck.knowledge.claims import EVERY_OPERATOR, REPORT, CellClaim, Kind
 from opcheck.knowledge.index import ClaimIndex
 from opcheck.knowledge.measured_limits import measured_limits
@@ -47,7 +48,7 @@ class Resolver:
         """Return the target with exactly these cells, and with the links and the kernel list that a report gives."""
         target = self.target
         sources = {op: link for op in cells if (link := target.sources.get(op) or self._page(op))}
-        has_kernel_list = target.device == "npu" and target.evidence == "documented"
+        has_kernel_list = describe(target.device).falls_back and target.evidence == "documented"
         return replace(target, ops=cells, sources=sources, kernels=self.routes.summary if has_kernel_list else None)
 
     def _page(self, op: str) -> str:

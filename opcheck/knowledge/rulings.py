@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from opcheck.core.report import NOT_COVERED, Cell
+from opcheck.core.report import NOT_COVERED, Cell, Target
 from opcheck.core.status import Status
 from opcheck.knowledge.claims import Claim, Phase
 from opcheck.knowledge.index import ClaimIndex
@@ -63,6 +63,7 @@ class Odds(NamedTuple):
 class Knowledge(Protocol):
     """What a rule may consult. The resolver is the one implementation."""
 
+    target: Target
     index: ClaimIndex
     routes: Routes
 

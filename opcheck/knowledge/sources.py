@@ -10,16 +10,17 @@ import yaml
 from msgspec import Struct
 from msgspec.structs import replace
 
-from opcheck.core.chips import CHIPS
+from opcheck.core.circumstances import Given
 from opcheck.core.dtypes import parse_dtypes
 from opcheck.core.names import bundled_catalogue
 from opcheck.core.releases import nearest_release
 from opcheck.core.status import Status
+from opcheck.devices import CHIPS
 from opcheck.knowledge.claims import EVERY_OPERATOR, AnyClaim, CellClaim, Kind, Phase, UseClaim, UseKind, is_of_kind
 from opcheck.knowledge.conditions import Condition
 
 DATA = Path(__file__).with_name("data")
-_FIELDS_OF_USES = ("given", "except_kernels", "with_build", "needs_build", "runs_on_the_host")
+_FIELDS_OF_USES = ("given", "value", "except_kernels", "with_build", "needs_build", "runs_on_the_host")
 
 
 class Header(Struct, frozen=True, omit_defaults=True, kw_only=True, forbid_unknown_fields=True):
@@ -86,7 +87,8 @@ def read_source(path: Path) -> Source:
 @functools.cache
 def bundled_sources() -> tuple[Source, ...]:
     """Return all the sources that ship with opcheck."""
-    return tuple(read_source(path) for path in sorted(DATA.iterdir()) if path.suffix in (".jsonl", ".yaml"))
+    paths = [*sorted(DATA.iterdir()), *sorted(DATA.parents[1].glob("devices/*/*.yaml"))]
+    return tuple(read_source(path) for path in paths if path.suffix in (".jsonl", ".yaml"))
 
 
 def fused_operators() -> list[str]:
@@ -104,7 +106,8 @@ class _WrittenEntry(Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     apis: list[str] = []
     leftovers: list[str] = []
     packages: list[str] = []
-    given: str = ""
+    given: Given = Given.NOTHING
+    value: str = ""
     except_kernels: tuple[str, ...] = ()
     with_build: str = ""
     needs_build: str = ""

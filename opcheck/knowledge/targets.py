@@ -7,17 +7,18 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from opcheck.core.chips import CHIPS, bundled_name, reported_family, typed_card
 from opcheck.core.dtypes import DTYPES
 from opcheck.core.errors import OpcheckError, parse_each, unknown_name
 from opcheck.core.releases import nearest_release, release_for, series_of
 from opcheck.core.report import NOT_COVERED, Cell, Cells, Report, Target, read_report, with_distinct_names
 from opcheck.core.shards import join_shards
 from opcheck.core.text import version_key
+from opcheck.devices import CHIPS, CUDA, DEVICE_OF_CHIP, DEVICES, NPU, bundled_name, describe
+from opcheck.devices.npu.chips import typed_card
 from opcheck.knowledge.index import ClaimIndex
 from opcheck.knowledge.measured import measured_files, measured_target
 from opcheck.knowledge.resolver import Resolver
-from opcheck.knowledge.sources import Source, bundled_sources
+from opcheck.knowledge.sources import Header, Source, bundled_sources
 from opcheck.knowledge.versions import all_combinations
 
 _OLDEST_DOCUMENTED_CUDA = 80  # the documented cuda target assumes sm_80 or later
@@ -67,46 +68,64 @@ def bundled_names() -> list[str]:
     return sorted({*CHIPS, *(name for name, _ in measured_files())})
 
 
+def target_spellings() -> list[str]:
+    """Return the names to suggest for `--target`: the bundled ones, and each type of device."""
+    return list(dict.fromkeys([*bundled_names(), *DEVICES]))
+
+
 def documented_releases(chip: str) -> list[str]:
     """Return the releases that the bundled sources cover for a chip's type of device, the usual one first.
 
     That is the newest that all of them cover. Then come the other first builds, and the `post` builds last.
     """
-    kin = {name for name, other in CHIPS.items() if other.device == CHIPS[chip].device}
-    lists = [source.header.releases for source in bundled_sources() if not kin.isdisjoint(source.header.chips)]
+    chips = DEVICE_OF_CHIP[chip].chips.keys()
+    headers = [source.header for source in bundled_sources() if not chips.isdisjoint(source.header.chips)]
+    lists = [header.releases for header in headers if header.releases]
+    if not lists:  # no source of this device names a release, so it is for the torch that OpInfo was read from
+        return documented_releases(CUDA.type)
     newest_first = sorted({release for releases in lists for release in releases}, key=version_key, reverse=True)
-    usual = [release for release in newest_first if all(release in releases for releases in lists if releases)][:1]
-    return list(dict.fromkeys([*usual, *sorted(newest_first, key=lambda release: "post" in release)]))
+    in_all_lists = [release for release in newest_first if all(release in releases for releases in lists)]
+    post_builds_last = sorted(newest_first, key=lambda release: "post" in release)
+    return list(dict.fromkeys([*in_all_lists[:1], *post_builds_last]))
 
 
 def documented_target(chip: str, release: str, sources: Sequence[Source]) -> Target:
     """Return a documented target, with no cells stored."""
-    product, device, package, *_, twin = CHIPS[chip]
+    device = DEVICE_OF_CHIP[chip]
+    twin = CHIPS[chip].shares_kernels_with
     headers = [source.header for source in sources if not source.header.chips or chip in source.header.chips]
     headers += [source.header for source in sources if twin in source.header.chips]
-    paired = [row.cann for row in all_combinations() if row.torch_npu == release and device == "npu"]
-    paired += [header.cann[release] for header in headers if release in header.cann]
-    cann = {"cann": next(iter(paired), "unknown")} if device == "npu" else {}
-    credits = [header.credit for header in headers if header.credit]
-    credits += [
-        f"The tables of {nearest_release(release, header.releases)} stand in, since {release} has none of its own."
-        for header in headers
-        if header.releases and release not in header.releases
-    ]
-    if twin:
-        credits.append(
-            f"Tests on the {CHIPS[twin].product} are inferred to hold for the {product}, which shares its kernels."
-        )
+    environment = {"chip": CHIPS[chip].product, device.package or "torch": release}
+    if device is NPU:
+        environment[device.toolkit] = _cann_for(release, headers)
     return Target(
         name=chip,
-        device=device,
+        device=device.type,
         evidence="documented",
         origin="bundled",
-        environment={"chip": product, package: release, **cann},
+        environment=dict(environment),
         basis=f"{chip}@{release}",
-        credits=tuple(dict.fromkeys(credits)),
+        credits=_credits(chip, release, headers),
         ops={},
     )
+
+
+def _cann_for(release: str, headers: Sequence[Header]) -> str:
+    versions = [row.cann for row in all_combinations() if row.torch_npu == release]
+    versions += [header.cann[release] for header in headers if release in header.cann]
+    return next(iter(versions), "unknown")
+
+
+def _credits(chip: str, release: str, headers: Sequence[Header]) -> tuple[str, ...]:
+    credits = [header.credit for header in headers if header.credit]
+    for header in headers:
+        if header.releases and release not in header.releases:
+            nearest = nearest_release(release, header.releases)
+            credits.append(f"The tables of {nearest} stand in, since {release} has none of its own.")
+    if twin := CHIPS[chip].shares_kernels_with:
+        tested, product = CHIPS[twin].product, CHIPS[chip].product
+        credits.append(f"Tests on the {tested} are inferred to hold for the {product}, which shares its kernels.")
+    return tuple(dict.fromkeys(credits))
 
 
 def find_bundled(spelling: str) -> Target | None:
@@ -138,9 +157,9 @@ def card_of(target: Target) -> str:
 
 
 def follows_the_program(target: Target) -> bool:
-    """Return whether a target is a bundled Ascend one that was named with no release."""
+    """Return whether a target is a bundled one for a vendor's package, and was named with no release."""
     rows: object = target.ops
-    return isinstance(rows, _ResolvedRows) and target.device == "npu" and "@" not in target.name
+    return isinstance(rows, _ResolvedRows) and bool(describe(target.device).package) and "@" not in target.name
 
 
 def for_torch(target: Target, torch: str) -> Target:
@@ -175,7 +194,7 @@ def _load(source: str | Path) -> Sequence[Target]:
         return [bundled]
     if path.exists() or path.suffix == ".json" or len(path.parts) > 1:
         return read_report(path).targets
-    raise unknown_name("target or report", str(source), [*bundled_names(), "npu"])
+    raise unknown_name("target or report", str(source), target_spellings())
 
 
 def resolver_for(target: Target) -> Resolver:
@@ -184,16 +203,17 @@ def resolver_for(target: Target) -> Resolver:
     if isinstance(rows, _ResolvedRows):
         target = replace(target, ops={})
     name, _, release = target.basis.partition("@")
-    behind = measured_target(name, release) if name in bundled_names() and release else None
+    measured = measured_target(name, release) if name in bundled_names() and release else None
+    behind = [measured] if measured else []
     chip, release = (name, release) if name else (_measured_chip(target), target.release_number)
-    if chip not in CHIPS or CHIPS[chip].device != target.device:
-        return Resolver(target, behind=[behind] if behind else [])
+    if chip not in CHIPS or DEVICE_OF_CHIP[chip].type != target.device:
+        return Resolver(target, behind=behind)
     releases = documented_releases(chip)
     # torch_npu's kernel list changes with each release, but what OpInfo declares for a device hardly does.
-    same = [one for one in releases if series_of(one) == series_of(release) or CHIPS[chip].package == "torch"]
-    return Resolver(
-        target, _bundled_index(chip, nearest_release(release, same)) if same else None, [behind] if behind else []
-    )
+    if DEVICE_OF_CHIP[chip].package:
+        releases = [other for other in releases if series_of(other) == series_of(release)]
+    index = _bundled_index(chip, nearest_release(release, releases)) if releases else None
+    return Resolver(target, index, behind)
 
 
 def _measured_chip(target: Target) -> str:
@@ -204,9 +224,7 @@ def _measured_chip(target: Target) -> str:
     if target.device == "cuda":
         is_recent = family.startswith("sm_") and version_key(family) >= [_OLDEST_DOCUMENTED_CUDA]
         return "cuda" if is_recent and "rocm" not in target.environment else ""
-    if target.device == "xpu":  # its environment does not say whether it has float64
-        return ""
-    return family or reported_family(str(target.environment.get("chip", ""))) or ""
+    return family or describe(target.device).reported_chip(str(target.environment.get("chip", ""))) or ""
 
 
 @functools.cache

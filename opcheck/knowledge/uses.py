@@ -8,27 +8,25 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from opcheck.core.circumstances import Given
 from opcheck.core.errors import parse_each, unknown_name
 from opcheck.core.status import Status
+from opcheck.core.trace import Use
+from opcheck.devices import DEVICES, owner_of
 from opcheck.knowledge.claims import UseClaim, UseKind
+from opcheck.knowledge.leftovers import default_leftovers
 from opcheck.knowledge.rule_ids import RuleId
 from opcheck.knowledge.rulings import Knowledge, Ruling
 from opcheck.knowledge.sources import bundled_sources
 
-# The names that belong to one type of device. For autocast and GradScaler, the argument tells.
-_DEVICE_OF = {
-    "cuda": re.compile(r"cuda|nccl|Tensor\.cuda|torch\.cuda\..*|torch\.version\.cuda"),
-    "npu": re.compile(r"npu|hccl|Tensor\.npu|torch\.npu\..*|torch_npu(\..*)?"),
-    "mps": re.compile(r"mps|torch\.mps\..*"),
-    "xpu": re.compile(r"xpu|xccl|Tensor\.xpu|torch\.xpu\..*"),
-}
 _SUBMODULE_OF_CUDA = re.compile(r"^torch\.cuda\.(random|memory|graphs|streams)\.(?!_)")
 
 
-def device_of(name: str, argument: str = "") -> str:
-    """Return the type of device that an API belongs to, or nothing if it serves any."""
-    devices = (device for device, names in _DEVICE_OF.items() if names.fullmatch(name) or argument == device)
-    return next(devices, "")
+def device_of(use: Use) -> str:
+    """Return the type of device that a use is for, or nothing if it serves any."""
+    if use.given is Given.DEVICE and use.value in DEVICES:
+        return use.value
+    return owner_of(use.name)
 
 
 def at_top_level(name: str) -> str:
@@ -43,19 +41,31 @@ def _spelled(name: str, kind: UseKind) -> str:
 
 def claims_about(known: Knowledge, kind: UseKind, name: str) -> list[UseClaim]:
     """Return the claims of one kind that name it, those with its exact name first."""
-    by_subject, name = known.index.uses[kind], _spelled(name, kind)
-    return [claim for subject in (name, *_globs_for(name, kind)) for claim in by_subject.get(subject, ())]
+    name = _spelled(name, kind)
+    defaults = default_leftovers(known.target.device) if kind == "leftover" else {}
+    claims: list[UseClaim] = []
+    for subject in (name, *_globs_for(name, kind)):
+        claims += known.index.uses[kind].get(subject, ())
+        if subject in defaults:
+            claims.append(defaults[subject])
+    return claims
 
 
 @functools.cache
 def _globs_for(name: str, kind: UseKind) -> list[str]:
-    return [glob for of, glob in _subjects() if of == kind and glob != name and fnmatch.fnmatchcase(name, glob)]
+    subjects = (subject for subject_kind, subject in _subjects() if subject_kind == kind and subject != name)
+    return [subject for subject in subjects if fnmatch.fnmatchcase(name, subject)]
 
 
-def ruling_on(known: Knowledge, kind: UseKind, name: str, argument: str = "") -> Ruling | None:
+def ruling_on(
+    known: Knowledge, kind: UseKind, name: str, given: Given = Given.NOTHING, value: str = ""
+) -> Ruling | None:
     """Return the ruling on one use, if any claim of this kind speaks of it."""
-    claims = (claim for claim in claims_about(known, kind, name) if not claim.with_build)
-    return next((_ruling(claim) for claim in claims if fnmatch.fnmatchcase(argument, claim.given or "*")), None)
+    for claim in claims_about(known, kind, name):
+        fits = claim.given in (Given.NOTHING, given) and fnmatch.fnmatchcase(value, claim.value or "*")
+        if fits and not claim.with_build:
+            return _ruling(claim)
+    return None
 
 
 def ruling_on_package(known: Knowledge, name: str, builds: Collection[str]) -> Ruling | None:
@@ -83,10 +93,10 @@ def _ruling(claim: UseClaim) -> Ruling:
 def rulings_on(known: Knowledge, name: str) -> list[Ruling]:
     """Return the ruling on a name whatever it is given, and then those for single arguments."""
     claims = [claim for kind in get_args(UseKind) for claim in claims_about(known, kind, name)]
-    general = next((_ruling(claim) for claim in claims if not claim.given and not claim.with_build), None)
-    own = [_ruling(claim) for claim in claims if claim.given or claim.with_build]
-    if general or own:
-        return [general, *own] if general else own
+    special = [claim for claim in claims if claim.given is not Given.NOTHING or claim.with_build]
+    general = [claim for claim in claims if claim not in special]
+    if claims:
+        return [_ruling(claim) for claim in (*general[:1], *special)]
     return [Ruling(Status.UNKNOWN, RuleId.NO_SOURCE, "no source names a problem with it on this target")]
 
 
@@ -98,7 +108,8 @@ def bundled_claims() -> list[UseClaim]:
 
 @functools.cache
 def _subjects() -> list[tuple[UseKind, str]]:
-    return list(dict.fromkeys((claim.kind, claim.subject) for claim in bundled_claims()))
+    defaults = [claim for device in DEVICES for claim in default_leftovers(device).values()]
+    return list(dict.fromkeys((claim.kind, claim.subject) for claim in (*bundled_claims(), *defaults)))
 
 
 def is_known(name: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from opcheck.core.devices import DEFAULT_DEVICES, device_type
+from opcheck.core.device_names import DEFAULT_DEVICES, device_type
 from opcheck.core.errors import OpcheckError
 from opcheck.core.matrix import Matrix
 from opcheck.core.names import bundled_catalogue

@@ -13,6 +13,7 @@ from opcheck.core.errors import OpcheckError
 from opcheck.core.matrix import Matrix
 from opcheck.core.report import Cell, Target
 from opcheck.core.status import Status
+from opcheck.devices import NPU
 from opcheck.probe.plan import Options
 from opcheck.probe.run import probe
 
@@ -37,7 +38,7 @@ def backend_faults(device: str, options: Options) -> list[str]:
         for name, part in ((op, cells[op]), (f"the gradient of {op}", cells[op].backward))
         if part and part.status is not Status.SUPPORTED
     ]
-    if target.device == "npu" and all(cells[op].status is not Status.FALLBACK for op in _ON_THE_HOST_OF_AN_NPU):
+    if target.device == NPU.type and all(cells[op].status is not Status.FALLBACK for op in _ON_THE_HOST_OF_AN_NPU):
         faults.append(
             f"none of {', '.join(_ON_THE_HOST_OF_AN_NPU)} was seen to fall back to the CPU, so opcheck may be missing"
             " this torch_npu's warnings, and would call such cells supported"
@@ -58,7 +59,7 @@ def fit_to_publish(target: Target) -> Target:
         op: {dtype: _with_details(cell, lambda text: in_messages.sub(_HIDDEN, text)) for dtype, cell in row.items()}
         for op, row in target.ops.items()
     }
-    name = str(environment.get("family") or target.device) if target.device == "npu" else target.device
+    name = str(environment.get("family") or target.device) if target.device == NPU.type else target.device
     return replace(target, name=name, environment=environment, ops=ops)
 
 

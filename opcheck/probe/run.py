@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from opcheck.core.chips import ASCEND
-from opcheck.core.devices import DEFAULT_DEVICES, device_type
+from opcheck.core.device_names import DEFAULT_DEVICES, device_type
 from opcheck.core.matrix import Matrix
 from opcheck.core.names import bundled_catalogue
 from opcheck.core.report import Cell, Cells, Report, Target, with_distinct_names
@@ -17,6 +16,7 @@ from opcheck.core.shards import in_shard
 from opcheck.core.status import Status
 from opcheck.core.text import plural
 from opcheck.core.trace import Trace
+from opcheck.devices import NPU
 from opcheck.probe.catalogue import live_catalogue
 from opcheck.probe.journal import Journal, JournalHeader
 from opcheck.probe.plan import Options, Task, grid_digest, matrix_tasks, needs_live_catalogue, replay_tasks
@@ -169,7 +169,7 @@ def _for_absent(
     if any(not other.absent for other in same_card) or same_card[0] is not site:
         observer.note(f"{site.name} was not measured{where}: {site.absent}")
         return None
-    measured_anyway = site.name not in ASCEND and any(
+    measured_anyway = site.name not in NPU.chips and any(
         other.device == site.device and not other.absent for other in sites
     )
     return absent_target(site, tasks, not (options.measured_only or measured_anyway), observer, where)

@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from opcheck.core.chips import ASCEND, reported_family
-from opcheck.core.devices import device_type, torch_device
+from opcheck.core.device_names import device_type, torch_device
 from opcheck.core.errors import OpcheckError
 from opcheck.core.report import Environment
+from opcheck.devices import NPU, describe
 from opcheck.probe.worker import Worker, WorkerLost, Workers
 
 
@@ -58,9 +58,9 @@ def find_sites(workers: Workers, python: str, devices: Sequence[str], first: Wor
             )
             continue
         environment = worker.greeting()["environment"]
-        if device_type(device) == "npu" and (family := reported_family(environment.get("chip", ""))):
+        if family := describe(device_type(device)).reported_chip(environment.get("chip", "")):
             environment = {**environment, "family": family}
-        if device in ASCEND and environment.get("family") != device:
+        if device in NPU.chips and environment.get("family") != device:
             sites.append(Site(python, [device], absent=f"the NPU here is an {environment.get('chip', 'unnamed chip')}"))
             continue
         card = torch_device(device)
@@ -92,6 +92,6 @@ def advice(site: Site) -> str:
         "visible": "Card numbers count within CUDA_VISIBLE_DEVICES or ASCEND_RT_VISIBLE_DEVICES.",
     }
     general = f"Check that this torch has a {site.device} backend, and that its driver is installed."
-    if site.device == "npu":
+    if site.device == NPU.type:
         general = "Source CANN's set_env.sh, then check npu-smi info and ASCEND_RT_VISIBLE_DEVICES."
     return next((remedy for sign, remedy in remedies.items() if sign in site.absent), general)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from opcheck.core.children import child_command, exit_description, kill_with_descendants
-from opcheck.core.devices import torch_device
+from opcheck.core.device_names import torch_device
 from opcheck.core.errors import OpcheckError
 from opcheck.worker.messages import tidy
 

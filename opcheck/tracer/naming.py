@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from opcheck.core.devices import DEVICE_TYPES
+from opcheck.core.device_names import DEVICE_TYPES
 from opcheck.core.names import DEFAULT_VARIANTS, bundled_catalogue, is_replayable, operator_name
 from opcheck.torch_tools import internals
 

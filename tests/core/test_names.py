@@ -2,11 +2,11 @@ import random
 
 import pytest
 
-from opcheck.core.chips import reported_family
-from opcheck.core.devices import parse_devices
+from opcheck.core.device_names import parse_devices
 from opcheck.core.dtypes import COMMON, DTYPES, SPELLINGS, parse_dtypes
 from opcheck.core.errors import OpcheckError
 from opcheck.core.names import bundled_catalogue, is_replayable
+from opcheck.devices.npu.chips import reported_family
 from opcheck.knowledge.targets import find_bundled
 
 GELU = ["nn.functional.gelu"]

@@ -7,8 +7,8 @@ from helpers import traced
 
 import opcheck
 from opcheck.fix.patch import empty_patch
+from opcheck.fix.python_file import Project
 from opcheck.fix.rewrites import Safety
-from opcheck.fix.source import Project
 
 HEAD = "import numpy as np\nimport torch\nx = torch.ones(1, 2, 4, 64, device='npu')\n"
 ROTATES = """

@@ -7,7 +7,7 @@ import pytest
 import torch
 from helpers import write
 
-from opcheck.fix.cuda_only import SHARED_MEMBERS
+from opcheck.devices import NPU
 from opcheck.fix.definitions import DEFINITIONS, REFERENCE
 from opcheck.fix.port import port_of_folder
 from opcheck.fix.rewrites import Safety, all_rewrites
@@ -238,8 +238,8 @@ def test_every_rewrite_has_inputs_that_it_must_leave_alone():
 
 
 def test_every_release_of_torch_npu_has_the_members_that_are_taken_as_shared():
-    lacking, of_amp = published("releases")["members of torch.npu"], {one for one in SHARED_MEMBERS if "." in one}
-    assert {name for name in SHARED_MEMBERS - of_amp if lacking.get(name) != ""} == set()
+    lacking, of_amp = published("releases")["members of torch.npu"], {one for one in NPU.cuda_members if "." in one}
+    assert {name for name in NPU.cuda_members - of_amp if lacking.get(name) != ""} == set()
     assert {f"torch_npu.npu.{name}" for name in of_amp} <= set(published("api")["names"])
 
 

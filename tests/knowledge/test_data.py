@@ -7,11 +7,11 @@ import urllib.parse
 import pytest
 from helpers import opcheck
 
-from opcheck.core.chips import CHIPS
 from opcheck.core.dtypes import DTYPES
 from opcheck.core.kernels import SEPARATE_ALIASES
 from opcheck.core.names import bundled_catalogue
 from opcheck.core.report import read_report
+from opcheck.devices import CHIPS
 from opcheck.knowledge.claims import EVERY_OPERATOR, CellClaim, Kind
 from opcheck.knowledge.measured import file_name, measured_files
 from opcheck.knowledge.sources import DATA, bundled_sources

@@ -4,6 +4,7 @@ import pytest
 from helpers import call, target
 
 from opcheck.core.cases import Case
+from opcheck.core.circumstances import Given
 from opcheck.core.report import Cell
 from opcheck.core.status import Status
 from opcheck.core.trace import Sighting
@@ -120,7 +121,7 @@ def slow_kernel():
     return resolver.with_speed(question, resolver.ruling(question))
 
 
-def of_a_call(subject, given="", **fields):
+def of_a_call(subject, given=Given.NOTHING, **fields):
     resolver = knowing(NPU, UseClaim(subject, "api", given=given, status=Status.UNSUPPORTED))
     return answers_for(resolver, call("own::op", kernels=(("sin", "float32"),), **fields))[0].ruling
 
@@ -144,7 +145,7 @@ OTHERS = {
     RuleId.LAYOUT: ("unsupported", lambda: of_a_call("torch.sparse_coo", layout="sparse_coo")),
     RuleId.LIBRARY_OPERATOR: (
         "unsupported",
-        lambda: of_a_call("torch.library", "with no CPU kernel", backends=("CUDA",)),
+        lambda: of_a_call("torch.library", Given.NO_CPU_KERNEL, backends=("CUDA",)),
     ),
     RuleId.DESCRIBED: ("partial", lambda: of_a_use("api")),
     RuleId.LEFT_OVER: ("partial", lambda: of_a_use("leftover")),

@@ -10,7 +10,6 @@ from rehearsal.programs.confined import USER
 from rehearsal.servers import WebServer
 
 
-
 @functools.cache
 def _allows(*command):
     return subprocess.run(command, capture_output=True, cwd="/").returncode == 0

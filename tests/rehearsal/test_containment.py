@@ -13,9 +13,10 @@ from pathlib import Path
 import psutil
 import pytest
 from helpers import COMMAND, CONFINED, ROOT, TESTS, opcheck_json, snapshot, wait_until, write
+from rehearsal.programs import random_changes
+
 from opcheck.rehearsal.run import Rehearsal
 from opcheck.rehearsal.syscalls.table import CALLS
-from rehearsal.programs import random_changes
 
 SEEDS = [str(seed) for seed in range(40)]
 TOOLS = """set -e

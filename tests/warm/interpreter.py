@@ -80,7 +80,11 @@ def become(command, variables):
         with contextlib.suppress(OSError):
             os.close(descriptor) if descriptor > 2 else None
     take_over(dict(variables))
-    for number, handler in {signal.SIGTERM: signal.SIG_DFL, signal.SIGHUP: signal.SIG_DFL, signal.SIGPIPE: signal.SIG_IGN}.items():
+    for number, handler in {
+        signal.SIGTERM: signal.SIG_DFL,
+        signal.SIGHUP: signal.SIG_DFL,
+        signal.SIGPIPE: signal.SIG_IGN,
+    }.items():
         signal.signal(number, handler)
     threading.current_thread()._daemonic = False
     sys.modules["numpy"].random.seed()

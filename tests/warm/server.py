@@ -42,7 +42,9 @@ def warm_up(kind):
             if ".importers" not in found.name:
                 importlib.import_module(found.name)
     for target in ("npu", "cuda"):
-        opcheck.check(Trace(calls=(Call(op="add", dtype="float32", phase="forward", count=1, user=Line("", 1)),)), target)
+        opcheck.check(
+            Trace(calls=(Call(op="add", dtype="float32", phase="forward", count=1, user=Line("", 1)),)), target
+        )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         if kind == "jobs":

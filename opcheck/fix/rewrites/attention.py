@@ -7,8 +7,8 @@ from typing import Any
 import libcst as cst
 
 from opcheck.fix.edits import Edit
+from opcheck.fix.python_file import PythonFile, last_name, root_name, with_same_ending
 from opcheck.fix.rewrites import Rewrite, Safety
-from opcheck.fix.source import PythonFile, last_name, root_name, with_same_ending
 
 _OPTIONS = ("dropout_p", "softmax_scale", "causal")
 _LENGTHS = ("cu_seqlens_q", "cu_seqlens_k", "max_seqlen_q", "max_seqlen_k")

@@ -7,8 +7,8 @@ from typing import Any
 import libcst as cst
 
 from opcheck.fix.edits import Edit
+from opcheck.fix.python_file import PythonFile, last_name, with_same_ending
 from opcheck.fix.rewrites import Rewrite, Safety
-from opcheck.fix.source import PythonFile, last_name, with_same_ending
 
 _BEFORE_NEED_WEIGHTS = 4  # arguments
 

@@ -8,8 +8,8 @@ import libcst as cst
 
 from opcheck.core.dtypes import SPELLINGS
 from opcheck.fix.edits import Edit
+from opcheck.fix.python_file import PythonFile, last_name
 from opcheck.fix.rewrites import Rewrite, Safety
-from opcheck.fix.source import PythonFile, last_name
 
 _METHODS = {"float32": "float", "float16": "half", "int32": "int", "int64": "long", "complex64": "cfloat"}
 _TYPES = {"float32": "FloatTensor", "float16": "HalfTensor", "int32": "IntTensor", "int64": "LongTensor"}

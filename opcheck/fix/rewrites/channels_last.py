@@ -7,13 +7,13 @@ from typing import Any
 import libcst as cst
 
 from opcheck.fix.edits import Edit
+from opcheck.fix.python_file import PythonFile, last_name, with_same_ending
 from opcheck.fix.rewrites import Rewrite, Safety
-from opcheck.fix.source import PythonFile, last_name, with_same_ending
 
 
 def _edits(source: PythonFile) -> Iterator[Edit]:
     for node, name in source.references():
-        if name not in ("torch.channels_last", "torch.channels_last_3d") or source.knows_of_an_npu(node):
+        if name not in ("torch.channels_last", "torch.channels_last_3d") or source.is_beside_npu_code(node):
             continue
         argument, call = source.parent(node), source.around(node, cst.Call)
         if isinstance(argument, cst.Comparison | cst.ComparisonTarget) or (call and _only_asks(call)):

@@ -7,8 +7,8 @@ from typing import Any
 import libcst as cst
 
 from opcheck.fix.edits import Edit
+from opcheck.fix.python_file import PythonFile, last_name, text_of
 from opcheck.fix.rewrites import Rewrite
-from opcheck.fix.source import PythonFile, last_name, text_of
 from opcheck.fix.variables import ANY_NAME, counterpart
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import libcst as cst
 
 from opcheck.fix.edits import Edit
+from opcheck.fix.python_file import PythonFile
 from opcheck.fix.rewrites import Rewrite, Safety
-from opcheck.fix.source import PythonFile
 
 
 def _edits(source: PythonFile) -> Iterator[Edit]:

@@ -6,24 +6,23 @@ from typing import Any
 
 import libcst as cst
 
-from opcheck.fix.cuda_only import guards_cuda_alone
 from opcheck.fix.edits import Edit
+from opcheck.fix.python_file import PythonFile, last_name
 from opcheck.fix.rewrites import Rewrite
-from opcheck.fix.source import PythonFile, last_name, root_name
-
-_NO_TENSORS = ("self", "args", "opt", "opts", "cfg", "config")
+from opcheck.source.uses import UseKind
 
 
 def _edits(source: PythonFile) -> Iterator[Edit]:
-    for node in source.nodes(cst.Attribute):
+    for _, node in source.uses_to_port(UseKind.MOVE):
         call = source.call_of(node)
-        if node.attr.value == "cuda" and call and _moves_a_tensor(source, node, call):
-            yield from [] if source.knows_of_an_npu(node) else [_move(source, call)]
-        elif node.attr.value == "is_cuda" and not call and _asks_a_tensor(source, node):
-            yield source.replacing(node, functools.partial(_test_of_its_type, source), "DEVICE_TYPE", is_a_test=True)
+        if call and _moves_a_tensor(source, node, call):
+            yield _move(source, call)
+    if not source.project.defines_is_cuda:
+        for _, node in source.uses_to_port(UseKind.IS_CUDA):
+            yield source.replacing(node, functools.partial(_test_of_device_type, source), "DEVICE_TYPE", is_a_test=True)
 
 
-def _test_of_its_type(source: PythonFile, old: cst.Attribute) -> str:
+def _test_of_device_type(source: PythonFile, old: cst.Attribute) -> str:
     return f"{source.code(old).removesuffix('is_cuda')}device.type == {source.name_for('DEVICE_TYPE')}"
 
 
@@ -35,16 +34,9 @@ def _moves_a_tensor(source: PythonFile, node: cst.Attribute, call: cst.Call) -> 
     if sum(not one.keyword for one in call.args) > 1:
         return False
     ran = (use.user for use in source.project.uses if use.name == "Tensor.cuda")
-    is_torch_s = isinstance(node.value, cst.Call) and source.imported_as(node.value.func).startswith("torch.")
+    is_made_by_torch = isinstance(node.value, cst.Call) and source.imported_as(node.value.func).startswith("torch.")
     has_run = any(line.file == source.file and line.line in source.lines(call) for line in ran)
-    return not source.project.defines_cuda or is_torch_s or has_run
-
-
-def _asks_a_tensor(source: PythonFile, node: cst.Attribute) -> bool:
-    is_a_setting = source.project.defines_is_cuda or (
-        isinstance(node.value, cst.Name) and root_name(node) in _NO_TENSORS
-    )
-    return not (is_a_setting or source.knows_of_an_npu(node) or guards_cuda_alone(source, node))
+    return not source.project.defines_cuda or is_made_by_torch or has_run
 
 
 def _move(source: PythonFile, call: cst.Call) -> Edit:

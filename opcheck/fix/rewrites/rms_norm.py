@@ -8,8 +8,8 @@ from typing import Any
 import libcst as cst
 
 from opcheck.fix.edits import Edit
+from opcheck.fix.python_file import PythonFile
 from opcheck.fix.rewrites import Rewrite, Safety
-from opcheck.fix.source import PythonFile
 
 _STEPS = (r"sqrt\(", r"mean\(.*-1", r"pow\(2|\*\* ?2|square\(|(\b\w+) \* \1\b")  # it must have each of these
 _ANOTHER_NORM = re.compile(r"1(\.0?)? ?\+|\+ ?1(\.0?)?\b(?![e.])|\.var\(|\.std\(| - |silu|npu_")

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import libcst as cst
 
 from opcheck.fix.edits import Edit
+from opcheck.fix.python_file import PythonFile
 from opcheck.fix.rewrites import Rewrite, Safety
-from opcheck.fix.source import PythonFile
 
 _ROTATION = re.compile(r"\(?([\w.]+) \* ([\w.]+)\)? \+ \(?[\w.]*rotate_half\(\1\) \* ([\w.]+)\)?")
 _SWAPS_HALVES = re.compile(r"cat\(\s*[(\[]\s*-")
@@ -17,7 +17,7 @@ def _edits(source: PythonFile) -> Iterator[Edit]:
     helpers = (source.code(one) for one in source.nodes(cst.FunctionDef) if one.name.value.endswith("rotate_half"))
     for node in source.nodes(cst.BinaryOperation) if all(map(_SWAPS_HALVES.search, helpers)) else ():
         found = _ROTATION.fullmatch(code := source.code(node.with_changes(lpar=(), rpar=())))
-        if found and source.findings_in(node, "rotation") and not source.knows_of_an_npu(node):
+        if found and source.findings_in(node, "rotation") and not source.is_beside_npu_code(node):
             x, cos, sin = found.groups()
             test = f'{x}.device.type == "npu" and {x}.dtype == {cos}.dtype'
             yield source.replacing(

@@ -5,7 +5,7 @@ import pkgutil
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from opcheck.core.job import COMPUTED_WITH
+from opcheck.core.circumstances import Given
 from opcheck.core.trace import Call, Trace, Use
 from opcheck.gate.findings import Remark
 from opcheck.gate.values.outcome import Comparison
@@ -34,8 +34,7 @@ class Subject(NamedTuple):
 
     def is_foreign(self, use: Use) -> bool:
         """Return whether a use is of another device than the target's."""
-        is_of_a_device = use.argument != COMPUTED_WITH and (use.kind == "api" or use.name == "torch_npu")
-        return is_of_a_device and device_of(use.name, use.argument) not in ("", self.resolver.target.device)
+        return use.given is not Given.COMPUTED_WITH and device_of(use) not in ("", self.resolver.target.device)
 
 
 def run_checks(subject: Subject) -> Iterator[Remark]:

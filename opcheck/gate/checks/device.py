@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from opcheck.core.card_rules import CardRule
 from opcheck.core.status import Status
+from opcheck.devices import NPU
 from opcheck.gate.checks import Subject
 from opcheck.gate.findings import Remark, finding_at
 
@@ -48,7 +49,7 @@ def check(subject: Subject) -> Iterator[Remark]:
             op=breach.op,
             status=Status.PARTIAL if breach.guarded or breach.rule in _RACES else Status.UNSUPPORTED,
             detail=f"{breach.says}; the program catches the error, and goes on" if breach.guarded else breach.says,
-            source=_HCCL if breach.rule is CardRule.CONTIGUOUS and target.device == "npu" else source,
+            source=_HCCL if breach.rule is CardRule.CONTIGUOUS and target.device == NPU.type else source,
             library=breach.library,
             fix=breach.fix,
             rule=rule,

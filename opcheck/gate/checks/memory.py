@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from opcheck.core.chips import CARDS, CHIPS
 from opcheck.core.sizes import size_in_words
 from opcheck.core.status import Status
+from opcheck.devices import CHIPS
+from opcheck.devices.npu.chips import CARDS
 from opcheck.gate.checks import Subject
 from opcheck.gate.findings import Note, Remark, finding_at
 from opcheck.knowledge.targets import card_of

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from opcheck.core.status import Status
 from opcheck.core.trace import Pin
+from opcheck.devices import NPU
 from opcheck.gate.checks import Subject
 from opcheck.gate.findings import Remark, finding_at
 from opcheck.knowledge import pins
@@ -16,7 +17,7 @@ from opcheck.knowledge.versions import bundled_table
 def check(subject: Subject) -> Iterator[Remark]:
     """Yield a finding for each pin in a folder that fits no combination. Each environment is judged by itself."""
     target, chip = subject.resolver.target, subject.resolver.index.chip
-    if subject.trace.ran or target.device != "npu":
+    if subject.trace.ran or target.device != NPU.type:
         return
     by_environment = sorted(subject.trace.pins, key=lambda pin: pin.environment)
     for _, group in itertools.groupby(by_environment, key=lambda pin: pin.environment):

@@ -1,11 +1,12 @@
 """How was the program run, and why? If it was taken as ported, the checklist says how to make that true."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from opcheck.core.chips import EMULATED
-from opcheck.core.job import UNTRANSLATED
+from opcheck.core.circumstances import Given
 from opcheck.core.status import BLOCKING, Status
-from opcheck.core.trace import Line
+from opcheck.core.trace import Line, Trace, Use
+from opcheck.devices import CUDA, DEVICES, describe
 from opcheck.gate.checks import Subject
 from opcheck.gate.findings import ChecklistItem, Note, Remark
 from opcheck.knowledge import uses
@@ -14,61 +15,90 @@ _TRANSFER = "`import torch_npu` and `from torch_npu.contrib import transfer_to_n
 _TRANSFER_SOURCE = "https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/contrib/transfer_to_npu.py"
 
 
+class _Leftovers(NamedTuple):
+    """What a program still has of other devices."""
+
+    devices: set[str]  # those that it was written for
+    changes: list[tuple[Line, str]]  # each of the user's lines to change, with its fix
+
+
 def check(subject: Subject) -> Iterator[Remark]:
     """Yield what the verdict assumes, and the lines to change."""
-    trace, name, device = subject.trace, subject.resolver.target.name, subject.resolver.target.device
-    written_for, changes = _other_devices(subject) if subject.is_translated else (set(), [])
-    if not trace.profile and trace.device not in ("", device):  # an older trace does not hold its uses
-        written_for.add(trace.device)
-    if trace.profile not in ("", device) and trace.calls and device in EMULATED:
-        yield Note(f"the trace was made for {trace.profile}, so libraries may take other branches on {name}")
-    reason = trace.porting_reason if trace.profile == device else ""
-    if reason and trace.porting == "assumed" and device != "cuda":
-        written_for = written_for or {"cuda"}
-    if not written_for or device == "cpu":
+    trace, target = subject.trace, subject.resolver.target
+    if trace.profile not in ("", target.device) and trace.calls and target.device in DEVICES:
+        yield Note(f"the trace was made for {trace.profile}, so libraries may take other branches on {target.name}")
+    reason = trace.porting_reason if trace.profile == target.device else ""
+    leftovers = _leftovers_in(subject, has_reason=bool(reason))
+    if leftovers.devices and target.device != "cpu":
+        yield from _assumption_and_checklist(subject, leftovers, reason)
+    elif reason and trace.ran and not trace.failure:
         how = "with its own transfer_to_npu" if trace.porting == "transferred" else "as it is"
-        yield from [Note(f"the program ran {how}, since {reason}")] if reason and trace.ran else ()
-        return
-    transfers = device == "npu" and "cuda" in written_for
-    others = " and ".join(sorted(written_for))
-    how = "after transfer_to_npu" if transfers else "after the checklist is done"
-    if reason.startswith("--porting"):
-        yield Note(f"the verdict is for the program {how}, since {reason}", True)
+        yield Note(f"the program ran {how}, since {reason}")
+
+
+def _assumption_and_checklist(subject: Subject, leftovers: _Leftovers, reason: str) -> Iterator[Remark]:
+    target = subject.resolver.target
+    tool = describe(target.device).porting_tool if CUDA.type in leftovers.devices else ""
+    others = " and ".join(sorted(leftovers.devices))
+    how = f"after {tool}" if tool else "after the checklist is done"
+    if reason and subject.trace.is_porting_chosen:
+        says = f"the verdict is for the program {how}, since {reason}"
     else:
         why = reason or f"it uses {others}"
-        yield Note(f"on {device} the program does not run as it is, since {why}; the verdict is for it {how}", True)
-    if transfers:
-        yield ChecklistItem(target=name, says=_how_to_transfer(subject), source=_TRANSFER_SOURCE, is_first=True)
-    elif not changes:
-        yield ChecklistItem(target=name, says=f"Change each use of {others} to {device}.")
-    for place, fix in changes:
-        yield ChecklistItem(target=name, says=fix, places=(place,), is_needed=not transfers)
+        says = f"on {target.device} the program does not run as it is, since {why}; the verdict is for it {how}"
+    yield Note(says, is_assumption=True)
+    if tool:
+        step = _how_to_transfer(subject.trace)
+        yield ChecklistItem(target=target.name, says=step, source=_TRANSFER_SOURCE, is_first=True)
+    elif not leftovers.changes:
+        yield ChecklistItem(target=target.name, says=f"Change each use of {others} to {target.device}.")
+    for place, fix in leftovers.changes:
+        yield ChecklistItem(target=target.name, says=fix, places=(place,), is_needed=not tool)
 
 
-def _how_to_transfer(subject: Subject) -> str:
-    trace = subject.trace
+def _how_to_transfer(trace: Trace) -> str:
     if trace.uses and all(use.user == use.library for use in trace.uses):
         return (
             f"Start the command from a script of your own that begins with {_TRANSFER}, or set TORCH_TRANSFER_TO_NPU=1"
             " if your torch_npu is 2.9.1 or a later build."
         )
-    return f"Add {_TRANSFER} {'below the imports' if trace.ported_below_imports else 'at the top'} of the program."
+    where = "below the imports" if trace.ported_below_imports else "at the top"
+    return f"Add {_TRANSFER} {where} of the program."
 
 
-def _other_devices(subject: Subject) -> tuple[set[str], list[tuple[Line, str]]]:
-    """Return the devices that the program was written for, and each of the user's lines to change, with its fix."""
-    resolver, written_for, changes = subject.resolver, set(), []
-    for use in subject.trace.uses:
-        own = uses.ruling_on(resolver, "api", use.name, use.argument)
-        has_a_finding = use.argument.startswith(UNTRANSLATED) or (own and own.status is not Status.SUPPORTED)
-        if has_a_finding or not subject.is_foreign(use):
-            continue
-        leftover, other = uses.ruling_on(resolver, "leftover", use.name), uses.device_of(use.name, use.argument)
-        would_raise = leftover is not None and leftover.status in BLOCKING
-        if use.library and use.name.startswith("torch.cuda."):  # a library that has asked for CUDA has another path
-            written_for |= {other} if would_raise and use.unasked and not use.guarded else set()
-        elif not use.library or would_raise:
-            written_for.add(other)
-            fix = leftover.used[0].fix if leftover else f"Change this use of {other} to {resolver.target.device}."
-            changes += [] if use.user == use.library else [(use.user, fix)]
-    return written_for, changes
+def _leftovers_in(subject: Subject, has_reason: bool) -> _Leftovers:
+    trace, device = subject.trace, subject.resolver.target.device
+    leftovers = _Leftovers(set(), [])
+    if subject.is_translated:
+        for use in trace.uses:
+            if subject.is_foreign(use) and not _has_a_finding(subject, use):
+                _add_leftover(subject, use, leftovers)
+    if not trace.profile and trace.device not in ("", device):  # an older trace does not hold its uses
+        leftovers.devices.add(trace.device)
+    if has_reason and trace.porting == "assumed" and device != CUDA.type and not leftovers.devices:
+        leftovers.devices.add(CUDA.type)
+    return leftovers
+
+
+def _has_a_finding(subject: Subject, use: Use) -> bool:
+    ruling = uses.ruling_on(subject.resolver, "api", use.name, use.given, use.value)
+    return use.given.is_untranslated or (ruling is not None and ruling.status is not Status.SUPPORTED)
+
+
+def _add_leftover(subject: Subject, use: Use, leftovers: _Leftovers) -> None:
+    other, device = uses.device_of(use), subject.resolver.target.device
+    if use.given is Given.NO_ERROR:  # it is no reason to port the program, but a port must change it
+        leftovers.changes.append(
+            (use.user, f"This is about CUDA alone, and raises no error. Accept {device} here too.")
+        )
+        return
+    ruling = uses.ruling_on(subject.resolver, "leftover", use.name)
+    would_raise = ruling is not None and ruling.status in BLOCKING
+    if use.library and use.name.startswith("torch.cuda."):  # a library that has asked for CUDA has another path
+        if would_raise and use.unasked and not use.guarded:
+            leftovers.devices.add(other)
+    elif not use.library or would_raise:
+        leftovers.devices.add(other)
+        if use.user != use.library:
+            fix = ruling.used[0].fix if ruling else f"Change this use of {other} to {device}."
+            leftovers.changes.append((use.user, fix))

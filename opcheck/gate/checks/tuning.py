@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from opcheck.devices import NPU
 from opcheck.gate.checks import Subject
 from opcheck.gate.findings import Note, Remark
 
@@ -20,7 +21,7 @@ _FUSED_DTYPES = {"float32", "float16"}
 
 def check(subject: Subject) -> Iterator[Remark]:
     """Yield the notes that `--speed` adds for an NPU."""
-    if subject.resolver.target.device != "npu":
+    if subject.resolver.target.device != NPU.type:
         return
     yield from (Note(says, is_on_speed=True) for says in (_VARIABLES, _COMPILER))
     for file, names in _FUSED_OPTIMIZERS.items():

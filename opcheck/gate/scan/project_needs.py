@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from opcheck.core.circumstances import Given
 from opcheck.core.trace import Area, Line, Pin, Use
 from opcheck.gate.areas import area_of
-from opcheck.gate.scan.requirement_files import PACKAGING_FILES, Required
 from opcheck.knowledge.pins import holds_on_linux, pinned_names
 from opcheck.knowledge.uses import build_named, cuda_package
+from opcheck.source.requirement_files import PACKAGING_FILES, Required
 
-REQUIREMENT = "requirement"  # the `argument` of such a use
 _OPTIONAL = re.compile(r"optional|extra|dev|test|doc|lint", re.IGNORECASE)
 _FOR_AN_NPU = re.compile(r"(?<![a-z])(npu|ascend|cann)(?![a-z])", re.IGNORECASE)
 _FOR_ANOTHER_DEVICE = re.compile(
@@ -56,7 +56,7 @@ def needs_of(listings: Sequence[RequirementsFile]) -> Needs:
                 needs.builds.add(build)
             elif package := cuda_package(one.name):
                 use = Use(
-                    kind="package", name=package, argument=REQUIREMENT, user=place, guarded=is_optional, area=area
+                    kind="package", name=package, given=Given.REQUIREMENT, user=place, guarded=is_optional, area=area
                 )
                 needs.uses.append(use)
             if one.name in names and not is_optional and (one.versions or one.name not in ("python", "torch")):

@@ -2,6 +2,7 @@
 #
 # `apis` holds whether or not the program is translated. `leftovers` holds for an API of another device, in a program
 # that nothing translates. Of several entries, one with the exact name wins, and then the earlier one.
+# `knowledge/leftovers.py` has the leftovers that hold for any device. `core/circumstances.py` explains `given`.
 # `partial` means that the call runs, but does not do its job. `supported` with a `fix` is a step on the checklist.
 
 # Leftovers of CUDA on an NPU
@@ -23,46 +24,12 @@
   says: NCCL needs NVIDIA cards
   fix: Use the backend "hccl".
   url: https://github.com/modelscope/ms-swift/pull/1165
-- chips: *ascend
-  leftovers: [torch.autocast]
-  status: partial
-  says: autocast for CUDA does nothing to tensors on an NPU
-  fix: Use `torch.autocast("npu")`.
-  url: https://github.com/RLinf/RLinf/pull/1525
-- chips: *ascend
-  leftovers: [torch.amp.GradScaler]
-  status: partial
-  says: &no_scaling a GradScaler for CUDA turns itself off without CUDA, so small float16 gradients are lost
-  fix: Use `torch.amp.GradScaler("npu")`.
-  url: &scaler https://github.com/pytorch/pytorch/blob/v2.13.0/torch/amp/grad_scaler.py
-- chips: *ascend
-  # These return without an error on the CPU build of torch, and a test holds this list to that.
-  leftovers: &inert
-    - torch.cuda.empty_cache
-    - torch.cuda.manual_seed
-    - torch.cuda.manual_seed_all
-    - torch.cuda.seed
-    - torch.cuda.seed_all
-    - torch.cuda.get_rng_state_all
-    - torch.cuda.set_rng_state_all
-    - torch.cuda.is_bf16_supported
-    - torch.cuda.memory_allocated
-    - torch.cuda.memory_reserved
-    - torch.cuda.memory_cached
-    - torch.cuda.memory_stats
-    - torch.cuda.max_memory_allocated
-    - torch.cuda.max_memory_reserved
-    - torch.cuda.max_memory_cached
-  status: partial
-  says: &does_nothing without CUDA it raises no error, but it does nothing, or it answers 0 or False
-  fix: &same_name Call the function of the same name in `torch.npu`.
-  url: &cuda https://github.com/pytorch/pytorch/tree/v2.13.0/torch/cuda
 - except_chips: [cuda]
   leftovers: [torch.cuda.get_arch_list, torch.cuda.is_tf32_supported]
   status: partial
   says: without CUDA it answers False or an empty list, and no other device has a function of this name
   fix: Ask it only where `x.device.type == "cuda"`.
-  url: *cuda
+  url: &cuda https://github.com/pytorch/pytorch/tree/v2.13.0/torch/cuda
 - chips: *ascend
   leftovers: [torch.amp.custom_fwd]
   status: partial
@@ -75,17 +42,11 @@
   says: *no_cuda
   fix: Use `torch.npu.NPUGraph`.
   url: *conflict
-- chips: *ascend
-  leftovers: ["torch.cuda.*"]
-  status: unsupported
-  says: *no_cuda
-  fix: *same_name
-  url: *conflict
 
 # What transfer_to_npu does not translate. The names that it does are read from each release's wheel.
 - chips: *ascend
   apis: [transfer_to_npu]
-  given: not translated, since it was imported*
+  given: imported-early
   status: unsupported
   says: it was imported by its name before transfer_to_npu, so it is still the function that takes "cuda" for CUDA
   fix: Import transfer_to_npu first.
@@ -93,55 +54,56 @@
 - chips: *ascend
   apis: [transfer_to_npu]
   status: unsupported
-  given: not translated
+  given: untranslated
   says: transfer_to_npu does not translate this use of CUDA
   fix: Write `npu` in place of `cuda` here, or take the device from a tensor with `x.device`.
   url: *transfer
 - chips: *ascend
   apis: [Tensor.cuda, Tensor.npu]
-  given: not translated
+  given: untranslated
   status: unsupported
   says: transfer_to_npu turns `.cuda()` into `.npu()`, which refuses a CUDA device as its argument
   fix: Call `.to(device)`.
   url: *transfer
 - chips: *ascend
   apis: [torch.nn.Module.cuda, torch.nn.Module.npu]
-  given: no index
+  given: no-index
   status: unsupported
   says: torch_npu's `Module.npu`, which transfer_to_npu also puts in place of `Module.cuda`, takes only an integer
   fix: Call `.to(device)`.
   url: https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/utils/_module.py#L35
 - chips: *ascend
   apis: [torch.load]
-  given: a path with cuda
+  given: cuda-path
   status: unsupported
   says: transfer_to_npu turns "cuda" into "npu" in the path too, so another file is opened
   fix: Pass the path as a `pathlib.Path`.
   url: *transfer
 - chips: *ascend
   apis: [torch.set_default_tensor_type]
-  given: a card's type
+  given: card-type
   status: unsupported
   says: transfer_to_npu does not translate it, and it does not take the tensor types of torch.npu
   fix: Call `torch.set_default_device` and `torch.set_default_dtype`.
   url: https://github.com/Ascend/pytorch/blob/9e73e708/docs/zh/api/native_api/pytorch_2-13-0/torch.md?plain=1#L173
 - chips: *ascend
   apis: ["torch.profiler.profile.*"]
-  given: after transfer_to_npu
+  given: translated
   status: unsupported
   says: transfer_to_npu puts torch_npu's profiler in its place, which has no such method
   fix: Save the results with `export_chrome_trace`, or with `tensorboard_trace_handler`.
   url: https://github.com/Ascend/pytorch/blob/9e73e708/docs/zh/api/native_api/pytorch_2-13-0/torch-profiler.md?plain=1#L143
 - chips: *ascend
   apis: [torch.cuda.DoubleTensor]
-  given: after transfer_to_npu
+  given: translated
   status: downcast
   says: transfer_to_npu puts `torch.npu.FloatTensor` in its place, so the tensor is float32
   fix: Use `torch.cuda.FloatTensor` if float32 is enough, or do this step on the host.
   url: *transfer
 - chips: *ascend
   apis: [Tensor.is_cuda]
-  given: operator=*
+  given: option
+  value: operator=*
   status: unsupported
   says: transfer_to_npu makes `is_cuda` true on an NPU, so the program takes its branch for a CUDA extension
   fix: Test `x.device.type == "cuda"` in place of `x.is_cuda`.
@@ -186,7 +148,7 @@
   url: *npu_api
 - chips: *ascend
   apis: [torch.cuda.get_device_capability, torch.npu.get_device_capability]
-  given: value
+  given: computed-with
   status: unsupported
   releases: [2.7.1, 2.7.1.post2, 2.8.0, 2.8.0.post2, 2.9.0]
   says: &no_capability on an NPU it returns None, and the program computes with that
@@ -194,21 +156,21 @@
   url: &npu_module https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/npu/__init__.py
 - chips: *ascend
   apis: [torch.cuda.get_device_capability, torch.npu.get_device_capability]
-  given: value
+  given: computed-with
   status: unsupported
   says: *no_capability
   fix: Set TORCH_NPU_DEVICE_CAPABILITY=8.0, or ask `torch.npu.is_bf16_supported()` instead.
   url: *npu_module
 - chips: *ascend
   apis: [torch.cuda.get_device_properties, torch.npu.get_device_properties]
-  given: value
+  given: computed-with
   status: unsupported
   says: the program computes with a property that is None on an NPU, such as `major`
   fix: &properties Use only `name`, `total_memory`, `L2_cache_size`, `cube_core_num` and `vector_core_num`.
   url: &cuda_table https://github.com/Ascend/pytorch/blob/9e73e708/docs/zh/api/native_api/pytorch_2-13-0/torch-cuda.md
 - except_chips: [cuda]
   apis: [torch.backends.cudnn.version]
-  given: value
+  given: computed-with
   status: unsupported
   says: without CUDA it returns None, and the program computes with that
   fix: Test `torch.backends.cudnn.is_available()` first.
@@ -221,14 +183,14 @@
   url: *conflict
 - except_chips: [cuda]
   apis: [torch.cuda.get_arch_list, "torch.cuda.*memory_*"]
-  given: value
+  given: computed-with
   status: unsupported
   says: without CUDA its answer is empty or 0, and the program computes with that
   fix: Ask it only where `x.device.type == "cuda"`.
   url: *cuda
 - except_chips: [cuda]
   apis: [torch.version.cuda]
-  given: value
+  given: computed-with
   status: unsupported
   says: without CUDA it is None, and the program computes with that
   fix: Test `torch.version.cuda is not None` first.
@@ -247,7 +209,7 @@
   url: *transfer
 - chips: *ascend
   apis: [torch.jit.script]
-  given: value
+  given: computed-with
   status: unsupported
   says: transfer_to_npu makes `torch.jit.script` return its input, and the program uses that as a scripted module
   fix: Save the `state_dict()`, or script the module in a program that does not import transfer_to_npu.
@@ -261,7 +223,8 @@
 
 - except_chips: [cuda]
   apis: [TrainingArguments]
-  given: tf32=True
+  given: option
+  value: tf32=True
   status: unsupported
   says: transformers raises an error unless the card is an NVIDIA Ampere or later
   fix: Leave `tf32` out.
@@ -283,7 +246,7 @@
   url: https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/csrc/npu/Module.cpp#L148
 - chips: *ascend
   apis: ["torch_npu.*"]
-  given: value
+  given: computed-with
   status: unsupported
   says: it returns a tuple, and the program uses that as a tensor
   fix: Take the first result, with `[0]`.
@@ -299,14 +262,14 @@
 # What torch_npu itself refuses
 - chips: *ascend
   apis: [ASCEND_RT_VISIBLE_DEVICES]
-  given: not ascending
+  given: unsorted-cards
   status: unsupported
   says: unless its cards are in ascending order, torch_npu sees none
   fix: Sort the cards.
   url: *visible
 - chips: *ascend
   apis: [npu]
-  given: not loaded
+  given: not-loaded
   status: unsupported
   says: TORCH_DEVICE_BACKEND_AUTOLOAD=0 keeps torch from loading torch_npu, so there is no such device
   fix: Add `import torch_npu`.
@@ -325,14 +288,16 @@
   url: &optimizers https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/optim/npu_fused_optim_base.py
 - chips: *ascend
   apis: ["torch_npu.optim.*.zero_grad"]
-  given: set_to_none=True
+  given: option
+  value: set_to_none=True
   status: unsupported
   says: the fused optimizers keep their gradients in one buffer, and refuse to drop them
   fix: Leave `set_to_none` out.
   url: *optimizers
 - chips: [ascend-910, ascend-310p]
   apis: [torch.autocast]
-  given: dtype=bfloat16
+  given: option
+  value: dtype=bfloat16
   status: partial
   says: this chip has no bfloat16, so autocast turns itself off, and the model needs the time and memory of float32
   fix: Pass `torch.float16` to autocast.
@@ -340,13 +305,15 @@
 
 # Mistakes on any card
 - apis: [torch.autocast]
-  given: cpu
+  given: device
+  value: cpu
   status: partial
   says: autocast for the CPU does nothing to the tensors on the card, which are computed inside it
   fix: Pass the tensors' own type of device, as in `torch.autocast(x.device.type)`.
   url: https://github.com/modelscope/FunASR/pull/3113
 - apis: [torch.distributed.init_process_group]
-  given: device_id=no device
+  given: option
+  value: device_id=no device
   status: unsupported
   says: it needs a `torch.device`, and the `device` of a card's own module is a context
   fix: Pass a `torch.device`, such as `torch.device("npu", index)`.
@@ -355,41 +322,47 @@
 # Compilers and extensions
 - chips: [ascend-910, ascend-310p, ascend-310b]
   apis: [torch.compile]
-  given: backend=inductor
+  given: option
+  value: backend=inductor
   status: unsupported
   says: its default backend needs Triton-Ascend, which does not serve this chip
   fix: Leave `torch.compile` out.
   url: https://github.com/triton-lang/triton-ascend/blob/a84b1eb5/README.md
 - chips: *ascend
   apis: [torch.compile]
-  given: backend=inductor
+  given: option
+  value: backend=inductor
   status: supported
   says: its default backend generates kernels for Triton-Ascend
   fix: For torch.compile, install Triton-Ascend, and use a torch_npu for CANN 8.5 or later. opcheck does not check compiled kernels.
   url: https://github.com/Ascend/pytorch/blob/9e73e708/docs/zh/user_guide/torch_compile/compilation_backend/inductor.md
 - chips: *ascend
   apis: [torch.compile]
-  given: mode=max-autotune*
+  given: option
+  value: mode=max-autotune*
   status: unknown
   says: the vendor's guide has only the modes None and "reduce-overhead", and not the max-autotune modes
   fix: Leave `mode` out, or use "reduce-overhead".
   url: &compile https://github.com/Ascend/pytorch/blob/9e73e708/docs/zh/user_guide/torch_compile/overview.md
 - chips: *ascend
   apis: [torch.compile]
-  given: backend=cudagraphs
+  given: option
+  value: backend=cudagraphs
   status: unsupported
   says: this backend captures CUDA graphs
   fix: Use `backend="npugraphs"`.
   url: *compile
 - except_chips: [cuda]
   apis: [torch.compile]
-  given: backend=*tensorrt
+  given: option
+  value: backend=*tensorrt
   status: unsupported
   says: TensorRT needs NVIDIA cards
   fix: Leave `backend` out.
   url: https://github.com/pytorch/TensorRT
 - apis: [torch.compile]
-  given: unknown backend=*
+  given: unknown-option
+  value: backend=*
   status: unsupported
   says: neither torch nor the target's package has a backend of this name
   fix: Leave `backend` out. For TorchAir, pass `torchair.get_npu_backend()`.
@@ -402,21 +375,21 @@
   url: https://github.com/Ascend/op-plugin/tree/517f2e7d/examples
 - chips: *ascend
   apis: [torch.library]
-  given: with a CPU kernel
+  given: cpu-kernel
   status: fallback
   says: this operator of a library has no NPU kernel, so torch_npu runs it on the CPU
   fix: Move its inputs to the host once, or use the library's build for the NPU if it has one.
   url: &fallback https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/csrc/aten/VariableFallbackKernel.cpp
 - chips: *ascend
   apis: [torch.library]
-  given: with no CPU kernel
+  given: no-cpu-kernel
   status: unsupported
   says: this operator of a library has no kernel for the NPU, and none for the CPU to fall back to
   fix: Register it for "npu" too, or leave `device_types` out if it is made of torch calls.
   url: *fallback
 - chips: *ascend
   apis: ["torch_npu.*"]
-  given: bad arguments*
+  given: bad-arguments
   status: unsupported
   says: the arguments do not fit the operator's schema
   fix: "`opcheck explain` shows the schema."
@@ -425,7 +398,7 @@
 # Several cards in one process
 - chips: *ascend
   apis: [torch.nn.DataParallel]
-  given: several cards
+  given: several-cards
   status: unsupported
   says: the vendor supports neither DataParallel nor the torch.cuda.comm functions that it needs
   fix: &ddp Use `DistributedDataParallel`, with torchrun and the backend "hccl".
@@ -461,54 +434,8 @@
 
 # An Apple GPU
 - chips: [mps]
-  leftovers: [cuda, Tensor.cuda]
-  status: unsupported
-  says: &mac the builds of torch for a Mac have no CUDA
-  fix: Use `.to("mps")`, or take the device from a tensor with `x.device`.
-  url: &mps https://github.com/pytorch/pytorch/tree/v2.13.0/torch/mps
-- chips: [mps]
-  leftovers: [torch.autocast]
-  status: partial
-  says: autocast for CUDA does nothing to tensors on an Apple GPU
-  fix: Use `torch.autocast("mps")`.
-  url: https://github.com/pytorch/pytorch/blob/v2.13.0/torch/amp/autocast_mode.py
-- chips: [mps]
-  leftovers: [torch.amp.GradScaler]
-  status: partial
-  says: *no_scaling
-  fix: Use `torch.amp.GradScaler("mps")`, or bfloat16, which needs no scaler.
-  url: *scaler
-- chips: [mps]
-  leftovers: *inert
-  status: partial
-  says: *does_nothing
-  fix: &torch_mps Use `torch.mps` or `torch.accelerator`, or leave the call out.
-  url: *cuda
-- chips: [mps]
-  leftovers: ["torch.cuda.*"]
-  status: unsupported
-  says: *mac
-  fix: *torch_mps
-  url: *mps
-- chips: [mps]
   apis: [nccl, hccl, "torch.cuda.nccl.*", "torch.cuda.nvtx.*", torch.cuda.CUDAGraph, "torch.utils.cpp_extension.*"]
   status: unsupported
   says: an Apple GPU has nothing in its place
   fix: Leave it out on a Mac.
-  url: *mps
-
-# Leftovers of an Apple GPU
-- except_chips: [mps]
-  leftovers: [mps, "torch.mps.*"]
-  status: unsupported
-  says: only a Mac has this device
-  fix: Take the device from `torch.accelerator.current_accelerator()`.
-  url: *mps
-
-# Leftovers of an NPU
-- except_chips: *ascend
-  leftovers: [npu, hccl, Tensor.npu, torch_npu, "torch.npu.*"]
-  status: unsupported
-  says: only a machine with an Ascend card has it
-  fix: Take the device from `torch.accelerator.current_accelerator()`, and import torch_npu in a `try`.
-  url: *conflict
+  url: https://github.com/pytorch/pytorch/tree/v2.13.0/torch/mps

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import yaml
 
-from opcheck.core.chips import ASCEND
 from opcheck.core.errors import OpcheckError
 from opcheck.core.kernels import without_overload
 from opcheck.core.text import version_key
+from opcheck.devices import NPU
 from opcheck.knowledge.claims import CellClaim, Kind
 from opcheck.knowledge.importers import Given
 from opcheck.knowledge.importers.readers.wheels import open_wheel
@@ -32,7 +32,7 @@ def read(given: Given) -> Source:
         name="ascend-kernels",
         credit="Derived from the kernel list of torch_npu (BSD-3-Clause).",
         url="https://pypi.org/project/torch-npu/{release}/",
-        chips=ASCEND,
+        chips=tuple(NPU.chips),
         releases=releases,
         says={Kind.KERNEL: "torch_npu has its own kernel for {kernels}"},
         counts={f"kernels in {release}": len(wheels[release]) for release in releases},

@@ -7,11 +7,11 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from opcheck.core.chips import ASCEND
 from opcheck.core.dtypes import DTYPES, in_table_order
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import MIB, read_bytes
 from opcheck.core.status import Status
+from opcheck.devices import NPU
 from opcheck.knowledge.claims import CellClaim, Kind
 from opcheck.knowledge.conditions import Condition
 from opcheck.knowledge.importers import Given
@@ -63,7 +63,7 @@ def read(given: Given) -> Source:
         name="fused-operators",
         credit="Derived from the source of Ascend/op-plugin (BSD-3-Clause).",
         url=f"https://github.com/Ascend/op-plugin/blob/{given.revision}/",
-        chips=ASCEND,
+        chips=tuple(NPU.chips),
         says={Kind.TAKES: "its page lists {dtypes} for its first input", Kind.KERNEL: "it has a gradient"},
         counts={
             "pages read": read_pages,
@@ -111,7 +111,7 @@ def dtypes_by_chip(page: str) -> dict[tuple[str, ...], tuple[str, ...]]:
     first = "".join(_PARAMETER.split(_section(page, "参数说明"))[1:2])
     found = dict(_lists_in(first, ticked)) or dict(_lists_in(_section(page, "约束说明"), []))
     by_dtypes: dict[tuple[str, ...], tuple[str, ...]] = {}
-    for chip in (chip for chip in ASCEND if chip in ticked and chip in found):
+    for chip in (chip for chip in NPU.chips if chip in ticked and chip in found):
         by_dtypes[found[chip]] = (*by_dtypes.get(found[chip], ()), chip)
     return by_dtypes
 

@@ -8,12 +8,12 @@ from typing import Any
 import yaml
 from msgspec.structs import replace
 
-from opcheck.core.chips import ASCEND
 from opcheck.core.dtypes import DTYPES, in_table_order
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import MIB, read_bytes
 from opcheck.core.kernels import without_overload
 from opcheck.core.status import Status
+from opcheck.devices import NPU
 from opcheck.knowledge.claims import CellClaim, Kind
 from opcheck.knowledge.conditions import Condition
 from opcheck.knowledge.importers import Given
@@ -72,7 +72,7 @@ def read(given: Given) -> Source:
         name="op-plugin",
         credit="Derived from the source of Ascend/op-plugin (BSD-3-Clause).",
         url=f"https://github.com/Ascend/op-plugin/blob/{given.revision}/",
-        chips=ASCEND,
+        chips=tuple(NPU.chips),
         counts=dict(counts),
     )
     first_of_each = {replace(claim, url=""): claim for claim in reversed(claims)}

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from opcheck.core.chips import typed_family
 from opcheck.core.dtypes import DTYPES, in_table_order
 from opcheck.core.errors import OpcheckError
 from opcheck.core.names import bundled_catalogue
 from opcheck.core.trace import Call, Trace, read_trace
+from opcheck.devices.npu.chips import typed_family
 from opcheck.knowledge.claims import CellClaim, Kind
 from opcheck.knowledge.importers import Given
 from opcheck.knowledge.sources import Header, Source

@@ -3,7 +3,7 @@
 docs/targets.md gives the reason for each.
 """
 
-from opcheck.core.chips import ASCEND
+from opcheck.devices import NPU
 from opcheck.knowledge.claims import Kind
 from opcheck.knowledge.index import ClaimIndex
 from opcheck.knowledge.rules import by_source, composites, declared, general, gradients, hardware, vendor_lists
@@ -53,7 +53,7 @@ WITHOUT_CLAIMS: tuple[Rule, ...] = (gradients.follows_its_forward_pass, composit
 
 def rules_for(index: ClaimIndex) -> tuple[Rule, ...]:
     """Return the rules for a chip. Those of torch's own backends start from the dtypes that OpInfo declares."""
-    if index.chip in ASCEND:
+    if index.chip in NPU.chips:
         return _NPU
     if index.of_kind(Kind.HOST_KERNEL):
         return (*_DECLARED, composites.falling_back_around(_DECLARED_ON_THE_DEVICE))

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from opcheck.core.chips import ASCEND
 from opcheck.core.dtypes import COMMON
 from opcheck.core.kernels import HOST_ONLY, SEPARATE_ALIASES
 from opcheck.core.names import CASTS, kernel_name, stands_in_for
 from opcheck.core.status import BLOCKING, Status
+from opcheck.devices import DEVICE_OF_CHIP
 from opcheck.knowledge.claims import Claim, Kind, is_of_kind
 from opcheck.knowledge.routes import Route, Step
 from opcheck.knowledge.rule_ids import RuleId
@@ -21,7 +21,7 @@ _FUSED_DTYPES = ("int32", "int64", "float16", "bfloat16", "float32")
 
 def on_the_host(known: Knowledge, kernel: str, dtype: str) -> Ruling | None:
     """Return a fallback if the backend lacks this kernel, or computes it on the host."""
-    falls_back = not known.index.chip or known.index.chip in ASCEND  # torch's own backends raise an error instead
+    falls_back = not known.index.chip or DEVICE_OF_CHIP[known.index.chip].falls_back
     if falls_back and kernel in known.routes.missing:
         detail = f"the NPU has no kernel for aten::{kernel}, so it runs on the CPU"
         return Ruling(Status.FALLBACK, RuleId.KERNEL_MISSING, detail, known.routes.lack_of(kernel))

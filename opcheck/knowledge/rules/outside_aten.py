@@ -1,5 +1,6 @@
 """Rules for calls that no cell describes: those on sparse or nested tensors, and those of a library's own operators."""
 
+from opcheck.core.circumstances import Given
 from opcheck.core.kernels import STORAGE_KERNEL, without_overload
 from opcheck.core.status import Status
 from opcheck.core.trace import Call
@@ -34,8 +35,8 @@ def _on_layout(known: Knowledge, call: Call) -> Ruling | None:
 
 def _on_extension(known: Knowledge, call: Call) -> Ruling:
     """Return the ruling on a library's operator. With no kernel for the device, it can only fall back."""
-    given = "with a CPU kernel" if "CPU" in call.backends else "with no CPU kernel"
+    given = Given.CPU_KERNEL if "CPU" in call.backends else Given.NO_CPU_KERNEL
     for claim in () if "PrivateUse1" in call.backends else known.index.uses["api"].get("torch.library", ()):
-        if claim.status and claim.given == given:
+        if claim.status and claim.given is given:
             return Ruling(claim.status, RuleId.LIBRARY_OPERATOR, claim.words, (claim,))
     return Ruling(Status.UNKNOWN, RuleId.NO_SOURCE, "it is a library's own operator, and no source covers it")

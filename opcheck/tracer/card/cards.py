@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 import torch
 
-from opcheck.core.chips import CHIPS
+from opcheck.devices import CHIPS, DEVICES
 from opcheck.tracer.call import HOST, type_of
 from opcheck.tracer.card.memory import Memory
 from opcheck.tracer.card.tags import Tags
@@ -49,7 +49,7 @@ class Cards:
     def most(self) -> int:
         """Return the number of cards in the target's largest machine, or the number that the user has asked for."""
         job = self._run.job
-        chips = [CHIPS[job.chip]] if job.chip in CHIPS else [one for one in CHIPS.values() if one.device == self.shown]
+        chips = [CHIPS[job.chip]] if job.chip in CHIPS else list(DEVICES[self.shown].chips.values())
         return max(job.cards, max((chip.most_cards for chip in chips), default=_MAX_CARDS))
 
     def count(self) -> int:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
+from opcheck.devices import DEVICES
 from opcheck.torch_tools import modes
 from opcheck.tracer.call import TracedCall
 
@@ -26,16 +27,24 @@ class CardTraits:
     autocast: Callable[[], AutocastLists]
     dispatch_key: str
     type_number: int  # in torch's C++ enumeration of the types of device
-    visible_cards: str = ""  # the environment variable that chooses cards
     can_hold_others: bool = True  # a real one has enough kernels to hold the tensors of another, emulated card
     hides_autocast: bool = False  # torch leaves it out when it is asked whether any autocast is on
-    collectives: str = ""  # the name of its backend for torch.distributed
     works_with_gloo: bool = False
     sends_any_strides: bool = False  # `send` and `recv` take a tensor that is not contiguous
     # Whether it runs this call of `scaled_dot_product_attention` without storing the scores.
     fuses_attention: Callable[[TracedCall], bool] = lambda _: True
     registers_kernels: tuple[str, ...] = ()  # Python operators for which its package adds a kernel like the CPU's
     runs_on_the_host_too: tuple[str, ...] = ()  # among its vendor's operators
+
+    @property
+    def visible_cards(self) -> str:
+        """Return the environment variable that chooses cards."""
+        return DEVICES[self.device].visible_cards
+
+    @property
+    def collectives(self) -> str:
+        """Return the name of its backend for torch.distributed."""
+        return DEVICES[self.device].backend
 
     def card(self, index: int) -> torch.device:
         """Return the device with this index."""

@@ -5,11 +5,11 @@ import sys
 import threading
 import time
 
-from opcheck.core.chips import CHIPS
+from opcheck.devices import DEVICES
 from opcheck.tracer.places import Owner, source_of
 from opcheck.tracer.run import Run
 
-_DEVICES = "|".join(rf"{chip.device}(?![a-z])" for chip in CHIPS.values())
+_DEVICES = "|".join(rf"{device}(?![a-z])" for device in DEVICES)
 _HINT_OF_A_DEVICE = re.compile(rf"{_DEVICES}|gpu|device|accelerat|trainer|pipeline|deepspeed|fabric", re.IGNORECASE)
 
 

@@ -16,10 +16,10 @@ from types import ModuleType
 from typing import Any
 
 from opcheck.core.children import exit_when_gone
-from opcheck.core.chips import VENDOR_PACKAGES
 from opcheck.core.facts import Fact, RunsAStep
 from opcheck.core.garbage import without_collection
 from opcheck.core.job import SETTINGS_VARIABLE, UNWRITTEN_SUFFIX, Job
+from opcheck.devices import DEVICES
 from opcheck.tracer.blame import Blame
 from opcheck.tracer.fact_log import FactLog
 from opcheck.tracer.launch import children, endings, exit_codes, network, renames, seeds
@@ -29,6 +29,7 @@ from opcheck.tracer.patches import Patches, argument
 from opcheck.tracer.places import Owner, Places
 from opcheck.tracer.run import Run
 
+_VENDOR_PACKAGES = [device.package for device in DEVICES.values() if device.package]
 _forever = contextlib.ExitStack()  # tracing stays on until the process ends
 _exit_quietly = os._exit  # it records nothing
 
@@ -48,7 +49,7 @@ def start(settings: str) -> None:
     network.install(run)
     run.watch_variables()
     patched = ["safetensors"] if job.no_weights else []  # it cannot be patched while its own import is running
-    _when_torch_is_imported(run, {*job.packages, *VENDOR_PACKAGES, *patched, *job.vendor_modules})
+    _when_torch_is_imported(run, {*job.packages, *_VENDOR_PACKAGES, *patched, *job.vendor_modules})
 
 
 def tell(fact: Fact) -> None:
@@ -86,7 +87,7 @@ def _when_torch_is_imported(run: Run, also: set[str]) -> None:
         triggers.close()
         with contextlib.nullcontext() if run.job.keeps_writes else _never_collected():
             with Patches(run.log.note_missing) as settings:
-                if any(map(find_spec, VENDOR_PACKAGES)):  # without its card, it would break the import of torch
+                if any(map(find_spec, _VENDOR_PACKAGES)):  # without its card, it would break the import of torch
                     settings.set_variable("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")
                 load(module)
             _trace(run)

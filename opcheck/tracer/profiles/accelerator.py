@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 
+from opcheck.core.circumstances import Given
 from opcheck.torch_tools import modes
 from opcheck.tracer.call import HOST
 from opcheck.tracer.card.placement import moved_to
@@ -75,7 +76,7 @@ def _emulate_default_tensor_type(translator: Translator) -> None:
     def set_default_tensor_type(_: Any, t: Any) -> None:
         device, dtype = legacy_type(translator, t)
         if device != HOST:
-            translator.note("torch.set_default_tensor_type", "a card's type")
+            translator.note("torch.set_default_tensor_type", Given.CARD_TYPE)
         translator.emulation.default_type_s_device = None if device == HOST else device
         torch.set_default_device(translator.emulation.default_type_s_device)
         hand_over(torch.set_default_dtype, dtype)
@@ -93,7 +94,7 @@ def _on_one_card(translator: Translator, real: Any, wrapper: Any, module: Any, *
     """Run a DataParallel module on its first card. The others would make the same calls."""
     asked = argument(args, kwargs, 0, "device_ids")
     count = len(asked) if asked else translator.cards.count()
-    translator.uses.note("api", "torch.nn.DataParallel", "several cards" if count > 1 else "one card")
+    translator.uses.note("api", "torch.nn.DataParallel", Given.SEVERAL_CARDS if count > 1 else Given.ONE_CARD)
     if not translator.cards.is_emulated:
         return real(wrapper, module, *args, **kwargs)  # type: ignore[no-any-return]
     torch.nn.Module.__init__(wrapper)

@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
+from opcheck.core.circumstances import IN_BFLOAT16, Given
 from opcheck.core.facts import ApiUsed
-from opcheck.core.job import IN_BFLOAT16
 from opcheck.torch_tools import modes
 from opcheck.tracer.call import TracedCall, is_card
 from opcheck.tracer.patches import argument, with_argument
@@ -28,7 +28,7 @@ def install(translator: Translator) -> None:
             if translator.translates(name) and translator.porting.gives_cuda_a_chance:
                 kwargs["device_type"] = cards.shown
             elif real.__name__ == "custom_fwd":
-                translator.use("cuda", name, "cuda", fails=False, through=name)
+                translator.use("cuda", name, fails=False, through=name)
         return real(*args, **kwargs)
 
     def start(real: Any, context: Any, *args: Any, **kwargs: Any) -> None:
@@ -40,18 +40,18 @@ def install(translator: Translator) -> None:
             translator.program_asks_for(device)
             is_on, switch = modes.is_autocast_on(cards.shown), modes.autocast_switch(cards.shown)
             if (device != cards.shown or device == "cuda") and (is_enabled or is_on):
-                translator.use(device, "torch.autocast", device, fails=False)
+                translator.use(device, "torch.autocast", fails=False)
             if device == "cuda" != cards.shown and not is_translated():
                 args, kwargs = with_argument(args, kwargs, 2, "enabled", switch == "cuda" and is_on)
             else:
                 args, kwargs = with_argument(args, kwargs, 0, "device_type", switch)
                 if is_enabled and argument(args, kwargs, 1, "dtype") == torch.bfloat16:
-                    translator.note("torch.autocast", IN_BFLOAT16)
+                    translator.note("torch.autocast", Given.OPTION, IN_BFLOAT16)
         real(context, *args, **kwargs)
 
     def start_scaler(real: Any, scaler: Any, *args: Any, **kwargs: Any) -> None:
         if argument(args, kwargs, 0, "device", "cuda") == "cuda" and argument(args, kwargs, 5, "enabled", True):
-            translator.use("cuda", "torch.amp.GradScaler", "cuda", fails=False)
+            translator.use("cuda", "torch.amp.GradScaler", fails=False)
         real(scaler, *args, **kwargs)
 
     patches.wrap(torch.autocast, "__init__", start)
@@ -68,4 +68,4 @@ def check_host_autocast(translator: Translator, call: TracedCall) -> None:
     cards, place = translator.cards, translator.host_autocast
     is_product = is_card(call.device) and call.api.name in cards.traits.autocast().lower
     if place and is_product and modes.is_host_autocast_on() and not modes.is_autocast_on(cards.shown):
-        translator.run.log.say(ApiUsed("api", "torch.autocast", "cpu", False, False, False, place, None))
+        translator.run.log.say(ApiUsed("api", "torch.autocast", place, given=Given.DEVICE, value="cpu"))

@@ -8,7 +8,9 @@ from typing import Any
 
 import torch
 
+from opcheck.core.circumstances import Given
 from opcheck.core.facts import MadeUp
+from opcheck.devices import NPU
 from opcheck.torch_tools import modes, scripts
 from opcheck.tracer.guards import is_call_guarded
 from opcheck.tracer.handover import hand_over, refuse
@@ -41,7 +43,7 @@ def install(translator: Translator) -> None:
 
     def script(real: Any, *args: Any, _frames_up: int = 0, **kwargs: Any) -> Any:
         is_user = translator.run.places.caller_is_user()
-        if translator.cards.shown == "npu" and translator.is_translated("torch.jit.script"):
+        if translator.cards.shown == NPU.type and translator.is_translated("torch.jit.script"):
             translator.odd_answers.note("torch.jit.script", _ONLY_OF_A_SCRIPT)
             if is_user:
                 translator.note("torch.jit.script")
@@ -109,12 +111,16 @@ def _note_options(translator: Translator, options: dict[str, Any]) -> None:
         return
     translator.run.log.note("torch.compile was turned off, so the calls are those of eager mode")
     backend, mode = options.get("backend", "inductor"), options.get("mode")
-    translator.uses.note("api", "torch.compile", f"backend={backend if isinstance(backend, str) else 'custom'}")
+    translator.uses.note(
+        "api", "torch.compile", Given.OPTION, f"backend={backend if isinstance(backend, str) else 'custom'}"
+    )
     is_unusual = isinstance(backend, str) and backend not in (*_USUAL_BACKENDS, *translator.profile.compile_backends)
     if is_unusual and backend not in torch.compiler.list_backends(exclude_tags=()):
-        translator.note_failure("torch.compile", f"unknown backend={backend}", RuntimeError("Invalid backend"))
+        translator.note_failure(
+            "torch.compile", RuntimeError("Invalid backend"), Given.UNKNOWN_OPTION, f"backend={backend}"
+        )
     if mode not in (None, "default"):
-        translator.uses.note("api", "torch.compile", f"mode={mode}")
+        translator.uses.note("api", "torch.compile", Given.OPTION, f"mode={mode}")
 
 
 def _stub_cuda_builds(translator: Translator, builder: Any) -> None:
@@ -127,7 +133,7 @@ def _stub_cuda_builds(translator: Translator, builder: Any) -> None:
         if not (has_files or has_text or kwargs.get("with_cuda")):
             return real(*args, **kwargs)
         guarded = is_call_guarded(translator.run.places)
-        translator.uses.note("api", api, "CUDA sources", guarded)
+        translator.uses.note("api", api, Given.CUDA_SOURCES, guarded=guarded)
         if translator.cards.shown == translator.cards.real == "cuda":
             return real(*args, **kwargs)
         if guarded:

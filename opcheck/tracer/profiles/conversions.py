@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from opcheck.core.devices import DEVICE_TYPES
+from opcheck.core.device_names import DEVICE_TYPES
+from opcheck.devices import NPU
 from opcheck.torch_tools import modes
 from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.call import HOST, TracedCall, type_of
@@ -152,7 +153,7 @@ def _about_a_tensor(translator: Translator, name: str, tensor: torch.Tensor, rea
     if name == "type":
         return f"torch.{kind}.{real.rpartition('.')[2]}"
     if name == "is_cuda":  # transfer_to_npu makes it another name for is_npu
-        return kind == "cuda" or (kind == "npu" and _is_taken_for_cuda(translator))
+        return kind == "cuda" or (kind == NPU.type and _is_taken_for_cuda(translator))
     return device.index if name == "get_device" else name == f"is_{kind}"
 
 

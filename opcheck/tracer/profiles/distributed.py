@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from opcheck.core.circumstances import Given
 from opcheck.torch_tools import modes, process_groups
 from opcheck.tracer.card.ranks.collectives import Collectives, GroupBackend
 from opcheck.tracer.handover import hand_over
@@ -60,7 +61,9 @@ class _Groups:
         asked, run = argument(args, kwargs, 0, "backend"), self._translator.run
         if not isinstance(kwargs.get("device_id"), torch.device | int | str | None):
             error = AttributeError(f"{type(kwargs['device_id']).__name__!r} object has no attribute 'index'")
-            self._translator.note_failure("torch.distributed.init_process_group", "device_id=no device", error)
+            self._translator.note_failure(
+                "torch.distributed.init_process_group", error, Given.OPTION, "device_id=no device"
+            )
             kwargs["device_id"] = None
         backend, args, kwargs = self._translated(asked, 0, args, kwargs)
         real(*args, **kwargs)

@@ -5,9 +5,9 @@ import functools
 import re
 from typing import Any
 
+from opcheck.core.circumstances import Given
 from opcheck.core.facts import ApiUsed
 from opcheck.core.guards import enclosing, tests_that_lead_to
-from opcheck.core.job import COMPUTED_WITH
 from opcheck.tracer.blame import Explanation, Frames
 from opcheck.tracer.card.gaps import refusal_in
 from opcheck.tracer.places import Owner, syntax_of
@@ -46,11 +46,11 @@ def _watch_tests(translator: Translator, runner: Any) -> None:
 def _explanation(translator: Translator, error: BaseException, frames: Frames) -> Explanation | None:
     cards, message = translator.cards, str(error)
     if isinstance(error, NotOnTheTarget):
-        return _lacking(translator, frames, str(error.name), "absent")
+        return _lacking(translator, frames, str(error.name), Given.ABSENT)
     if api := translator.odd_answers.cause_of(error, frames):
-        return _lacking(translator, frames, api, COMPUTED_WITH)
+        return _lacking(translator, frames, api, Given.COMPUTED_WITH)
     if translator.has_passed_for_cuda and (found := _ABSENT_OPERATOR.search(message)) and _is_behind_is_cuda(frames):
-        return _lacking(translator, frames, "Tensor.is_cuda", f"operator=torch.ops.{found[1]}.{found[2]}")
+        return _lacking(translator, frames, "Tensor.is_cuda", Given.OPTION, f"operator=torch.ops.{found[1]}.{found[2]}")
     for device, profile in translator.profiles.items():
         if found := re.search(profile.absence, message):
             is_emulated = device == cards.shown or (device == "cuda" and translator.porting.is_ported)
@@ -71,11 +71,13 @@ def _is_behind_is_cuda(frames: Frames) -> bool:
     return any(isinstance(one, ast.If) and "is_cuda" in ast.unparse(one.test) for one in around)
 
 
-def _lacking(translator: Translator, frames: Frames, api: str, argument: str = "") -> Explanation:
+def _lacking(
+    translator: Translator, frames: Frames, api: str, given: Given = Given.NOTHING, value: str = ""
+) -> Explanation:
     """Note a use of what the target lacks, at the line where the error arose."""
     places = [(*translator.run.places.classify(frame.f_code.co_filename), line) for frame, line in frames]
     lines = {owner: (file, line) for owner, file, line in reversed(places)}
     user = lines.get(Owner.USER) or lines.get(Owner.LIBRARY) or translator.run.places.fallback
     library = lines.get(Owner.LIBRARY)
-    translator.run.log.say(ApiUsed("api", api, argument, False, False, False, user, library))
+    translator.run.log.say(ApiUsed("api", api, user, library, given, value))
     return Explanation(stopped_by=api)

@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from opcheck.core.circumstances import Given
 from opcheck.tracer.profiles.translator import Translator
 
 
@@ -13,7 +14,7 @@ def install(translator: Translator) -> None:
     def has_tf32(real: Any) -> Any:
         options = sys._getframe(2).f_locals.get("self")
         if getattr(options, "tf32", None) is True:
-            translator.uses.note("api", "TrainingArguments", "tf32=True", is_the_user_s=True)
+            translator.uses.note("api", "TrainingArguments", Given.OPTION, "tf32=True", is_asked_by_user=True)
             return True
         return real()
 

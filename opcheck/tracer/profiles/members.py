@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from opcheck.core.chips import WITHOUT_BFLOAT16
 from opcheck.core.job import CHIP_QUESTION
+from opcheck.devices import has_bfloat16
 from opcheck.tracer.card.api import card_api
 from opcheck.tracer.handover import leaving_the_tracer, refuse
 from opcheck.tracer.places import Owner
@@ -61,7 +61,7 @@ def shared_members(translator: Translator) -> dict[str, Any]:
 
     return {
         **card_api(translator.emulation, translator.parse),
-        "is_bf16_supported": lambda *_, **__: asked_of_the_chip(chip not in WITHOUT_BFLOAT16),
+        "is_bf16_supported": lambda *_, **__: asked_of_the_chip(has_bfloat16(chip)),
         "get_device_name": lambda *_, **__: facts().name,
         "get_device_capability": capability,
         "get_device_properties": lambda *_, **__: _Properties(translator, asked_of_the_chip(facts())),

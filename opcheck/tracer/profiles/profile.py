@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from opcheck.core.job import Job
+from opcheck.devices import DEVICES
 from opcheck.tracer.card.traits import CardTraits
 
 if TYPE_CHECKING:
@@ -41,6 +42,11 @@ class Profile(CardTraits):
 
 
 def profiles() -> dict[str, Profile]:
-    """Return every profile, by its device type."""
-    folders = (module.name for module in pkgutil.iter_modules([os.path.dirname(__file__)]) if module.ispkg)
-    return {name: importlib.import_module(f"{__package__}.{name}").PROFILE for name in folders}
+    """Return the profile of each described device, by its type."""
+    from opcheck.tracer.profiles.plug_in import profile_of  # that module needs this one
+
+    folders = {module.name for module in pkgutil.iter_modules([os.path.dirname(__file__)]) if module.ispkg}
+    return {
+        name: importlib.import_module(f"{__package__}.{name}").PROFILE if name in folders else profile_of(device)
+        for name, device in DEVICES.items()
+    }

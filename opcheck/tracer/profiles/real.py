@@ -9,9 +9,10 @@ from collections.abc import Callable
 
 import torch
 
+from opcheck.devices import NPU
 from opcheck.torch_tools import modes
 
-_ASKED_IN_A_FORK = (None, "cuda", "npu")
+_ASKED_IN_A_FORK = (None, "cuda", NPU.type)
 
 
 def real_card(exit_quietly: Callable[[int], object]) -> str | None:
@@ -30,6 +31,6 @@ def real_card(exit_quietly: Callable[[int], object]) -> str | None:
         exit_quietly(0)
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     kind = _ASKED_IN_A_FORK[code] if 0 <= code < len(_ASKED_IN_A_FORK) else None
-    if kind == "npu":
+    if kind == NPU.type:
         importlib.import_module("torch_npu")
     return kind

@@ -4,8 +4,9 @@ from typing import Any
 
 import torch
 
+from opcheck.core.circumstances import Given
 from opcheck.core.facts import Place, ProfileShown
-from opcheck.core.job import UNTRANSLATED
+from opcheck.devices import NPU, owner_of
 from opcheck.torch_tools import modes
 from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.call import TracedCall, type_of
@@ -37,7 +38,7 @@ class Translator:
         self.host_autocast: Place | None = None  # the user's latest line that made an autocast for the CPU
         self.lacks_plug_in = False  # the program has turned off the loading of the vendor's package
         # With no target, the program sees the device that it asks for. Most ask for CUDA.
-        shown = run.job.profile or ("npu" if real == "npu" else "cuda")
+        shown = run.job.profile or (NPU.type if real == NPU.type else "cuda")
         self.cards = Cards(run, self.profiles, shown, real)
         self.emulation = Emulation(run, self.cards)
         self.show(shown)
@@ -102,14 +103,17 @@ class Translator:
         frames = (frame for owner, frame in self.run.places.callers() if owner is Owner.LIBRARY)
         return any(f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}" in hidden for frame in frames)
 
-    def use(self, device: str, name: str, argument: str = "", fails: bool = True, through: str = "") -> None:
+    def use(self, device: str, name: str, fails: bool = True, through: str = "") -> None:
         """Note a use of one device's API. It raises where it would on the target, if a guard expects that.
 
         `fails` says that it raises without that device. `through` is the name in torch that must translate it.
         """
-        guarded, is_cuda = is_call_guarded(self.run.places), device == "cuda"
+        guarded = is_call_guarded(self.run.places)
+        is_cuda = device == "cuda"
+        # An API such as autocast serves any device, so the use must say which it was given.
+        given = (Given.NOTHING, "") if owner_of(name) else (Given.DEVICE, device)
         if device == self.cards.shown:
-            self.note(name, argument, guarded)
+            self.note(name, *given, guarded=guarded)
             return
         if fails and (not guarded or (is_cuda and self.porting.gives_cuda_a_chance)):
             self.porting.needs(device)
@@ -118,19 +122,19 @@ class Translator:
             if fails:
                 refuse(self.profiles[device].refusal.with_traceback(None))
         elif is_cuda and self.porting.is_ported and not self.translates(through):
-            self.note(through, UNTRANSLATED)
+            self.note(through, Given.UNTRANSLATED)
         else:
-            self.note(name, argument, guarded)
+            self.note(name, *given, guarded=guarded)
 
-    def note(self, name: str, argument: str = "", guarded: bool = False) -> None:
+    def note(self, name: str, given: Given = Given.NOTHING, value: str = "", guarded: bool = False) -> None:
         """Note a use of an API that a target may lack."""
-        self.uses.note("api", name, argument, guarded, self.porting.current == "transferred")
+        self.uses.note("api", name, given, value, guarded=guarded, helped=self.porting.current == "transferred")
 
-    def note_failure(self, name: str, argument: str, error: Exception) -> None:
+    def note_failure(self, name: str, error: Exception, given: Given = Given.NOTHING, value: str = "") -> None:
         """Note a call at which the target raises this error. The run goes on, unless a guard expects it."""
         if is_call_guarded(self.run.places, type(error)):
             refuse(error)
-        self.note(name, argument)
+        self.note(name, given, value)
 
     def name(self, text: str) -> None:
         """Note that the program has named a device in words, such as `npu:0`."""
@@ -138,7 +142,7 @@ class Translator:
             self.profiles[device].name_device()
             self.program_names(device)
             if self.lacks_plug_in and device == self.cards.shown:
-                self.note_failure(device, "not loaded", RuntimeError(f"Expected a type of device, and got {text}"))
+                self.note_failure(device, RuntimeError(f"Expected a type of device, and got {text}"), Given.NOT_LOADED)
 
     def parse(self, value: Any, api: str = "", through: str = "") -> torch.device:
         """Return the device that the program gets when it asks for this one. `api` and `through` are as in `use`."""

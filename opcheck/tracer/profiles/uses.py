@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from opcheck.core.circumstances import Given
 from opcheck.core.facts import ApiUsed
 from opcheck.tracer.places import Owner
 from opcheck.tracer.run import Run
@@ -20,21 +21,24 @@ class Uses:
         self,
         kind: Literal["api", "package"],
         name: str,
-        argument: str = "",
+        given: Given = Given.NOTHING,
+        value: str = "",
+        *,
         guarded: bool = False,
         helped: bool = False,
-        is_the_user_s: bool = False,
+        is_asked_by_user: bool = False,
     ) -> None:
         """Record one use at the user's line. `helped` means that transfer_to_npu had been imported.
 
-        A use that comes through a library is the library's, unless `is_the_user_s` says that the user asked for it.
+        A use that comes through a library is the library's, unless `is_asked_by_user` is set.
         """
         user, library = self._places.here()
-        library = library if library and not (is_the_user_s or library[0].startswith("torch/")) else None
+        if library and (is_asked_by_user or library[0].startswith("torch/")):
+            library = None
         if self._places.is_a_library_s(user):  # the command is a library's own, so no line is the user's
             library = user
         unasked = library is not None and self._have_asked.isdisjoint(self._libraries_calling())
-        self._log.say(ApiUsed(kind, name, argument, guarded, helped, unasked, user, library))
+        self._log.say(ApiUsed(kind, name, user, library, given, value, guarded, helped, unasked))
 
     def _libraries_calling(self) -> set[str]:
         frames = (frame for owner, frame in self._places.callers() if owner is Owner.LIBRARY)

@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch.utils.data import get_worker_info
 
-from opcheck.core.chips import EMULATED
 from opcheck.core.values import UNKNOWN_SLOT, Role
+from opcheck.devices import DEVICES
 from opcheck.torch_tools import modes, scripts, storages
 from opcheck.torch_tools.internals import scaler_class
 from opcheck.torch_tools.tensors import tensors_in
@@ -51,7 +51,7 @@ class _Sort(Enum):
 def _facts(function: Any) -> tuple[_Sort, str, bool]:
     """Return a function's sort, its name, and whether that says that it draws random numbers."""
     api = api_of(function)
-    name = "to" if api.name in ("cpu", *EMULATED) else api.name.partition(".")[0]
+    name = "to" if api.name in ("cpu", *DEVICES) else api.name.partition(".")[0]
     if api.is_metadata or name in ("detach_", "share_memory_", "record_stream"):
         return _Sort.NOTHING, name, False
     if str(getattr(function, "__module__", "")).startswith("torch.distributed"):
@@ -153,5 +153,5 @@ def _outlined(value: Any) -> Any:
         return {key: _outlined(item) for key, item in value.items() if key != "device"}
     if isinstance(value, slice):
         return _outlined((value.start, value.stop, value.step))
-    is_a_word = isinstance(value, str) and not value.startswith(EMULATED)
+    is_a_word = isinstance(value, str) and not value.startswith(tuple(DEVICES))
     return value if is_a_word or isinstance(value, _PLAIN) else None

@@ -6,7 +6,6 @@ from helpers import alarms, gated, marked, opcheck_json, write
 from tracer.card.real.programs import CAPTURE, RACES, RANDOM, WAITS, WITH_STREAMS
 
 
-
 @pytest.mark.parametrize("case", [*RACES, *WAITS])
 def test_a_read_with_no_wait_warns_and_one_after_any_wait_does_not(case):
     code = WITH_STREAMS + (RACES | WAITS)[case]

@@ -174,7 +174,7 @@ def test_every_formula_runs_and_returns_what_its_schema_declares():
                 one for one in (results if isinstance(results, tuple | list) else [results]) if torch.is_tensor(one)
             ]
             assert all(tensor.is_npu for tensor in tensors), name
-    assert calls.keys() == FORMULAS.keys() and not [use for use in recording.trace.uses if "bad" in use.argument]
+    assert calls.keys() == FORMULAS.keys() and not [use for use in recording.trace.uses if use.given == "bad-arguments"]
 
 
 def test_a_guessed_result_is_named():

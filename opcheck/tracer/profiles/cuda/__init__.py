@@ -10,8 +10,6 @@ PROFILE = Profile(
     card_facts=lambda _: A100,
     autocast=autocast_lists,
     install=install,
-    collectives="nccl",
-    visible_cards="CUDA_VISIBLE_DEVICES",
     refusal=AssertionError("Torch not compiled with CUDA enabled"),
     absence=(
         r"not compiled with CUDA|support for cuda|no NVIDIA driver|No CUDA GPUs|instantiate dummy base class \w*"

@@ -17,8 +17,6 @@ PROFILE = Profile(
     translates=lambda job, name: name in release_of(job).transfer_changes,
     hides_cuda_from=lambda job: release_of(job).transfer_hides_cuda_from,
     compile_backends=("npu", "npugraphs", "npugraph_ex"),
-    collectives="hccl",
-    visible_cards="ASCEND_RT_VISIBLE_DEVICES",
     refusal=RuntimeError("there is no NPU on this machine"),
     absence=r"PrivateUse1HooksInterface|support for npu|has no attribute '_npu\w*'"
     r"|\S+ is not in the API that the emulated \w+ has",

@@ -3,8 +3,8 @@
 import os
 import re
 
-from opcheck.core.chips import CARDS, usual_card
 from opcheck.core.job import Job
+from opcheck.devices.npu.chips import CARDS, usual_card
 from opcheck.tracer.profiles.npu.published import release_of
 from opcheck.tracer.profiles.profile import CardFacts
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from opcheck.core.circumstances import Given
 from opcheck.core.expressions import MISFITS, DtypeName, Outline, evaluate
 from opcheck.core.facts import MadeUp
 from opcheck.torch_tools import internals
@@ -52,7 +53,7 @@ def after_bad_arguments(translator: Translator, name: str, error: Exception, inp
     """Note a call that does not fit its schema, and return a made-up result. Any other error is raised again."""
     if not _BAD_ARGUMENTS.search(str(error)) or not inputs or name not in published("fused"):
         refuse(error)
-    translator.uses.note("api", f"torch_npu.{name}", f"bad arguments: {str(error).splitlines()[0][:200]}")
+    translator.uses.note("api", f"torch_npu.{name}", Given.BAD_ARGUMENTS, str(error).splitlines()[0][:200])
     translator.run.log.say(MadeUp(f"torch_npu.{name}"))
     translator.run.end_comparison(f"torch_npu.{name} was given bad arguments")
     return _guess(internals.parse_schema(published("fused")[name]["schemas"][0]), inputs)

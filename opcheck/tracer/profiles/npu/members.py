@@ -6,7 +6,9 @@ from typing import Any
 
 import torch
 
-from opcheck.core.chips import CARDS, WITHOUT_BFLOAT16
+from opcheck.core.circumstances import Given
+from opcheck.devices import has_bfloat16
+from opcheck.devices.npu.chips import CARDS
 from opcheck.torch_tools import modes
 from opcheck.tracer.card.constructors import card_types
 from opcheck.tracer.card.inert import Inert, do_nothing, returning
@@ -120,7 +122,7 @@ class Members:
         translator = self._translator
         members = dict(shared_members(translator))
         graph = members.pop("Graph")
-        is_recent = translator.run.job.chip not in WITHOUT_BFLOAT16
+        is_recent = has_bfloat16(translator.run.job.chip)
 
         def is_available() -> bool:
             translator.program_asks_for("npu")
@@ -132,7 +134,7 @@ class Members:
 
         def get_npu_overflow_flag() -> bool:
             if is_recent:
-                translator.note_failure("torch.npu.get_npu_overflow_flag", "", RuntimeError("Unsupported api"))
+                translator.note_failure("torch.npu.get_npu_overflow_flag", RuntimeError("Unsupported api"))
             return False
 
         return {
@@ -215,13 +217,13 @@ def _fused_optimizer(translator: Translator, name: str) -> type:
         trained = (one for group in self.param_groups for one in group["params"] if one.grad is not None)
         if any(parameter.dtype not in (torch.float32, torch.float16) for parameter in trained):
             error = TypeError("Fused optimizer's parameters must be either float32 or float16")
-            translator.note_failure(f"torch_npu.optim.{name}.step", "", error)
+            translator.note_failure(f"torch_npu.optim.{name}.step", error)
         return hand_over(base.step, self, closure)
 
     def zero_grad(self: Any, set_to_none: bool = False) -> None:
         if set_to_none:
             error = ValueError("set_to_none is not supported in fused optimizers")
-            translator.note_failure(f"torch_npu.optim.{name}.zero_grad", "set_to_none=True", error)
+            translator.note_failure(f"torch_npu.optim.{name}.zero_grad", error, Given.OPTION, "set_to_none=True")
         base.zero_grad(self, False)
 
     def clip(self: Any, max_norm: float, norm_type: float = 2) -> torch.Tensor:

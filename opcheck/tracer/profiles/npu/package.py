@@ -1,19 +1,21 @@
 """The torch_npu package, for a machine that lacks it. Its modules are made when they are first imported."""
 
+import functools
 import importlib.abc
 import importlib.machinery
 import importlib.metadata
 import os
 import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 
-from opcheck.core.chips import BESIDE_TORCH_NPU
+from opcheck.devices import NPU
 from opcheck.torch_tools import modes
 from opcheck.tracer.handover import hand_over, refuse
+from opcheck.tracer.profiles.absent_names import add_for_direct_use
 from opcheck.tracer.profiles.failures import NotOnTheTarget
 from opcheck.tracer.profiles.npu import fused, transfer, variables
 from opcheck.tracer.profiles.npu.facts import card_name
@@ -42,8 +44,20 @@ def install(translator: Translator) -> None:
     patches.callback(sys.modules.update, _forget_modules())
     patches.callback(_forget_modules)
     modes.use_torch_s_own_foreach_devices(patches.replace)
-    patches.add(torch, "npu", finder.module("torch_npu.npu"))
-    sys.modules["torch.npu"] = finder.module("torch_npu.npu")
+    module = finder.module("torch_npu.npu")
+    if translator.run.job.profile in ("", "npu"):
+        sys.modules["torch.npu"] = module
+        _add_names(translator, module, patches.add)
+    else:
+        _add_names(translator, module, functools.partial(add_for_direct_use, translator.run))
+    if translator.cards.shown == "npu":
+        fused.define_operators(translator)
+        translator.lacks_plug_in = os.environ.get("TORCH_DEVICE_BACKEND_AUTOLOAD") == "0"
+        patches.set_variable("ASCEND_HOME_PATH", _FOLDER)  # libraries take it for granted that CANN sets this
+
+
+def _add_names(translator: Translator, module: types.ModuleType, add: Callable[[Any, str, Any], None]) -> None:
+    """Add to torch what importing torch_npu adds."""
 
     def to_npu(thing: Any, device: Any = None, non_blocking: bool = False, **options: Any) -> Any:
         translator.program_names("npu")
@@ -54,15 +68,12 @@ def install(translator: Translator) -> None:
         place = f"npu:{device}" if isinstance(device, int) else device or "npu"
         return hand_over(thing.to, place, non_blocking=non_blocking, **options)
 
-    patches.add(torch.Tensor, "npu", to_npu)
-    patches.add(torch.nn.Module, "npu", to_npu)
-    patches.add(torch.Tensor, "is_npu", property(lambda tensor: tensor.device.type == "npu"))
+    add(torch, "npu", module)
+    add(torch.Tensor, "npu", to_npu)
+    add(torch.nn.Module, "npu", to_npu)
+    add(torch.Tensor, "is_npu", property(lambda tensor: tensor.device.type == "npu"))
     if torch.distributed.is_available():
-        patches.add(torch.distributed, "is_hccl_available", lambda: translator.cards.shown == "npu")
-    if translator.cards.shown == "npu":
-        fused.define_operators(translator)
-        translator.lacks_plug_in = os.environ.get("TORCH_DEVICE_BACKEND_AUTOLOAD") == "0"
-        patches.set_variable("ASCEND_HOME_PATH", _FOLDER)  # libraries take it for granted that CANN sets this
+        add(torch.distributed, "is_hccl_available", lambda: translator.cards.shown == "npu")
 
 
 def _forget_modules() -> dict[str, types.ModuleType]:
@@ -70,7 +81,7 @@ def _forget_modules() -> dict[str, types.ModuleType]:
     names = [
         name
         for name in sys.modules
-        if name.startswith("torch.npu") or name.partition(".")[0] in ("torch_npu", *BESIDE_TORCH_NPU)
+        if name.startswith("torch.npu") or name.partition(".")[0] in ("torch_npu", *NPU.package_modules)
     ]
     return {name: sys.modules.pop(name) for name in names}
 
@@ -102,9 +113,9 @@ class _Finder(importlib.metadata.DistributionFinder, importlib.abc.Loader):
             yield _Distribution(self._release)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name.partition(".")[0] in BESIDE_TORCH_NPU and self._translator.cards.shown == "npu":
-            is_the_user_s = name in BESIDE_TORCH_NPU and importlib.machinery.PathFinder.find_spec(name)
-            return None if is_the_user_s else importlib.machinery.ModuleSpec(name, self, is_package=True)
+        if name.partition(".")[0] in NPU.package_modules and self._translator.cards.shown == "npu":
+            is_user_module = name in NPU.package_modules and importlib.machinery.PathFinder.find_spec(name)
+            return None if is_user_module else importlib.machinery.ModuleSpec(name, self, is_package=True)
         if name.partition(".")[0] != "torch_npu" and not name.startswith("torch.npu."):
             return None
         own = name.replace("torch.npu", "torch_npu.npu", 1)
@@ -133,7 +144,7 @@ class _Finder(importlib.metadata.DistributionFinder, importlib.abc.Loader):
 
     def _member(self, module: types.ModuleType, name: str) -> Any:
         dotted = f"{module.__name__}.{name}"
-        if dotted.partition(".")[0] in BESIDE_TORCH_NPU or dotted.startswith("torch_npu.dynamo.torchair"):
+        if dotted.partition(".")[0] in NPU.package_modules or dotted.startswith("torch_npu.dynamo.torchair"):
             member = self._member_beside(dotted)
         elif module.__name__ == "torch_npu" and name in published("fused"):
             member = fused.operator(self._translator, name)

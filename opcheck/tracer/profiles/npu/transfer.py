@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from opcheck.core.job import UNTRANSLATED
+from opcheck.core.circumstances import Given
 from opcheck.tracer.card.constructors import card_types
 from opcheck.tracer.handover import hand_over
 from opcheck.tracer.patches import argument
@@ -54,7 +54,7 @@ def _begin(translator: Translator) -> None:
 
 
 def _note_narrowing(translator: Translator) -> None:
-    translator.note("torch.cuda.DoubleTensor", "after transfer_to_npu")
+    translator.note("torch.cuda.DoubleTensor", Given.TRANSLATED)
 
 
 def _make_double(translator: Translator, real: Any, kind: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -67,7 +67,7 @@ def _make_double(translator: Translator, real: Any, kind: Any, /, *args: Any, **
 def _absent_from_the_profiler(translator: Translator, real: Any, /, *args: Any, **kwargs: Any) -> Any:
     if translator.run.places.caller() is not Owner.TORCH:
         error = AttributeError(f"'profile' object has no attribute {real.__name__!r}")
-        translator.note_failure(f"torch.profiler.profile.{real.__name__}", "after transfer_to_npu", error)
+        translator.note_failure(f"torch.profiler.profile.{real.__name__}", error, Given.TRANSLATED)
     return real(*args, **kwargs)
 
 
@@ -77,7 +77,7 @@ def _check_paths(translator: Translator) -> None:
     def load(real: Any, /, *args: Any, **kwargs: Any) -> Any:
         has_cuda = bool(args) and isinstance(args[0], str) and "cuda" in args[0]
         if has_cuda and translator.is_translated("torch.load"):
-            translator.note_failure("torch.load", "a path with cuda", FileNotFoundError(args[0].replace("cuda", "npu")))
+            translator.note_failure("torch.load", FileNotFoundError(args[0].replace("cuda", "npu")), Given.CUDA_PATH)
         return real(*args, **kwargs)
 
     translator.run.patches.wrap(torch, "load", load)
@@ -87,7 +87,7 @@ def check_index(translator: Translator, name: str, device: Any) -> None:
     """Note a device that is given to `Module.npu`, in a release that takes only an index there."""
     takes_only_an_index = "torch.nn.Module.npu" in release_of(translator.run.job).takes_only_an_index
     if takes_only_an_index and translator.cards.shown == "npu" and not isinstance(device, int | None):
-        translator.note_failure(name, "no index", TypeError("device(): argument 'index' must be int"))
+        translator.note_failure(name, TypeError("device(): argument 'index' must be int"), Given.NO_INDEX)
 
 
 def _check_modules(translator: Translator) -> None:
@@ -111,7 +111,7 @@ def _leave_out_early_imports(translator: Translator) -> None:
         @functools.wraps(factory)
         def call(*args: Any, **kwargs: Any) -> Any:
             if str(kwargs.get("device")).startswith("cuda"):
-                translator.note(f"torch.{name}", f"{UNTRANSLATED}, since it was imported by its name")
+                translator.note(f"torch.{name}", Given.IMPORTED_EARLY)
             return hand_over(factory, *args, **kwargs)
 
         return call

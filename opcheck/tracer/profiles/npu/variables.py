@@ -3,6 +3,7 @@
 import os
 from itertools import pairwise
 
+from opcheck.core.circumstances import Given
 from opcheck.core.facts import ApiUsed
 from opcheck.tracer.card.cards import visible_cards
 from opcheck.tracer.profiles.translator import Translator
@@ -13,13 +14,13 @@ def check(translator: Translator) -> None:
     own, cuda = translator.profiles["npu"], translator.profiles["cuda"]
     numbers = [int(card) for card in visible_cards(own) if card.isdecimal()]
     if any(earlier >= later for earlier, later in pairwise(numbers)):
-        _note(translator, own.visible_cards, "not ascending")
-    is_the_command_s = os.environ.get(cuda.visible_cards) == translator.run.job.cuda_cards
-    is_the_program_s = cuda.visible_cards in translator.run.variables_set or not is_the_command_s
-    if is_the_program_s and visible_cards(cuda) not in ([], ["0"]) and not numbers:
-        _note(translator, cuda.visible_cards, "")
+        _note(translator, own.visible_cards, Given.UNSORTED_CARDS)
+    is_inherited = os.environ.get(cuda.visible_cards) == translator.run.job.cuda_cards
+    is_set_by_the_job = cuda.visible_cards in translator.run.variables_set or not is_inherited
+    if is_set_by_the_job and visible_cards(cuda) not in ([], ["0"]) and not numbers:
+        _note(translator, cuda.visible_cards, Given.NOTHING)
 
 
-def _note(translator: Translator, variable: str, argument: str) -> None:
+def _note(translator: Translator, variable: str, given: Given) -> None:
     user, library = translator.run.variables_set.get(variable) or (translator.run.places.here()[0], None)
-    translator.run.log.say(ApiUsed("api", variable, argument, False, False, False, user, library))
+    translator.run.log.say(ApiUsed("api", variable, user, library, given))

@@ -38,7 +38,11 @@ def print_outcomes_of_cases(shard, start):
         if number % PROCESSES == shard and number >= start and case.runs_on_the_host():
             print("\n" + json.dumps([number, case.name, "crashes"]), flush=True)
             outcome = outcome_of_case(case)
-            if outcome == "refused" and not case.autocast_input and outcome_of_case(case._replace(on_host=None)) == "refused":
+            if (
+                outcome == "refused"
+                and not case.autocast_input
+                and outcome_of_case(case._replace(on_host=None)) == "refused"
+            ):
                 outcome = None  # the card refuses it anyway
             torch.cuda.synchronize()
             print("\n" + json.dumps([number, case.name, outcome]), flush=True)
@@ -81,7 +85,10 @@ def main(output):
         "programs": outcomes,
         "operators": {op: row for op, row in by_operator.items() if row},
     }
-    rows = {part: ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in items.items()) for part, items in parts.items()}
+    rows = {
+        part: ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in items.items())
+        for part, items in parts.items()
+    }
     with open(output, "w") as file:
         file.write("{\n" + ",\n".join(f' "{part}": {{\n{text}\n }}' for part, text in rows.items()) + "\n}\n")
 

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from opcheck.gate.scan.syntax import parsed
+from opcheck.source.syntax import parsed
 
 _CELL_MAGIC = re.compile(r"\s*%%.*")
 _HOLDS_PYTHON = re.compile(r"\s*%%(time|timeit|capture|prun|debug|python3?|(writefile|file)\b.*\.py\W*$)(\s|$)")

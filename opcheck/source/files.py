@@ -11,7 +11,7 @@ from pathspec import GitIgnoreSpec
 
 from opcheck.core.files import MIB, read_bytes
 from opcheck.core.text import path_as_text
-from opcheck.gate.scan import requirement_files
+from opcheck.source import requirement_files
 
 _SOURCE = (".py", ".ipynb", ".cu")
 _NOT_THE_PROJECT_S = ("__pycache__", "node_modules", "site-packages")

@@ -3,18 +3,19 @@
 import re
 from collections.abc import Iterable
 
-from opcheck.core.chips import ASCEND, typed_family
 from opcheck.core.errors import OpcheckError, parse_each, unknown_name
+from opcheck.devices import DEVICES, NPU
+from opcheck.devices.npu.chips import typed_family
 
-DEFAULT_DEVICES = ("cpu", "cuda", "npu")
+DEFAULT_DEVICES = ("cpu", "cuda", NPU.type)
 MAX_CARDS = 64
 # torch's own device types, then the names that vendors' plug-ins register.
 DEVICE_TYPES = (
-    *DEFAULT_DEVICES,
-    *("mps", "xpu", "hpu", "xla", "mtia", "maia", "ipu", "ve", "vulkan", "lazy", "meta", "privateuseone"),
+    *dict.fromkeys((*DEFAULT_DEVICES, *DEVICES)),
+    *("hpu", "xla", "mtia", "maia", "ipu", "ve", "vulkan", "lazy", "meta", "privateuseone"),
     *("mlu", "musa", "sdaa", "gcu", "supa", "neuron", "spyre", "ocl", "openreg"),
 )
-_EVERYDAY_NAMES = {"gpu": "cuda", "nvidia": "cuda", "rocm": "cuda", "ascend": "npu", "metal": "mps"}
+_EVERYDAY_NAMES = {"gpu": "cuda", "nvidia": "cuda", "rocm": "cuda", "ascend": NPU.type, "metal": "mps"}
 
 
 def device_type(device: str) -> str:
@@ -24,7 +25,7 @@ def device_type(device: str) -> str:
 
 def torch_device(device: str) -> str:
     """Return `npu` for an Ascend family such as `atlas-a3`, and any other device as it is."""
-    return "npu" if device in ASCEND else device
+    return NPU.type if device in NPU.chips else device
 
 
 def parse_devices(names: Iterable[str]) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ def parsed(source: str | bytes) -> ast.Module:
     try:
         return parsed_as_it_is(source)
     except SyntaxError:
-        from opcheck.gate.scan.newer_syntax import in_older_syntax  # its parser is slow to import
+        from opcheck.source.newer_syntax import in_older_syntax  # its parser is slow to import
 
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

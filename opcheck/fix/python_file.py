@@ -1,5 +1,6 @@
 """A Python file of the user's, with what a rewrite may ask about it."""
 
+import ast
 import functools
 import itertools
 import re
@@ -13,11 +14,14 @@ from opcheck.core.trace import Use
 from opcheck.fix.definitions import DEFINITIONS, REFERENCE
 from opcheck.fix.edits import Edit
 from opcheck.gate.findings import Finding
+from opcheck.source.cuda_only import is_beside_npu_code, mentions_an_npu
+from opcheck.source.syntax import parsed
+from opcheck.source.tree import SourceFile, Span
+from opcheck.source.uses import SourceUse, UseKind, uses_in
 
 N = TypeVar("N", bound=cst.CSTNode)
-_OF_AN_NPU = re.compile(r"(?<![a-z])(npu|hccl|ascend)(?![a-z])", re.IGNORECASE)
-_COMMENT = re.compile(r"#.*")
-_SHORT_FUNCTION = 25  # lines; one that names an NPU is taken to choose among devices
+_LINE_END = re.compile(r"\r\n?|\n")
+_PLACES_OF_USES = (cst.Name, cst.Attribute, cst.Call, cst.SimpleString, cst.FormattedString)
 _ATOMS = (cst.Name, cst.Attribute, cst.Call, cst.Subscript, cst.BaseString, cst.BaseNumber)
 _NEED_NO_BRACKETS = (cst.Arg, cst.Assign, cst.AnnAssign, cst.Return, cst.If, cst.Assert, cst.Element, cst.Expr)
 
@@ -42,6 +46,7 @@ class PythonFile:
         self._wrapper = metadata.MetadataWrapper(cst.parse_module(content), unsafe_skip_copy=True)
         self.module = self._wrapper.module
         self._parents = self._wrapper.resolve(metadata.ParentNodeProvider)
+        self._source = SourceFile(parsed(content), content)
         self._text = self.module.code.replace("\r\n", "\n")
 
     def nodes(self, kind: type[N]) -> list[N]:
@@ -115,23 +120,36 @@ class PythonFile:
         found = (one for one in self.project.findings or () if (one.op, one.file) == (op, self.file))
         return [one for one in found if one.line in self.lines(node)]
 
-    def knows_of_an_npu(self, node: cst.CSTNode) -> bool:
-        """Return whether the code around a node tells an NPU from CUDA already, so that it means CUDA alone."""
-        if not _OF_AN_NPU.search(self._text):
-            return False
-        assignment = self.around(node, cst.Assign)
-        name = last_name(assignment.targets[0].target) if assignment else ""
-        has_a_twin = "_cuda" in name and name.replace("cuda", "npu") in self._names  # as `is_cuda` and `is_npu`
-        parts = (part for ancestor in self.ancestors(node) for part in self._telling_parts(ancestor))
-        return has_a_twin or any(_OF_AN_NPU.search(_COMMENT.sub("", self.code(part))) for part in parts)
+    def uses_to_port(self, kind: UseKind) -> Iterator[tuple[SourceUse, Any]]:
+        """Yield the uses of one kind that a port should change, each with its node."""
+        for use in self._uses:
+            if use.kind is kind and use.needs_porting:
+                node = self._nodes_by_span.get(use.span)
+                # The name `torch` may be a variable of the user's here.
+                if node and (kind is not UseKind.CUDA_MEMBER or self.imported_as(node)):
+                    yield use, node
 
-    def _telling_parts(self, node: Any) -> Iterator[cst.CSTNode]:
-        is_short = isinstance(node, cst.FunctionDef) and len(self.lines(node)) <= _SHORT_FUNCTION
-        if is_short or isinstance(node, cst.BaseSmallStatement):
-            yield node
-        while isinstance(node, cst.If):
-            yield node.test
-            node = node.orelse
+    def is_beside_npu_code(self, node: cst.CSTNode) -> bool:
+        """Return whether the code around a node tells an NPU from CUDA already."""
+        line = self.lines(node)[0]
+        expressions = (found for found in self._source.nodes_on([line]) if isinstance(found, ast.expr))
+        return mentions_an_npu(self._source) and any(is_beside_npu_code(self._source, found) for found in expressions)
+
+    @functools.cached_property
+    def _uses(self) -> list[SourceUse]:
+        return uses_in(self._source)
+
+    @functools.cached_property
+    def _nodes_by_span(self) -> dict[Span, cst.CSTNode]:
+        """LibCST counts a column in characters, and `ast` in bytes."""
+        positions = self._wrapper.resolve(metadata.PositionProvider)
+        lines = _LINE_END.split(self.module.code)
+
+        def in_bytes(position: metadata.CodePosition) -> tuple[int, int]:
+            return position.line, len(lines[position.line - 1][: position.column].encode())
+
+        nodes = (node for kind in _PLACES_OF_USES for node in self.nodes(kind))
+        return {Span(*in_bytes(positions[node].start), *in_bytes(positions[node].end)): node for node in nodes}
 
     def name_for(self, definition: str) -> str:
         """Return what a definition is called in this file. A name that the file has for something else is avoided."""

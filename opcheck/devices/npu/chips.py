@@ -1,32 +1,18 @@
-"""Chips, by the names that cards report and by the names that people use."""
+"""Ascend's chips and cards, by the names that cards report and by the names that people use."""
 
 import re
 from typing import NamedTuple
 
-
-class Chip(NamedTuple):
-    """A family of chips that has a documented target."""
-
-    product: str
-    device: str
-    package: str  # whose release a target of it is for
-    largest_gib: int  # the memory of its largest card; each die of a card that has two is a device of its own
-    most_cards: int  # in one machine
-    shares_kernels_with: str = ""
-
+from opcheck.devices.description import Chip
 
 # docs/large-jobs.md names the products that these sizes are from.
 CHIPS = {
-    "ascend-310b": Chip("Ascend 310B", "npu", "torch_npu", 24, 32),
-    "ascend-310p": Chip("Ascend 310P", "npu", "torch_npu", 48, 32),
-    "ascend-910": Chip("Ascend 910", "npu", "torch_npu", 32, 32),
-    "ascend-950": Chip("Ascend 950", "npu", "torch_npu", 144, 32),
-    "atlas-a2": Chip("Atlas A2", "npu", "torch_npu", 64, 16, shares_kernels_with="atlas-a3"),
-    "atlas-a3": Chip("Atlas A3", "npu", "torch_npu", 64, 16),
-    "cuda": Chip("NVIDIA sm_80 or later", "cuda", "torch", 288, 32),
-    "mps": Chip("Apple GPU", "mps", "torch", 512, 1),
-    "xpu": Chip("Intel GPU with float64", "xpu", "torch", 64, 16),
-    "intel-arc-a": Chip("Intel Arc A-series", "xpu", "torch", 16, 16),
+    "atlas-a2": Chip("Atlas A2", largest_gib=64, most_cards=16, shares_kernels_with="atlas-a3"),
+    "atlas-a3": Chip("Atlas A3", largest_gib=64, most_cards=16),
+    "ascend-950": Chip("Ascend 950", largest_gib=144, most_cards=32),
+    "ascend-910": Chip("Ascend 910", largest_gib=32, most_cards=32, has_bfloat16=False),
+    "ascend-310p": Chip("Ascend 310P", largest_gib=48, most_cards=32, has_bfloat16=False),
+    "ascend-310b": Chip("Ascend 310B", largest_gib=24, most_cards=32),
 }
 
 
@@ -64,14 +50,8 @@ CARDS = {
     "Ascend310P7": Card("ascend-310p", 205),
     **{f"Ascend310B{model}": Card("ascend-310b", 239 + model) for model in (4, 1, 2, 3)},
 }
-EMULATED = tuple(dict.fromkeys(chip.device for chip in CHIPS.values()))  # the types of device that have a profile
-VENDOR_PACKAGES = frozenset(chip.package for chip in CHIPS.values()) - {"torch"}
-BESIDE_TORCH_NPU = ("acl", "tbe", "torchair")  # CANN brings the first two, and torch_npu's wheel holds the third
-WITHOUT_BFLOAT16 = ("ascend-910", "ascend-310p")
-ASCEND = ("atlas-a2", "atlas-a3", "ascend-950", "ascend-910", "ascend-310p", "ascend-310b")
 _SEPARATORS = re.compile(r"[\s_-]+")
 _BRAND = re.compile(r"^(huawei|华为)?(ascend|昇腾|atlas)?")
-_ARC_A = re.compile(r"(intel)?(arca|(arc)?a[357][13578]0m?)")
 # Matched in order, against a name without its brand and separators.
 _MODELS = (
     (re.compile(r"310b\d?|(200i(dk)?|500|200i/500)a2"), "ascend-310b"),  # these boards are no Atlas A2
@@ -105,11 +85,3 @@ def _model(spelling: str) -> str:
 def reported_family(chip: str) -> str | None:
     """Return the family of a card that gives this name. Only a first-generation card says a bare `Ascend910B`."""
     return "ascend-910" if chip.strip() == "Ascend910B" else typed_family(chip)
-
-
-def bundled_name(spelling: str) -> str:
-    """Return the bundled target's name for any spelling of it."""
-    name = spelling.strip().lower()
-    if _ARC_A.fullmatch(_SEPARATORS.sub("", name)):
-        return "intel-arc-a"
-    return "atlas-a2" if name == "npu" else typed_family(name) or name

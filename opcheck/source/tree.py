@@ -1,0 +1,151 @@
+"""A parsed Python file, with the parent of each node and the full name of each import."""
+
+import ast
+import bisect
+import functools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+
+
+class Span(NamedTuple):
+    """Where an expression stands. A column counts the bytes of UTF-8, as in `ast`."""
+
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+def span_of(node: ast.expr | ast.stmt) -> Span:
+    """Return where a node stands."""
+    return Span(node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0)
+
+
+class SourceFile:
+    def __init__(self, module: ast.Module, content: bytes, imports: dict[str, str] | None = None) -> None:
+        """`imports` maps names to what they were imported as, and is added to. The cells of a notebook share one."""
+        self.module = module
+        self.content = content
+        self.imports = {} if imports is None else imports
+        self._parents: dict[ast.AST, ast.AST] = {}
+        self._reads: dict[ast.AST, list[ast.Name]] = {}
+        for statement in _imports_in(module):
+            self._note_import(statement)
+
+    def _note_import(self, statement: ast.Import | ast.ImportFrom) -> None:
+        for alias in statement.names:
+            if isinstance(statement, ast.Import):
+                top = alias.name.partition(".")[0]
+                self.imports[alias.asname or top] = alias.name if alias.asname else top
+            elif not statement.level:
+                self.imports[alias.asname or alias.name] = f"{statement.module}.{alias.name}"
+
+    @functools.cached_property
+    def lowered(self) -> bytes:
+        """Return the content in lower case, with plain line ends."""
+        return self.content.lower().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+    def nodes_on(self, lines: Sequence[int]) -> list[ast.AST]:
+        """Return the nodes that hold any of these sorted lines, outermost first. Walking all nodes would be slow."""
+        found: list[ast.AST] = []
+
+        def visit(parent: ast.AST) -> None:
+            for child in ast.iter_child_nodes(parent):
+                if _holds_any(child, lines):
+                    self._parents[child] = parent
+                    found.append(child)
+                    visit(child)
+
+        visit(self.module)
+        return found
+
+    def parent(self, node: ast.AST | None) -> ast.AST | None:
+        """Return the node that holds one which `nodes_on` or `reads_of` has given."""
+        return self._parents.get(node) if node else None
+
+    def ancestors(self, node: ast.AST) -> list[ast.AST]:
+        """Return each node around this one, innermost first."""
+        found = []
+        while parent := self._parents.get(node):
+            found.append(parent)
+            node = parent
+        return found
+
+    def function_around(self, node: ast.AST) -> ast.AST | None:
+        """Return the innermost function that holds a node."""
+        return next((ancestor for ancestor in self.ancestors(node) if isinstance(ancestor, FUNCTIONS)), None)
+
+    def call_of(self, node: ast.AST) -> ast.Call | None:
+        """Return the call whose function this node is."""
+        parent = self.parent(node)
+        return parent if isinstance(parent, ast.Call) and parent.func is node else None
+
+    def full_name(self, node: ast.AST) -> str:
+        """Return the full name of an expression such as `dist.barrier`, or nothing if it is not a plain name."""
+        if isinstance(node, ast.Name):
+            return self.imports.get(node.id, node.id)
+        if isinstance(node, ast.Attribute) and (owner := self.full_name(node.value)):
+            return f"{owner}.{node.attr}"
+        return ""
+
+    def reads_of(self, variable: str, near: ast.AST) -> list[ast.Name]:
+        """Return the places that read a variable of the function, or of the module, that holds a node."""
+        scope = self.function_around(near) or self.module
+        if scope not in self._reads:
+            self._reads[scope] = self._index(scope)
+        return [read for read in self._reads[scope] if read.id == variable and not self._is_shadowed(read, scope)]
+
+    def _index(self, scope: ast.AST) -> list[ast.Name]:
+        reads = []
+        for parent in ast.walk(scope):
+            self._parents |= dict.fromkeys(ast.iter_child_nodes(parent), parent)
+            if isinstance(parent, ast.Name) and isinstance(parent.ctx, ast.Load):
+                reads.append(parent)
+        return reads
+
+    def _is_shadowed(self, read: ast.Name, scope: ast.AST) -> bool:
+        """Return whether a function inside the scope has a variable of its own with that name."""
+        ancestors = self.ancestors(read)
+        inner = (node for node in ancestors[: ancestors.index(scope)] if isinstance(node, FUNCTIONS))
+        return any(_binds(node, read.id) for function in inner for node in ast.walk(function))
+
+
+def last_name(node: ast.AST | None) -> str:
+    """Return the last name of `a.b.c`, or the key of `a["c"]`."""
+    match node:
+        case ast.Subscript(slice=key):
+            return text_of(key)
+        case ast.Attribute(attr=name) | ast.Name(id=name) | ast.arg(arg=name):
+            return name
+    return ""
+
+
+def text_of(node: ast.AST | None) -> str:
+    """Return the value of a plain string, or nothing for any other node."""
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+
+
+def _binds(node: ast.AST, variable: str) -> bool:
+    is_stored = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    return (is_stored or isinstance(node, ast.arg)) and last_name(node) == variable
+
+
+def _holds_any(node: ast.AST, lines: Sequence[int]) -> bool:
+    """A node with no line of its own, such as a list of parameters, may hold any."""
+    decorators = getattr(node, "decorator_list", None)
+    first = getattr(decorators[0] if decorators else node, "lineno", None)
+    if first is None:
+        return bool(node._fields)
+    position = bisect.bisect_left(lines, first)
+    return position < len(lines) and lines[position] <= getattr(node, "end_lineno", first)
+
+
+def _imports_in(node: ast.AST) -> Iterator[ast.Import | ast.ImportFrom]:
+    for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+        for statement in getattr(node, field, ()):
+            if isinstance(statement, ast.Import | ast.ImportFrom):
+                yield statement
+            elif hasattr(statement, "body") or isinstance(statement, ast.Match):
+                yield from _imports_in(statement)
