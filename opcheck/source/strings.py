@@ -76,8 +76,11 @@ def is_compared(file: SourceFile, node: ast.AST) -> bool:
 
 
 def is_only_offered(file: SourceFile, node: ast.AST) -> bool:
-    """Return whether a string is one of an option's choices or a table's keys, so that nothing need use it."""
+    """Return whether a string is a choice of an option, or a key or CUDA's entry in a table. Nothing need use it."""
     node = whole_value(file, node)
+    tables = (ancestor for ancestor in file.ancestors(node) if isinstance(ancestor, ast.Dict))
+    if any(text_of(key) == "cuda" for table in tables for key in table.keys):
+        return True
     parent = file.parent(node)
     is_a_choice = isinstance(parent, ast.keyword) and parent.arg == "choices"
     return is_a_choice or (isinstance(parent, ast.Dict) and node in parent.keys)

@@ -20,6 +20,8 @@ _READS_AN_ATTRIBUTE = {dis.opmap[name] for name in ("LOAD_ATTR", "LOAD_METHOD", 
 def add_for_direct_use(run: Run, owner: Any, name: str, member: Any) -> None:
     """Add a member to a module or a class, where only a direct use finds it."""
     if isinstance(owner, types.ModuleType):
+        if name in vars(owner):  # an earlier traced block has left it
+            run.patches.callback(setattr, owner, name, vars(owner).pop(name))
         run.patches.add(owner, "__getattr__", _module_getter(run, owner, name, member))
     else:
         run.patches.add(owner, name, _ClassMember(run, name, member))
