@@ -17,7 +17,7 @@ from opcheck.knowledge.calls import answers_for, as_run_on, question_for
 from opcheck.knowledge.importers.op_plugin_tests import meant_to_pass
 from opcheck.knowledge.index import ClaimIndex
 from opcheck.knowledge.resolver import Resolver
-from opcheck.knowledge.rulings import gravity
+from opcheck.knowledge.rulings import severity_of
 from opcheck.knowledge.sources import bundled_sources
 from opcheck.knowledge.targets import documented_target
 
@@ -44,7 +44,7 @@ def answers(calls, sources):
     found = {}
     for call in as_run_on(resolver, calls):
         cell, ruling = question_for(resolver, call)[:2], answers_for(resolver, call)[0].ruling
-        found[cell] = max(ruling, found.get(cell, ruling), key=gravity)
+        found[cell] = max(ruling, found.get(cell, ruling), key=severity_of)
     return found
 
 

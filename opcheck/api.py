@@ -86,7 +86,8 @@ def tracing(
     """
     from opcheck.tracer.switch import recorded_block
 
-    recording, said = Recording(), list[Fact]()
+    recording = Recording()
+    said = list[Fact]()
     builds = parse_builds(_names(have))
     job = dataclasses.replace(job_for(_targets(target)[0] if target else None, builds), porting=parse_porting(porting))
     failure = "the block raised an exception"
@@ -122,8 +123,9 @@ def _targets(target: TargetLike | Iterable[TargetLike]) -> Sequence[Target]:
     given = [target] if isinstance(target, str | Path | Target | Report) else list(target)
     named = [source for source in given if isinstance(source, str | Path)]
     targets = [source for source in given if isinstance(source, Target)]
-    targets += [one for source in given if isinstance(source, Report) for one in source.targets]
-    targets += load_targets(named).targets if named or not targets else ()
+    targets += [target for source in given if isinstance(source, Report) for target in source.targets]
+    if named or not targets:
+        targets += load_targets(named).targets
     return with_distinct_names(targets)
 
 

@@ -46,7 +46,9 @@ def diff(
     )
 
     def render(kind: str, width: int) -> Any:
-        return formats.terminal(result, width, verbose) if kind == "table" else getattr(formats, kind)(result)
+        if kind == "table":
+            return formats.terminal(result, width, verbose)
+        return getattr(formats, kind)(result)
 
     out.write(render)
     raise typer.Exit(1 if result.count("lost") else 0)

@@ -54,6 +54,8 @@ def explain(
     def render(kind: str, width: int) -> Any:
         if kind == "table":
             return explanation.terminal(found, targets, width)
-        return explanation.markdown(found, targets) if kind == "markdown" else explanation.json(found, targets)
+        if kind == "markdown":
+            return explanation.markdown(found, targets)
+        return explanation.json(found, targets)
 
     out.write(render)

@@ -1,18 +1,22 @@
 import shutil
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from opcheck.cli import overwrites
 from opcheck.cli.options import Names, format_option, option, target_names
 from opcheck.cli.output import note
-from opcheck.cli.programs import Allow, Cards, Have, MaxCalls, Module, check_can_rehearse, chosen_program
+from opcheck.cli.programs import Allow, Cards, Have, MaxCalls, Module, chosen_program, run_options
 from opcheck.core.errors import OpcheckError, unknown_name
 from opcheck.core.files import check_writable, write_atomically
 from opcheck.core.text import split_commas
 from opcheck.devices import NPU
+
+if TYPE_CHECKING:
+    from opcheck.core.report import Target
+    from opcheck.fix.port import Port
 
 FORMATS = ("diff", "json")
 _BY_EXTENSION = {".diff": "diff", ".patch": "diff", ".json": "json"}
@@ -52,49 +56,73 @@ def fix(
     """
     from opcheck.fix.port import port_of_folder, port_of_program
     from opcheck.gate.inputs import is_a_folder
-    from opcheck.knowledge.targets import load_targets
-    from opcheck.knowledge.uses import parse_builds
-    from opcheck.render import port as wording
-    from opcheck.render.console import paragraph
+    from opcheck.gate.run import check_can_rehearse
 
-    words, printed = program or [], (format or FORMATS[0]).lower()
-    if printed not in FORMATS:
-        raise unknown_name("format", printed, FORMATS)
-    chosen = load_targets([target]).targets if target else ()
-    if len(chosen) != 1 or chosen[0].device != NPU.type:
-        raise OpcheckError("name one Ascend --target, such as 910B; the patch keeps the program running on CUDA too")
+    words = program or []
+    printed_format = (format or FORMATS[0]).lower()
+    if printed_format not in FORMATS:
+        raise unknown_name("format", printed_format, FORMATS)
+    ascend = _ascend_target(target)
     if output:
-        check_writable(output)
-        overwrites.check_replaces_no_input([output], [target, *overwrites.named_by(words, None)])
-        if not (format or output.suffix.lower() in _BY_EXTENSION):
-            raise OpcheckError(f"cannot tell a format for {output}: end it in .patch, .diff or .json, or add --format")
+        _check_output(output, bool(format), [target, *overwrites.named_by(words, None)])
     if not module and is_a_folder(words):
         if len(words) > 1:
             raise OpcheckError(f"only a program takes arguments, and {words[0]} is a folder")
         port = port_of_folder(Path(words[0]), unsafe, split_commas(exclude))
     else:
-        if exclude or (words and words[0].lower().endswith((".json", ".yaml", ".yml"))):
-            raise OpcheckError("--exclude is for a folder" if exclude else f"{words[0]} is no program and no folder")
+        _check_is_a_program(words, exclude)
         check_can_rehearse()
-        builds, limits = list(parse_builds(split_commas(have))), {"cards": cards, "max_calls": max_calls}
+        options = run_options(have=have, cards=cards, max_calls=max_calls, compares=True)
         watched = overwrites.holding_other_content([output] if output else [])
-        to_run = chosen_program(words, module, None, None, False, allow)
-        port = port_of_program(to_run, chosen[0], unsafe, builds, limits, watched)
-        if port.files_read:
-            raise overwrites.refusal_for(port.files_read)
-    results = {"diff": wording.diff(port), "json": wording.as_json(port, write).encode()}
+        chosen = chosen_program(words, module, None, None, False, allow)
+        port = port_of_program(chosen, ascend, unsafe, options, watched)
+    _deliver(port, printed_format, output, write)
+    raise typer.Exit(port.exit_code)
+
+
+def _ascend_target(name: str | None) -> "Target":
+    from opcheck.knowledge.targets import load_targets
+
+    targets = load_targets([name]).targets if name else ()
+    if len(targets) != 1 or targets[0].device != NPU.type:
+        raise OpcheckError("name one Ascend --target, such as 910B; the patch keeps the program running on CUDA too")
+    return targets[0]
+
+
+def _check_output(output: Path, has_a_format: bool, inputs: list[str | Path | None]) -> None:
+    check_writable(output)
+    overwrites.check_replaces_no_input([output], inputs)
+    if not has_a_format and output.suffix.lower() not in _BY_EXTENSION:
+        raise OpcheckError(f"cannot tell a format for {output}: end it in .patch, .diff or .json, or add --format")
+
+
+def _check_is_a_program(words: list[str], exclude: Names) -> None:
+    if exclude:
+        raise OpcheckError("--exclude is for a folder")
+    if words and words[0].lower().endswith((".json", ".yaml", ".yml")):
+        raise OpcheckError(f"{words[0]} is no program and no folder")
+
+
+def _deliver(port: "Port", printed_format: str, output: Path | None, changes_files: bool) -> None:
+    """Change the files and save the patch if that was asked for, and print the patch with its summary."""
+    from opcheck.render import port as wording
+    from opcheck.render.console import paragraph
+
+    if port.files_read:
+        raise overwrites.refusal_for(port.files_read)
+    results = {"diff": wording.diff(port), "json": wording.as_json(port, changes_files).encode()}
     if output:
         overwrites.check_replaces_no_input([output], port.patch.before)
-    if write:
+    if changes_files:
         port.patch.write()
     if output:
-        write_atomically(output, results[_BY_EXTENSION.get(output.suffix.lower(), printed)])
+        write_atomically(output, results[_BY_EXTENSION.get(output.suffix.lower(), printed_format)])
         note(f"wrote {output}")
     if sys.stdout.isatty():
-        sys.stdout.write(wording.for_a_terminal(results[printed]))
+        sys.stdout.write(wording.for_a_terminal(results[printed_format]))
     else:
-        sys.stdout.buffer.write(results[printed])
+        sys.stdout.buffer.write(results[printed_format])
     sys.stdout.flush()
-    for line in wording.summary(port, write):
-        print(paragraph(line, max(shutil.get_terminal_size().columns, 40)).plain, file=sys.stderr)
-    raise typer.Exit(port.exit_code)
+    width = max(shutil.get_terminal_size().columns, 40)
+    for line in wording.summary(port, changes_files):
+        print(paragraph(line, width).plain, file=sys.stderr)

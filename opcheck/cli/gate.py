@@ -1,5 +1,6 @@
+from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -20,8 +21,7 @@ from opcheck.cli.programs import (
     PortingOption,
     TrustRemoteCode,
     chosen_program,
-    compared_values,
-    launcher_for,
+    run_options,
 )
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import check_writable
@@ -29,6 +29,10 @@ from opcheck.core.sizes import parse_size
 from opcheck.core.status import BLOCKING, Status, parse_statuses
 from opcheck.core.text import plural, split_commas
 from opcheck.render.formats import View, format_names, render_as
+
+if TYPE_CHECKING:
+    from opcheck.gate.verdict import Verdict
+    from opcheck.gate.waivers import Waiver
 
 FORMATS = format_names("verdicts")
 DEFAULT_WAIVERS = Path("opcheck-waivers.yaml")
@@ -84,7 +88,8 @@ def gate(
         ),
     ] = False,
     exclude: Annotated[
-        Names, option("--exclude", "GLOB", "Leave these out when a folder is read, as well as what git ignores.")
+        Names,
+        option("--exclude", "GLOB", "Leave these out when a folder is read, as well as what git ignores."),
     ] = None,
     no_weights: NoWeights = False,
     memory: Annotated[
@@ -115,60 +120,73 @@ def gate(
       opcheck gate --model Qwen/Qwen3-32B --target npu --memory 64GB
       opcheck gate . --target npu
     """
-    from msgspec.structs import replace
-
-    from opcheck.core.trace import Trace
-    from opcheck.gate.inputs import files_behind, stored_trace, traces_of, with_builds
-    from opcheck.gate.porting import parse_porting
+    from opcheck.gate.inputs import files_behind, stored_trace, with_builds
     from opcheck.gate.program import baseline_program
-    from opcheck.gate.verdict import check
-    from opcheck.gate.waivers import add_waivers, read_waivers, waiver_for
-    from opcheck.gate.writes import Writes
+    from opcheck.gate.run import Criteria, Evidence, rehearse
     from opcheck.knowledge.targets import load_targets
-    from opcheck.knowledge.uses import parse_builds
-    from opcheck.rehearsal.refusals import Refusals
 
-    names, words = paths_or_names(target), program or []
-    if not names:
-        raise OpcheckError(f"name a --target: a report, or one of {', '.join(target_names())}")
+    words = program or []
+    names = _target_names(target)
     out = Output(FORMATS, format, output, inputs=[*names, waivers, *overwrites.named_by(words, model), baseline])
-    targets = load_targets(names).targets
-    blocking = parse_statuses(split_commas(fail_on)) or BLOCKING
-    if Status.SUPPORTED in blocking:
-        raise OpcheckError("--fail-on supported could never fire, since a supported call is not a finding")
-    room = parse_size(memory) if memory else None
     if write_waivers:
-        check_writable(waivers := waivers or DEFAULT_WAIVERS)
-    accepted = read_waivers(waivers) if waivers and (waivers.exists() or not write_waivers) else []
-    choice, builds = parse_porting(porting), parse_builds(split_commas(have))
-    traces: Trace | dict[str, Trace]
-    compares, comparisons = compare or baseline is not None, None
-    if stored := None if module or model else stored_trace(words, targets, split_commas(exclude), choice):
+        waivers = waivers or DEFAULT_WAIVERS
+    criteria = Criteria(
+        targets=load_targets(names).targets,
+        fail_on=_blocking_statuses(fail_on),
+        memory=parse_size(memory) if memory else None,
+        waivers=_accepted_waivers(waivers, write_waivers),
+        lists_speed=speed,
+    )
+    compares = compare or baseline is not None
+    options = run_options(porting, have, no_weights, cards, max_calls, max_seconds, keep_writes, compares)
+    stored = None if module or model else stored_trace(words, criteria.targets, split_commas(exclude), options.porting)
+    if stored:
         if compares:
             raise OpcheckError(f"--compare and --baseline need a program to run, and {words[0]} is only read")
         overwrites.check_replaces_no_input(out.files, files_behind(words[0], stored))
-        traces, writes, refusals, read = with_builds(stored, builds), Writes(), Refusals(), set()
+        stored = with_builds(stored, options.builds)
+        evidence = Evidence({checked.name: stored for checked in criteria.targets})
     else:
         chosen = chosen_program(words, module, model, dtype, trust_remote_code, allow)
-        limits = {"no_weights": no_weights, "cards": cards, "max_calls": max_calls, "max_seconds": max_seconds}
-        before = baseline_program(baseline, words, module) if baseline is not None else None
-        limits["compares"] = compares
-        with launcher_for(chosen, keep_writes, out.files) as launcher:
-            traces = traces_of(launcher.trace, targets, builds, porting=choice, **limits)
-            if compares:
-                comparisons = compared_values(chosen, before, traces, targets, out.files, launcher, limits)
-            writes, refusals, read = launcher.settle_writes(), launcher.refusals, launcher.files_read
-        out.files = {path: kind for path, kind in out.files.items() if path not in read}
-    verdict = check(traces, targets, blocking, accepted, room, speed, comparisons)
+        before = None if baseline is None else baseline_program(baseline, words, module)
+        evidence = rehearse(chosen, criteria.targets, options, overwrites.holding_other_content(out.files), before)
+    added = []
     if waivers and write_waivers:
-        new = list(dict.fromkeys(map(waiver_for, verdict.blocking)))
-        add_waivers(waivers, new)
-        note(f"added {plural(len(new), 'waiver')} to {waivers}; give each a reason, and pass --waivers {waivers}")
-        verdict = check(traces, targets, blocking, [*accepted, *new], room, speed, comparisons)
-    verdict = replace(verdict, writes=writes, refusals=refusals)
-    out.write(lambda kind, width: render_as("verdicts", kind, verdict, View(width, list_unknown or verbose, verbose)))
-    if read:
-        raise overwrites.refusal_for(read)
+        added = criteria.waive_all(evidence, waivers)
+        note(f"added {plural(len(added), 'waiver')} to {waivers}; give each a reason, and pass --waivers {waivers}")
+    _show(criteria.verdict_on(evidence, added), out, evidence.files_read, list_unknown or verbose, verbose)
+
+
+def _target_names(typed: Names) -> list[str]:
+    names = paths_or_names(typed)
+    if not names:
+        raise OpcheckError(f"name a --target: a report, or one of {', '.join(target_names())}")
+    return names
+
+
+def _blocking_statuses(typed: Names) -> Collection[Status]:
+    blocking = parse_statuses(split_commas(typed)) or BLOCKING
+    if Status.SUPPORTED in blocking:
+        raise OpcheckError("--fail-on supported could never fire, since a supported call is not a finding")
+    return blocking
+
+
+def _accepted_waivers(file: Path | None, will_be_written: bool) -> "list[Waiver]":
+    from opcheck.gate.waivers import read_waivers
+
+    if file and will_be_written:
+        check_writable(file)
+    if not file or (will_be_written and not file.exists()):
+        return []
+    return read_waivers(file)
+
+
+def _show(verdict: "Verdict", out: Output, files_read: Collection[Path], shows_all: bool, is_verbose: bool) -> NoReturn:
+    """Print the verdict and exit with its code. An output that the program has read is not replaced."""
+    out.files = {path: kind for path, kind in out.files.items() if path not in files_read}
+    out.write(lambda kind, width: render_as("verdicts", kind, verdict, View(width, shows_all, is_verbose)))
+    if files_read:
+        raise overwrites.refusal_for(files_read)
     if verdict.errors and out.format != "table":
         raise OpcheckError("\n".join(verdict.errors))
     raise typer.Exit(verdict.exit_code)

@@ -123,10 +123,10 @@ def versions(pytorch: Path, revision: str, folder: Path) -> None:
 
 
 def _import(name: str, paths: list[Path], revisions: list[str] | None = None, verbose: bool = False) -> "Source":
-    from opcheck.knowledge.importers import Given, import_source
+    from opcheck.knowledge.importers import ImportInputs, import_source
     from opcheck.probe.survey import surveyor
 
-    return import_source(name, Given(paths, revisions or [], note, surveyor, verbose))
+    return import_source(name, ImportInputs(paths, revisions or [], note, surveyor, verbose))
 
 
 def _check(output: Path | None) -> None:

@@ -50,7 +50,7 @@ def devices(device: Devices = None, python: Pythons = None, format: Format = Non
         | {"details": row["environment"] or f"{row['reason']}. {row['advice']}"}
         for row in rows
     ]
-    remarks = [line for path, one in diagnoses.items() for line in _in_words(one, path if python else "")]
+    remarks = [line for path, diagnosis in diagnoses.items() for line in _in_words(diagnosis, path if python else "")]
     _write(
         out, "devices", rows, shown, *remarks, f"These bundled targets need no hardware: {', '.join(bundled_names())}."
     )

@@ -61,13 +61,15 @@ class Output:
         if self.format not in formats:
             raise unknown_name("format", self.format, formats)
         self.files: dict[Path, str] = {}
-        self._chosen, self._printed = chosen, self.format
+        self._chosen = chosen
+        self._printed = self.format
         for path in map(Path, (part for value in files or () for part in _several(value))):
             check_writable(path)
             check_replaces_no_input([path], inputs)
             kind = "sarif" if path.name.lower().endswith(".sarif.json") else _BY_EXTENSION.get(path.suffix.lower())
             if chosen and kind in (None, "table"):  # such as $GITHUB_STEP_SUMMARY, which has no extension
-                kind, self._printed = self.format, formats[0]
+                kind = self.format
+                self._printed = formats[0]
             if not kind or kind not in formats:
                 extensions = ", ".join(extension for extension, name in _BY_EXTENSION.items() if name in formats)
                 raise OpcheckError(f"cannot tell a format for {path}: end it in one of {extensions}, or add --format")
@@ -102,7 +104,9 @@ def _terminal_width() -> int:
 
 def _several(value: str) -> list[str]:
     parts = split_commas([value])
-    return parts if parts and all(Path(part).suffix.lower() in _BY_EXTENSION for part in parts) else [value]
+    if parts and all(Path(part).suffix.lower() in _BY_EXTENSION for part in parts):
+        return parts
+    return [value]
 
 
 def _print(result: Any, file: Any, width: int, colour: bool) -> None:

@@ -1,24 +1,17 @@
 """The options with which `gate` and `trace` name a program and say how to run it."""
 
-import sys
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from opcheck.cli.options import Names, option
-from opcheck.cli.overwrites import holding_other_content
 from opcheck.core.errors import OpcheckError
 from opcheck.core.job import PORTING_CHOICES
 from opcheck.core.text import split_commas
 
 if TYPE_CHECKING:
-    from opcheck.core.report import Target
-    from opcheck.core.trace import Trace
-    from opcheck.gate.launch import Launcher
+    from opcheck.gate.inputs import RunOptions
     from opcheck.gate.program import Program
-    from opcheck.gate.values.outcome import Comparison
 
 Module = Annotated[str | None, option("-m", "MODULE", "Run a module in place of a script, as python -m does.")]
 Model = Annotated[
@@ -77,44 +70,28 @@ def chosen_program(
     return program._replace(allowed=allowed)
 
 
-def check_can_rehearse() -> None:
-    if sys.platform != "linux":
-        raise OpcheckError(
-            "the job was not started, because opcheck can keep its writes away from your files only on Linux\n"
-            "  Run it in a Linux container. A folder or a saved trace can be gated anywhere."
-        )
+def run_options(
+    porting: str = "auto",
+    have: Names = None,
+    no_weights: bool = False,
+    cards: int = 1,
+    max_calls: int | None = None,
+    max_seconds: float | None = None,
+    keep_writes: bool = False,
+    compares: bool = False,
+) -> "RunOptions":
+    """Return how the options say that a program is to be run."""
+    from opcheck.gate.inputs import RunOptions
+    from opcheck.gate.porting import parse_porting
+    from opcheck.knowledge.uses import parse_builds
 
-
-def launcher_for(program: "Program", keeps_writes: bool, outputs: Iterable[Path]) -> "Launcher":
-    """Return the context in which a program is rehearsed. It notes which of the outputs the program reads."""
-    check_can_rehearse()
-    from opcheck.gate.launch import Launcher
-
-    return Launcher(program, keeps_writes, holding_other_content(outputs))
-
-
-def compared_values(
-    program: "Program",
-    before: "tuple[Program, tuple[str, str]] | None",
-    traces: "Mapping[str, Trace]",
-    targets: "Sequence[Target]",
-    outputs: Iterable[Path],
-    first: "Launcher",
-    limits: Mapping[str, object],
-) -> "dict[str, Comparison]":
-    """Return how each target's values compare with CUDA's. `first` learns what the baseline read and tried."""
-    from opcheck.gate.inputs import baseline_job
-    from opcheck.gate.values.baseline import Baseline, comparisons_of
-    from opcheck.gate.values.lines import LineMap
-    from opcheck.gate.verdict import check, is_of_float64
-
-    needs_float32 = any(map(is_of_float64, check(traces, targets).findings))
-    with launcher_for(before[0]._replace(allowed=program.allowed) if before else program, False, outputs) as launcher:
-        baseline = Baseline(launcher, baseline_job(**limits), LineMap(scripts=before[1]) if before else None)
-        comparisons = comparisons_of(baseline, traces, needs_float32)
-        first.files_read |= launcher.files_read
-        first.refusals.add(launcher.refusals)
-        if before and not any(trace.no_weights for trace in traces.values()) and baseline.trace.failure:
-            failure = ": ".join(filter(None, (baseline.trace.failure, baseline.trace.message)))
-            raise OpcheckError(f"the baseline {before[0].name} did not run to its end: {failure}")
-    return comparisons
+    return RunOptions(
+        porting=parse_porting(porting),
+        builds=parse_builds(split_commas(have)),
+        no_weights=no_weights,
+        cards=cards,
+        max_calls=max_calls,
+        max_seconds=max_seconds,
+        keeps_writes=keep_writes,
+        compares=compares,
+    )

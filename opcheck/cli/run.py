@@ -22,7 +22,7 @@ from opcheck.core.errors import OpcheckError
 from opcheck.core.matrix import Matrix, load_matrix
 from opcheck.core.shards import parse_shard
 from opcheck.core.text import split_commas
-from opcheck.core.trace import read_trace
+from opcheck.core.trace import Trace, read_trace
 from opcheck.probe.journal import Journal
 from opcheck.probe.plan import Options
 from opcheck.probe.run import probe
@@ -80,11 +80,7 @@ def run(
         shard=parse_shard(shard) if shard else None,
         measured_only=measured_only,
     )
-    replayed = read_trace(trace) if trace else None
-    if replayed and replayed.failure:
-        note(f"the trace is incomplete, and so is this report: {replayed.failure}")
-    for gap in replayed.notes if replayed else ():
-        note(f"the trace may be incomplete: {gap}" if "not traced" in gap or "not be traced" in gap else gap)
+    replayed = _read_for_replay(trace) if trace else None
     journal = Journal(next((path for path in out.files if path.suffix), None), options.shard, resume)
     with showing_progress(journal) as observer:
         if ray:
@@ -97,3 +93,13 @@ def run(
     journal.discard()
     if measured_only and grid.devices and outcome.unprobed:
         raise OpcheckError(f"--measured-only: {', '.join(outcome.unprobed)} cannot be probed here")
+
+
+def _read_for_replay(path: Path) -> Trace:
+    """Return a trace, and tell the user what it lacks."""
+    trace = read_trace(path)
+    if trace.failure:
+        note(f"the trace is incomplete, and so is this report: {trace.failure}")
+    for text in trace.notes:
+        note(f"in the trace: {text}")
+    return trace

@@ -27,6 +27,15 @@ class Setting(NamedTuple):
     values: list[str]
 
 
+class _Entry(NamedTuple):
+    """One key in the file."""
+
+    table: str
+    commands: tuple[str, ...]  # that it may be for
+    key: str
+    value: object
+
+
 def settings_at_fault(message: str, settings: list[Setting]) -> list[str]:
     """Return a line for each setting that an error message is about, so that the user knows which file to edit."""
     words = set(_WORD.findall(message.lower()))
@@ -43,44 +52,64 @@ def _is_quoted(value: str, words: set[str]) -> bool:
 
 def apply_settings(context: typer.Context) -> None:
     """Make the settings the defaults of the commands, and add those of the running one to `context.obj`."""
-    folders = (Path.cwd(), *Path.cwd().parents)
-    path = next((folder / "pyproject.toml" for folder in folders if (folder / "pyproject.toml").is_file()), None)
+    path = _nearest_pyproject()
     if not path or context.invoked_subcommand not in _COMMANDS:
         return
+    entries, faults = _entries(_read_section(path))
+    if not entries and not faults:
+        return
+    group: Any = context.command
+    options = {name: _options(group.get_command(context, name)) for name in _COMMANDS}
+    defaults: dict[str, dict[str, object]] = {name: {} for name in _COMMANDS}
+    for entry in entries:
+        try:
+            command, flag = _find(entry.key, {name: options[name] for name in entry.commands})
+            option = options[command][flag]
+            value = _value(flag, option, entry.value, path.parent)
+            defaults[command][option.name] = value
+            if command == context.invoked_subcommand:
+                _check_range(group.get_command(context, command), flag, value)
+                values = value if isinstance(value, list) else [str(value)]
+                context.ensure_object(list).append(Setting(path, entry.key, flag, values))
+        except (OpcheckError, msgspec.ValidationError) as error:
+            faults.append(f"{entry.table}.{entry.key}: {error}")
+    if faults:
+        raise faulty_file(path, faults)
+    context.default_map = defaults
+
+
+def _nearest_pyproject() -> Path | None:
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if (folder / "pyproject.toml").is_file():
+            return folder / "pyproject.toml"
+    return None
+
+
+def _read_section(path: Path) -> dict[str, Any]:
     data = read_bytes(path, 8 * MIB)
     if b"opcheck" not in data.replace(b"\0", b"").lower():  # a fault in someone else's settings is not ours to report
-        return
+        return {}
     try:
         content = msgspec.toml.decode(data.decode("utf-8-sig"))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise OpcheckError(f"{path} is not valid TOML in UTF-8: {error}") from None
-    section = _section(path, content)
-    group: Any = context.command
-    options = {name: _options(group.get_command(context, name)) for name in _COMMANDS}
-    flat = [(_FLAT, key, value) for key, value in section.items() if not isinstance(value, dict)]
-    faults, tables = [], []
-    for name, table in section.items():
-        if isinstance(table, dict) and name.lower() not in _COMMANDS:
+    return _section(path, content)
+
+
+def _entries(section: dict[str, Any]) -> tuple[list[_Entry], list[str]]:
+    """Return a section's entries and its faults. Those in a command's own table come last, and so they win."""
+    flat = []
+    in_tables = []
+    faults = []
+    for name, content in section.items():
+        command = name.lower()
+        if not isinstance(content, dict):
+            flat.append(_Entry("tool.opcheck", _FLAT, name, content))
+        elif command in _COMMANDS:
+            in_tables += [_Entry(f"tool.opcheck.{command}", (command,), *item) for item in content.items()]
+        else:
             faults.append(f"tool.opcheck: {unknown_name('command', name, _COMMANDS)}")
-        elif isinstance(table, dict):
-            tables += [((name.lower(),), key, value) for key, value in table.items()]
-    defaults: dict[str, dict[str, object]] = {name: {} for name in _COMMANDS}
-    for commands, key, value in (*flat, *tables):
-        try:
-            command, flag = _find(key, {name: options[name] for name in commands})
-            option = options[command][flag]
-            if flag == "write":
-                raise OpcheckError("only the command line can ask for files to be changed")
-            defaults[command][option.name] = given = _value(flag, option, value, path.parent)
-            if command == context.invoked_subcommand:
-                _check_range(group.get_command(context, command), flag, given)
-                values = given if isinstance(given, list) else [str(given)]
-                context.ensure_object(list).append(Setting(path, key, flag, values))
-        except (OpcheckError, msgspec.ValidationError) as error:
-            faults.append(f"tool.opcheck{'' if commands is _FLAT else '.' + commands[0]}.{key}: {error}")
-    if faults:
-        raise faulty_file(path, faults)
-    context.default_map = defaults
+    return flat + in_tables, faults
 
 
 def _section(path: Path, content: dict[str, Any]) -> dict[str, Any]:
@@ -113,6 +142,8 @@ def _find(key: str, options: dict[str, dict[str, Any]]) -> tuple[str, str]:
 
 
 def _value(flag: str, option: Any, value: object, folder: Path) -> object:
+    if flag == "write":
+        raise OpcheckError("only the command line can ask for files to be changed")
     if option.is_flag:
         return msgspec.convert(value, bool)
     if option.multiple:

@@ -20,11 +20,11 @@ from opcheck.cli.programs import (
     PortingOption,
     TrustRemoteCode,
     chosen_program,
-    launcher_for,
+    run_options,
 )
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import check_writable
-from opcheck.core.text import plural, split_commas
+from opcheck.core.text import plural
 
 
 def trace(
@@ -60,30 +60,27 @@ def trace(
     The trace holds shapes, dtypes, rounded numbers and relative paths, but no weights, data or arguments. The run is a
     rehearsal, which changes none of your files and no server.
     """
-    from opcheck.gate.inputs import traces_of
-    from opcheck.gate.porting import parse_porting
+    from opcheck.gate.run import rehearse
     from opcheck.knowledge.targets import load_targets
-    from opcheck.knowledge.uses import parse_builds
-    from opcheck.render.write_words import what_was_written
+    from opcheck.render.write_words import writes_in_words
 
+    words = program or []
     check_writable(output)
     if output.suffix.lower() in (".py", ".ipynb", ".sh"):
         raise OpcheckError(f"--output {output}: a trace is JSON, and must not replace a script")
-    overwrites.check_replaces_no_input([output], [target, *overwrites.named_by(program or [], model)])
+    overwrites.check_replaces_no_input([output], [target, *overwrites.named_by(words, model)])
     targets = load_targets([target]).targets[:1] if target else [None]
-    builds, choice = parse_builds(split_commas(have)), parse_porting(porting)
-    limits = {"no_weights": no_weights, "cards": cards, "max_calls": max_calls, "max_seconds": max_seconds}
-    chosen = chosen_program(program or [], module, model, dtype, trust_remote_code, allow)
-    with launcher_for(chosen, keep_writes, [output]) as launcher:
-        (traced,) = traces_of(launcher.trace, targets, builds, porting=choice, **limits).values()
-        written = what_was_written(launcher.settle_writes())
-    if launcher.files_read:
-        raise overwrites.refusal_for(launcher.files_read)
+    options = run_options(porting, have, no_weights, cards, max_calls, max_seconds, keep_writes)
+    chosen = chosen_program(words, module, model, dtype, trust_remote_code, allow)
+    evidence = rehearse(chosen, targets, options, overwrites.holding_other_content([output]))
+    if evidence.files_read:
+        raise overwrites.refusal_for(evidence.files_read)
+    (traced,) = evidence.traces.values()
     if traced.calls or not traced.failure:  # a program that never started must not cost the trace that was there
         traced.save(output)
         distinct = len({(call.op, call.dtype) for call in traced.calls})
         note(f"saved {plural(distinct, 'distinct call')} to {output}")
-    for line in (*launcher.refusals.in_words(), *written, *traced.notes):
+    for line in (*evidence.refusals.in_words(), *writes_in_words(evidence.writes), *traced.notes):
         note(line)
     if traced.failure:
         raise OpcheckError(traced.failure)

@@ -79,7 +79,8 @@ def _faults(value: object, depth: int) -> Iterator[str]:
         except (OpcheckError, ValueError) as error:
             yield str(error)
         else:
-            yield from _faults(value.get("tuple"), depth) if "tuple" in value else ()
+            if "tuple" in value:
+                yield from _faults(value.get("tuple"), depth)
     elif isinstance(value, str) and value.startswith("$") and value not in PLACEHOLDERS:
         yield str(unknown_name("placeholder", value, PLACEHOLDERS))
     elif value is not None and not isinstance(value, str | int | float):
@@ -119,10 +120,9 @@ def elements(value: object) -> int:
     if isinstance(value, list):
         return sum(map(elements, value))
     if isinstance(value, dict):
-        own = sum(
-            math.prod(max(size, 1) for size in value[key]) * (8 if key == "list" else 1)
-            for key in _SHAPED
-            if key in value
-        )
-        return own + elements(value.get("tuple"))
+        total = elements(value.get("tuple"))
+        for key in value.keys() & _SHAPED:
+            count = math.prod(max(size, 1) for size in value[key])
+            total += count * 8 if key == "list" else count  # Python's numbers take more room
+        return total
     return 0

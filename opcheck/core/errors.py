@@ -26,7 +26,8 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> OpcheckError:
 
 def parse_each(parse: Callable[[Typed], T], names: Iterable[Typed]) -> list[T]:
     """Return each name parsed. If any is bad, raise one error that names every bad one."""
-    parsed, faults = [], []
+    parsed = []
+    faults = []
     for name in names:
         try:
             parsed.append(parse(name))

@@ -7,7 +7,7 @@ import ast
 import functools
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -121,29 +121,44 @@ def _value(node: ast.expr | None, values: Values) -> Any:
         case ast.Name(id=name):
             return values[name]
         case ast.List(elts=items) | ast.Tuple(elts=items):
-            return [_value(item, values) for item in items]
+            return _values(items, values)
         case ast.Attribute(value=owner, attr=name) if name in ATTRIBUTES:
             return getattr(_value(owner, values), name)
         case ast.Subscript(value=owner, slice=index):
             return _value(owner, values)[_value(index, values)]
         case ast.Slice(lower=lower, upper=upper, step=step):
-            return slice(*(_value(part, values) for part in (lower, upper, step)))
+            return slice(*_values((lower, upper, step), values))
         case ast.IfExp(test=test, body=body, orelse=otherwise):
             return _value(body if _value(test, values) else otherwise, values)
         case ast.UnaryOp(op=op, operand=operand):
             return _OPERATORS[type(op)](_value(operand, values))
         case ast.BinOp(left=left, op=op, right=right):
             return _OPERATORS[type(op)](_value(left, values), _value(right, values))
-        case ast.BoolOp(op=op, values=[*first, last]):
-            for item in first:
-                if bool(result := _value(item, values)) == isinstance(op, ast.Or):
-                    return result
-            return _value(last, values)
-        case ast.Compare(left=left, ops=ops, comparators=others):
-            sides = [_value(side, values) for side in (left, *others)]
-            return all(_OPERATORS[type(op)](*sides[at : at + 2]) for at, op in enumerate(ops))
+        case ast.BoolOp():
+            return _and_or(node, values)
+        case ast.Compare():
+            return _comparison(node, values)
         case ast.Call(func=ast.Name(id=name), args=given):
-            return FUNCTIONS[name](*(_value(item, values) for item in given))
+            return FUNCTIONS[name](*_values(given, values))
         case ast.ListComp(elt=item, generators=[ast.comprehension(target=ast.Name(id=name), iter=items)]):
-            return [_value(item, {**values, name: one}) for one in _value(items, values)]
+            return [_value(item, {**values, name: element}) for element in _value(items, values)]
     raise SyntaxError(f"{ast.unparse(node)} is not a part of an expression")
+
+
+def _values(nodes: Iterable[ast.expr | None], values: Values) -> list[Any]:
+    return [_value(node, values) for node in nodes]
+
+
+def _and_or(node: ast.BoolOp, values: Values) -> Any:
+    stops_at = isinstance(node.op, ast.Or)
+    for item in node.values:
+        result = _value(item, values)
+        if bool(result) == stops_at:
+            break
+    return result
+
+
+def _comparison(node: ast.Compare, values: Values) -> bool:
+    sides = _values((node.left, *node.comparators), values)
+    steps = zip(node.ops, sides, sides[1:], strict=False)
+    return all(_OPERATORS[type(op)](left, right) for op, left, right in steps)

@@ -22,7 +22,9 @@ T = TypeVar("T")
 
 def shipped(folder: str) -> Path:
     """Return the path of a data folder. It is inside the package in a wheel, and beside it in a clone."""
-    return _PACKAGE / folder if (_PACKAGE / folder).is_dir() else _PACKAGE.parent / folder
+    if (_PACKAGE / folder).is_dir():
+        return _PACKAGE / folder
+    return _PACKAGE.parent / folder
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -43,7 +45,12 @@ def read_versioned_json(path: Path, schema: type[T], kind: str, newest: int) -> 
         content = json.loads(read_bytes(path, MAX_JSON_BYTES), object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         cut_short = error.pos >= len(error.doc.rstrip()) or "Unterminated" in error.msg
-        cause = "is empty" if not error.doc.strip() else "is cut short" if cut_short else "is not valid JSON"
+        if not error.doc.strip():
+            cause = "is empty"
+        elif cut_short:
+            cause = "is cut short"
+        else:
+            cause = "is not valid JSON"
         raise OpcheckError(f"{path} {cause}: {error.msg} at line {error.lineno}, column {error.colno}") from None
     except RecursionError:
         raise OpcheckError(f"{path} is nested too deeply to be a {kind}") from None

@@ -22,7 +22,7 @@ class Ping(Message):
 
 
 @dataclass(frozen=True)
-class Resolved(Message):
+class HostLookedUp(Message):
     """A host's name stands for these IP addresses."""
 
     host: str

@@ -26,11 +26,12 @@ def enclosing(tree: ast.AST, line: int) -> list[ast.AST]:
 
 
 def _statements(node: ast.AST | None) -> Iterator[ast.AST]:
-    for child in ast.iter_child_nodes(node) if node else ():
-        if isinstance(child, ast.match_case):
-            yield from child.body
-        elif isinstance(child, ast.stmt | ast.ExceptHandler):
-            yield child
+    if node:
+        for child in ast.iter_child_nodes(node):
+            if isinstance(child, ast.match_case):
+                yield from child.body
+            elif isinstance(child, ast.stmt | ast.ExceptHandler):
+                yield child
 
 
 def _holds(node: ast.AST, line: int) -> bool:
@@ -60,8 +61,10 @@ def tests_that_lead_to(tree: ast.AST, line: int) -> list[str]:
     *around, last = enclosing(tree, line) or [tree]
     if isinstance(last, ast.Assert):
         return [ast.unparse(last.test)]
-    branches = itertools.takewhile(lambda one: isinstance(one, ast.If), reversed(around))
-    return [ast.unparse(one.test) for one in branches if isinstance(one, ast.If) and isinstance(last, ast.Raise)]
+    branches = itertools.takewhile(lambda statement: isinstance(statement, ast.If), reversed(around))
+    return [
+        ast.unparse(branch.test) for branch in branches if isinstance(branch, ast.If) and isinstance(last, ast.Raise)
+    ]
 
 
 def _is_short(body: list[ast.stmt]) -> bool:
@@ -72,8 +75,9 @@ def _handlers(statements: list[ast.AST], line: int) -> Iterator[tuple[list[ast.s
     """Yield each guarded block around the line, with the errors that it survives, and the code that handles them."""
     for statement in statements:
         if isinstance(statement, ast.Try) and any(_holds(inner, line) for inner in statement.body):
-            for handler in (handler for handler in statement.handlers if not _gives_up(handler)):
-                yield statement.body, _names(handler.type) if handler.type else {"BaseException"}, handler
+            for handler in statement.handlers:
+                if not _gives_up(handler):
+                    yield statement.body, _names(handler.type) if handler.type else {"BaseException"}, handler
         elif isinstance(statement, ast.With):
             for call in (item.context_expr for item in statement.items):
                 if isinstance(call, ast.Call) and not _names(call.func).isdisjoint(_EXPECTS_ERRORS):

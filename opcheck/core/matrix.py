@@ -97,7 +97,12 @@ def _declared(file: YamlFile, content: object) -> Declared:
         cases = keys.pop("cases", None)
         if not cases:
             file.faults.append(f"{where}: it has no cases")
-        listed = cases if isinstance(cases, list) else [cases] if cases else []
+        if isinstance(cases, list):
+            listed = cases
+        elif cases:
+            listed = [cases]
+        else:
+            listed = []
         built = (_case(file, {"call": name, **keys}, case, f"{where}.cases[{i}]") for i, case in enumerate(listed))
         declared[str(name)] = [case for case in built if case]
     return declared

@@ -38,7 +38,9 @@ def is_glob(pattern: str) -> bool:
 
 def kernel_name(row: str) -> str:
     """Return `_safe_softmax` for `torch.ops.aten._safe_softmax.default`, as OpInfo calls it. Other names stay."""
-    return row.removeprefix(_ATEN).partition(".")[0] if row.startswith(_ATEN) else row
+    if row.startswith(_ATEN):
+        return row.removeprefix(_ATEN).partition(".")[0]
+    return row
 
 
 def in_place_name(name: str, base: str) -> str:
@@ -98,7 +100,9 @@ class Catalogue:
     def _exact(self, name: str) -> str | None:
         if name not in self.base and name not in self.variants:
             name = self._by_lowercase.get(name.lower(), name)
-        return name if name in self.base or name in self.variants else self.aliases.get(name)
+        if name in self.base or name in self.variants:
+            return name
+        return self.aliases.get(name)
 
     def _function(self, name: str) -> str | None:
         candidates = (
@@ -191,7 +195,8 @@ def _beyond_opinfo(spelling: str) -> str | None:
     name = spelling.strip().removesuffix("()")
     prefix = _PREFIX.match(name)
     bare = name[prefix.end() :] if prefix else name
-    bare = bare.partition(".")[0] if prefix and "aten" in prefix[0].lower() else bare
+    if prefix and "aten" in prefix[0].lower():
+        bare = bare.partition(".")[0]
     bare = re.sub(r"^(dist|f|functional|nn\.functional|cuda\.amp|npu\.amp)\.", _full_namespace, bare.lower())
     if found := _other_names().get(bare):
         return found
@@ -199,11 +204,17 @@ def _beyond_opinfo(spelling: str) -> str | None:
         return f"npu::{vendor[1]}"
     extension = _OUTSIDE_ATEN.fullmatch(name)
     namespace = extension and (extension[1] or extension[2])
-    return f"{namespace}::{extension[3]}" if extension and namespace != "aten" else None
+    if extension and namespace != "aten":
+        return f"{namespace}::{extension[3]}"
+    return None
 
 
 def _full_namespace(short: re.Match[str]) -> str:
-    return "distributed." if short[1] == "dist" else "amp." if short[1].endswith("amp") else ""
+    if short[1] == "dist":
+        return "distributed."
+    if short[1].endswith("amp"):
+        return "amp."
+    return ""
 
 
 @functools.cache

@@ -20,8 +20,10 @@ def release_for(torch: str, releases: Iterable[str]) -> str:
 
 def nearest_release(version: str, releases: Iterable[str]) -> str:
     """Return the newest release that is not newer than a version. If all are newer, return the oldest."""
-    ordered, wanted = sorted(releases, key=version_key), version_key(version.partition("+")[0])
-    own = [release for release in ordered if series_of(release) == series_of(version)]
+    ordered = sorted(releases, key=version_key)
+    wanted = version_key(version.partition("+")[0])
+    same_series = [release for release in ordered if series_of(release) == series_of(version)]
     return next(
-        (release for release in reversed(own or ordered) if version_key(release) <= wanted), (own or ordered)[0]
+        (release for release in reversed(same_series or ordered) if version_key(release) <= wanted),
+        (same_series or ordered)[0],
     )

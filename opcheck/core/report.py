@@ -102,7 +102,8 @@ class Target(Struct, frozen=True, omit_defaults=True, kw_only=True):
             rows = bundled_catalogue().rows(op) or bundled_catalogue().with_rows(self.ops).select([op])
             if len(rows) > 1 and (op := bundled_catalogue().canonical(op) or op) not in rows:
                 raise OpcheckError(f"{op!r} stands for several operators; name one of {', '.join(rows[:8])}")
-            op = op if op in rows else rows[0]
+            if op not in rows:
+                op = rows[0]
         dtypes = parse_dtypes([dtype])
         if len(dtypes) > 1:
             raise OpcheckError(f"{dtype!r} stands for several dtypes; name one")
@@ -120,13 +121,17 @@ class Target(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def how_known(self) -> str:
         """Return the evidence and the origin, such as "measured, probed"."""
-        return "not probed" if self.absent and self.origin == "probed" else f"{self.evidence}, {self.origin}"
+        if self.absent and self.origin == "probed":
+            return "not probed"
+        return f"{self.evidence}, {self.origin}"
 
     @property
     def release(self) -> str:
         """Return the package that decides support, with its version, such as "torch_npu 2.13.0"."""
         package = "torch_npu" if "torch_npu" in self.environment else "torch"
-        return f"{package} {self.environment[package]}" if package in self.environment else ""
+        if package not in self.environment:
+            return ""
+        return f"{package} {self.environment[package]}"
 
     @property
     def release_number(self) -> str:
@@ -189,7 +194,9 @@ def _migrated(cell: Cell, evidence: Evidence) -> Cell:
     if cell.backward:
         cell = replace(cell, backward=_migrated(cell.backward, cell.evidence or evidence))
     if (cell.evidence or evidence) == "documented":
-        return replace(cell, rule="unlisted") if not cell.rule and _ONCE_UNLISTED in cell.detail else cell
+        if not cell.rule and _ONCE_UNLISTED in cell.detail:
+            return replace(cell, rule="unlisted")
+        return cell
     for words in cell.limited_by:
         if words == _ONCE_NO_CHANNELS_LAST:
             cell = replace(cell, no_channels_last=True)

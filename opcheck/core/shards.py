@@ -32,7 +32,8 @@ def join_shards(targets: Sequence[Target]) -> list[Target]:
 
 
 def _join(parts: list[Target]) -> Target:
-    first, shards = parts[0], [part.shard for part in parts if part.shard]
+    first = parts[0]
+    shards = [part.shard for part in parts if part.shard]
     cells: Cells = {}
     for part, shard in zip(parts, shards, strict=True):
         conflict = (

@@ -20,4 +20,6 @@ def parse_size(text: str) -> int:
 def size_in_words(size: int) -> str:
     """Return a number of bytes as a text such as "1.5 GiB"."""
     power = min(max(size.bit_length() - 1, 0) // 10, len(_UNITS) - 1)
-    return f"{size / 1024**power:,.1f} {_UNITS[power]}" if power else f"{size} B"
+    if power:
+        return f"{size / 1024**power:,.1f} {_UNITS[power]}"
+    return f"{size} B"

@@ -99,13 +99,15 @@ class Call(Struct, frozen=True, omit_defaults=True, kw_only=True):
         for case in self.cases:
             if not is_replayable(case.call):
                 raise ValueError(f"{case.call!r:.80} is not an operator, and a trace can name only operators")
-        for case in (*self.cases, *self.forms, *(one.fused for one in self.sightings if one.fused)):
+        for case in (*self.cases, *self.forms, *(sighting.fused for sighting in self.sightings if sighting.fused)):
             for fault in argument_faults(case):
                 raise ValueError(fault)
 
     def origins_of(self, dtype: str) -> tuple[Line, ...]:
         """Return all the lines that one of its dtypes comes from."""
-        return (self.origins[dtype], *self.more_origins.get(dtype, ())) if dtype in self.origins else ()
+        if dtype not in self.origins:
+            return ()
+        return self.origins[dtype], *self.more_origins.get(dtype, ())
 
     def narrowed(self) -> "Call":
         """Return the same call on a device whose cast to float64 gave float32."""

@@ -120,7 +120,9 @@ class YamlFile:
 
 class _Collection:
     def __init__(self, event: yaml.CollectionStartEvent, start: int) -> None:
-        self.anchor, self.start, self.depth = event.anchor, start, 0
+        self.anchor = event.anchor
+        self.start = start
+        self.depth = 0
         self._is_mapping = isinstance(event, yaml.MappingStartEvent)
         self._children = 0
         self._lines: dict[str, int] = {}
@@ -129,6 +131,9 @@ class _Collection:
         self._children += 1
         if not (self._is_mapping and self._children % 2 and isinstance(event, yaml.ScalarEvent) and event.start_mark):
             return []
-        line, first = event.start_mark.line + 1, self._lines.get(event.value)
+        line = event.start_mark.line + 1
+        first = self._lines.get(event.value)
         self._lines.setdefault(event.value, line)
-        return [f"line {line}: the key {event.value!r} is repeated (first on line {first})"] if first else []
+        if not first:
+            return []
+        return [f"line {line}: the key {event.value!r} is repeated (first on line {first})"]

@@ -17,7 +17,8 @@ def _all_devices() -> dict[str, Device]:
 DEVICES = _all_devices()
 CHIPS: dict[str, Chip] = {name: chip for device in DEVICES.values() for name, chip in device.chips.items()}
 DEVICE_OF_CHIP = {name: device for device in DEVICES.values() for name in device.chips}
-CUDA, NPU = DEVICES["cuda"], DEVICES["npu"]
+CUDA = DEVICES["cuda"]
+NPU = DEVICES["npu"]
 
 
 def describe(device_type: str) -> Device:

@@ -9,7 +9,7 @@ from libcst.codemod import CodemodContext
 from libcst.codemod.visitors import RemoveImportsVisitor
 from libcst.helpers import get_full_name_for_node
 
-from opcheck.fix.definitions import DEFINITIONS, with_what_they_need
+from opcheck.fix.definitions import DEFINITIONS, with_dependencies
 from opcheck.fix.edits import Edit
 from opcheck.fix.python_file import PythonFile
 
@@ -19,7 +19,7 @@ _SETS_THE_CARDS = re.compile(r"_VISIBLE_DEVICES")
 def edited_script(content: bytes, edits: Sequence[Edit]) -> bytes:
     """Return a shell script with these edits."""
     changes = {edit.at: edit.change for edit in edits if isinstance(edit.at, range)}
-    for at in sorted(changes, key=lambda one: -one.start):
+    for at in sorted(changes, key=lambda span: -span.start):
         content = content[: at.start] + changes[at](None) + content[at.stop :]
     return content
 
@@ -28,8 +28,9 @@ def edited_python(source: PythonFile, edits: Sequence[Edit]) -> bytes:
     """Return a Python file with these edits, the definitions that they need, and no import that only they used."""
     module: cst.Module = source.module.visit(_Editor(edits))
     needs = {name for edit in edits for name in edit.needs}
-    wanted = (name for name in with_what_they_need(needs) if not source.has_definition(name, source.name_for(name)))
-    position, code = _position_for(source, edits), list(map(source.definition, wanted))
+    wanted = (name for name in with_dependencies(needs) if not source.has_definition(name, source.name_for(name)))
+    position = _position_for(source, edits)
+    code = list(map(source.definition, wanted))
     if needs and not any(map(_imports_torch, source.module.body[:position])):
         code.insert(0, "import torch")
     if code:
@@ -43,27 +44,31 @@ class _Editor(cst.CSTTransformer):
         self._changes = {edit.at: edit.change for edit in edits}
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
-        return self._changes[original_node](updated_node) if original_node in self._changes else updated_node
+        if original_node in self._changes:
+            return self._changes[original_node](updated_node)
+        return updated_node
 
 
 def _position_for(source: PythonFile, edits: Sequence[Edit]) -> int:
     """Return where definitions go: after the imports and the choice of cards, and before their first use."""
     first_use = min((edit.line for edit in edits if edit.needs), default=0)
     before = [statement for statement in source.module.body if source.lines(statement)[-1] < first_use]
-    ours = tuple(f"{prefix}{source.name_for(name)}" for name in DEFINITIONS for prefix in ("", "def "))
+    defined_by_fix = tuple(f"{prefix}{source.name_for(name)}" for name in DEFINITIONS for prefix in ("", "def "))
     position = int(source.module.get_docstring() is not None)
     for at, statement in enumerate(before, 1):
         code = source.code(statement.with_changes(leading_lines=()))
         is_simple = isinstance(statement, cst.SimpleStatementLine)
-        if code.startswith(("import ", "from ", *ours)) or (is_simple and _SETS_THE_CARDS.search(code)):
+        if code.startswith(("import ", "from ", *defined_by_fix)) or (is_simple and _SETS_THE_CARDS.search(code)):
             position = at
     return position
 
 
 def _imports_torch(statement: Any) -> bool:
-    imports = (one for one in getattr(statement, "body", ()) if isinstance(one, cst.Import))
+    imports = (part for part in getattr(statement, "body", ()) if isinstance(part, cst.Import))
     aliases = (
-        (alias for one in imports for alias in one.names) if isinstance(statement, cst.SimpleStatementLine) else ()
+        (alias for imported in imports for alias in imported.names)
+        if isinstance(statement, cst.SimpleStatementLine)
+        else ()
     )
     return any(not alias.asname and alias.evaluated_name.partition(".")[0] == "torch" for alias in aliases)
 
@@ -73,7 +78,12 @@ def _with_statements(module: cst.Module, position: int, code: list[str]) -> cst.
     new: list[Any] = []
     for before, text in zip(["", *code], code, strict=False):
         is_a_function = text.startswith("def ") or before.startswith("def ")
-        gap = 2 if is_a_function else 1 if before == "import torch" or (not before and position) else 0
+        if is_a_function:
+            gap = 2
+        elif before == "import torch" or (not before and position):
+            gap = 1
+        else:
+            gap = 0
         new.append(cst.parse_statement(text).with_changes(leading_lines=[cst.EmptyLine()] * gap))
     rest: list[Any] = list(module.body[position:])
     if rest:
@@ -89,7 +99,9 @@ def _without_imports(source: PythonFile, module: cst.Module, retired: set[str]) 
         return module
     context = CodemodContext()
     for alias in source.nodes(cst.ImportAlias):
-        statement, name, asname = source.parent(alias), alias.evaluated_name, alias.evaluated_alias
+        statement = source.parent(alias)
+        name = alias.evaluated_name
+        asname = alias.evaluated_alias
         if (asname or name.partition(".")[0]) not in retired - {"torch"}:
             continue
         if isinstance(statement, cst.Import):

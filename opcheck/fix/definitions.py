@@ -55,8 +55,9 @@ def $biased_attention(query, key, value, attn_bias=None, p=0.0, scale=None, is_c
 REFERENCE = re.compile(r"\$(\w+)")
 
 
-def with_what_they_need(names: set[str]) -> list[str]:
+def with_dependencies(names: set[str]) -> list[str]:
     """Return these definitions and all that they refer to, in the order in which a file must have them."""
     for name in reversed(DEFINITIONS):
-        names = names | set(REFERENCE.findall(DEFINITIONS[name])) if name in names else names
+        if name in names:
+            names = names | set(REFERENCE.findall(DEFINITIONS[name]))
     return [name for name in DEFINITIONS if name in names]

@@ -17,7 +17,7 @@ from opcheck.fix.edits import Edit
 from opcheck.fix.python_file import Project, PythonFile
 from opcheck.fix.rewrites import Safety, all_rewrites
 from opcheck.gate.values.lines import LineMap
-from opcheck.source.syntax import parsed_as_it_is
+from opcheck.source.syntax import parse_with_this_python
 
 MAX_FILE_BYTES = 2 * MIB
 SHELL_SUFFIXES = (".sh", ".bash", ".slurm", ".sbatch")
@@ -60,7 +60,8 @@ class Patch:
         return sorted({change.edit.at if change.source else change: change for change in found}.values(), key=_in_order)
 
     def _possible_in(self, file: str, safeties: Collection[Safety], project: Project) -> Iterator[Hunk]:
-        content, is_shell = self.after[file], not file.lower().endswith(".py")
+        content = self.after[file]
+        is_shell = not file.lower().endswith(".py")
         has_a_finding = project.has_a_finding_in(file)
         rewrites = {
             name: rewrite
@@ -69,9 +70,10 @@ class Patch:
             if (has_a_finding or not rewrite.needs_a_finding) and re.search(rewrite.hint.encode(), content)
         }
         source = None if is_shell or not rewrites else self._parsed(file, project)
-        for name, rewrite in rewrites.items() if source or is_shell else ():
-            for edit in rewrite.edits(source or content):
-                yield Hunk(name, file, edit.line, edit, source)
+        if source or is_shell:
+            for name, rewrite in rewrites.items():
+                for edit in rewrite.edits(source or content):
+                    yield Hunk(name, file, edit.line, edit, source)
 
     def _parsed(self, file: str, project: Project) -> PythonFile | None:
         try:
@@ -104,7 +106,8 @@ class Patch:
         parts: list[bytes] = []
         for file, content in sorted(self.changed.items()):
             name = os.fsencode(file + ("\t" if " " in file else ""))
-            old, new = _LINE.findall(self.before[file]), _LINE.findall(content)
+            old = _LINE.findall(self.before[file])
+            new = _LINE.findall(content)
             lines = difflib.diff_bytes(difflib.unified_diff, old, new, b"a/" + name, b"b/" + name)
             parts += (line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)
         return b"".join(parts)
@@ -121,7 +124,9 @@ class Patch:
 
 def empty_patch(files: Iterable[str | Path], folders: Sequence[str | Path]) -> Patch:
     """Return a patch that may come to change these files: those that are the user's own, inside these folders."""
-    tops, contents, unread = [Path(folder).resolve() for folder in folders], {}, {}
+    tops = [Path(folder).resolve() for folder in folders]
+    contents = {}
+    unread = {}
     for path in sorted({Path(file).resolve() for file in files}):
         if path.is_file() and any(map(path.is_relative_to, tops)) and _INSTALLED.isdisjoint(path.parts):
             name = Path(os.path.relpath(path)).as_posix()
@@ -137,7 +142,7 @@ def empty_patch(files: Iterable[str | Path], folders: Sequence[str | Path]) -> P
 def _check_depth(content: bytes) -> None:
     """Raise an error for code that is too deep for Python. LibCST's parser has no such limit, and would crash."""
     try:
-        parsed_as_it_is(content)
+        parse_with_this_python(content)
     except SyntaxError as error:  # LibCST may know a newer syntax
         if "too many" in error.msg:
             raise RecursionError from error

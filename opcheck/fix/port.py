@@ -1,7 +1,7 @@
 """Makes the patch for a program or a folder, round by round. One change can bring the next to light."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from opcheck.fix.patch import SHELL_SUFFIXES, Hunk, Patch, empty_patch
 from opcheck.fix.proof import Prover, Trial
 from opcheck.fix.python_file import Project
 from opcheck.fix.rewrites import Safety
+from opcheck.gate.inputs import RunOptions
 from opcheck.gate.program import Program
 from opcheck.gate.verdict import Verdict
 from opcheck.rehearsal.refusals import Refusals
@@ -41,11 +42,13 @@ class Port(NamedTuple):
 def port_of_folder(folder: Path, unsafe: bool, excluded: Sequence[str]) -> Port:
     """Return a patch that is not proved."""
     files = (file for file in files_read_in(folder, SHELL_SUFFIXES) if not is_excluded(file, folder, excluded))
-    patch, safeties = empty_patch(files, [folder]), list(Safety) if unsafe else [Safety.SAFE]
+    patch = empty_patch(files, [folder])
+    safeties = list(Safety) if unsafe else [Safety.SAFE]
     open_files: Collection[str] = patch.after
     for _ in range(_MOST_ROUNDS):
         changes = patch.possible(safeties, Project(), open_files)
-        patch, open_files = patch.with_changes(changes), {change.file for change in changes} if unsafe else ()
+        patch = patch.with_changes(changes)
+        open_files = {change.file for change in changes} if unsafe else ()
     return Port(patch, withheld=0 if unsafe else len(patch.possible(_NOT_SAFE, Project(), patch.after)))
 
 
@@ -53,8 +56,7 @@ def port_of_program(
     program: Program,
     target: Target,
     unsafe: bool,
-    builds: Sequence[str],
-    options: Mapping[str, object],
+    options: RunOptions,
     watched: Sequence[Path] = (),
 ) -> Port:
     """Return a patch of the user's files that the program loads, with its proof."""
@@ -63,16 +65,18 @@ def port_of_program(
     folders = [".", *repositories[:1], *(os.path.dirname(os.path.realpath(script)) for script in scripts[:1])]
     dropped: list[tuple[Hunk, str]] = []
     given_up: list[tuple[Patch, Hunk]] = []  # each with the code that it was for
-    with Prover(program, target, builds, options, watched) as prover:
+    with Prover(program, target, options, watched) as prover:
         trial = prover.first_trial(lambda loaded: empty_patch([*loaded, *scripts], folders))
         for safeties in ([Safety.SAFE, Safety.UNSAFE], [Safety.FOR_SPEED]) if unsafe else ([Safety.SAFE],):
             settled: Collection[str] = ()
             for _ in range(_MOST_ROUNDS):
                 if not (changes := _untried(_possible(trial, safeties, settled), trial.patch, given_up)):
                     break
-                before, (trial, faulty) = trial.patch, prover.proved(trial, changes)
+                before = trial.patch
+                (trial, faulty) = prover.proved(trial, changes)
                 given_up += [(before, change) for change, _ in faulty]
-                dropped, settled = [*dropped, *faulty], trial.patch.after.keys() - {one.file for one in changes}
+                dropped = [*dropped, *faulty]
+                settled = trial.patch.after.keys() - {change.file for change in changes}
     reason = trial.traces[0].porting_reason if trial.traces[0].porting == "assumed" else ""
     withheld = 0 if unsafe else len(_possible(trial, _NOT_SAFE))
     return Port(trial.patch, trial.verdict, dropped, withheld, prover.files_read, reason, prover.refusals)
@@ -83,7 +87,7 @@ def _untried(changes: list[Hunk], patch: Patch, given_up: list[tuple[Patch, Hunk
     for earlier, old in given_up:
         lines = patch.lines_since(earlier)
         same = old.rewrite, lines.of_old((old.file, old.line))
-        changes = [one for one in changes if (one.rewrite, lines.of_new((one.file, one.line))) != same]
+        changes = [change for change in changes if (change.rewrite, lines.of_new((change.file, change.line))) != same]
     return changes
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,9 +14,10 @@ from opcheck.core.trace import Trace
 from opcheck.fix.patch import Hunk, Patch
 from opcheck.fix.rewrites import Safety, all_rewrites
 from opcheck.gate.findings import Finding
-from opcheck.gate.inputs import baseline_job, traces_of
+from opcheck.gate.inputs import RunOptions, baseline_job, traces_of
 from opcheck.gate.launch import Launcher
 from opcheck.gate.program import Program
+from opcheck.gate.target_check import failure_in_words
 from opcheck.gate.values.baseline import Baseline
 from opcheck.gate.verdict import Verdict, check
 from opcheck.gate.watch import INTERRUPTED
@@ -48,27 +49,28 @@ class Prover(contextlib.ExitStack):
         self,
         program: Program,
         target: Target,
-        builds: Sequence[str],
-        options: Mapping[str, object],
+        options: RunOptions,
         watched: Sequence[Path],
     ) -> None:
         super().__init__()
-        self._program, self._targets, self._builds = program, [target, *load_targets(["cuda"]).targets], builds
-        self._options, self._trials = {**options, "compares": True}, 0
+        self._program = program
+        self._targets = [target, *load_targets(["cuda"]).targets]
+        self._options = options
+        self._trials = 0
         self._launcher = self.enter_context(Launcher(program, watched=watched))
         self.files_read = self._launcher.files_read
         self.refusals = self._launcher.refusals
-        self._baseline = Baseline(self._launcher, baseline_job(**self._options))
+        self._baseline = Baseline(self._launcher, baseline_job(options))
 
     def first_trial(self, patch_for: Callable[[Sequence[str]], Patch]) -> Trial:
         """Return the trial of the code as it is. `patch_for` is given the user's files that it loads."""
         on_cuda = self._baseline.trace
         if on_cuda.failure:
-            failure = ": ".join(filter(None, (on_cuda.failure, on_cuda.message)))
+            failure = failure_in_words(on_cuda)
             lines = [f"no patch can be proved, since even as CUDA would run it, {failure}", *self.refusals.in_words()]
             raise OpcheckError("\n  ".join(lines))
         (trace,) = self._traces(self._launcher, self._targets[:1])
-        comparisons = [self._baseline.compare(one) for one in (trace, on_cuda)]
+        comparisons = [self._baseline.compare(run) for run in (trace, on_cuda)]
         names = [target.name for target in self._targets]
         verdict = check(
             dict(zip(names, (trace, on_cuda), strict=True)),
@@ -81,12 +83,14 @@ class Prover(contextlib.ExitStack):
     def proved(self, last: Trial, changes: list[Hunk]) -> tuple[Trial, list[tuple[Hunk, str]]]:
         """Return the trial of as many of these changes as do no harm, and the others, each with its fault."""
         dropped: list[tuple[Hunk, str]] = []
-        trial, excused = self._trial(last, changes), set()
-        while fault := next((one for one in _faults(last, trial, changes) if one not in excused), None):
+        trial = self._trial(last, changes)
+        excused = set()
+        while fault := next((found for found in _faults(last, trial, changes) if found not in excused), None):
             culprits, better = self._culprits(last, changes, fault, trial)
             if culprits:
                 dropped += [(change, fault.says) for change in culprits]
-                changes, trial = [change for change in changes if change not in culprits], better
+                changes = [change for change in changes if change not in culprits]
+                trial = better
             elif fault.is_grave:
                 return last, [*dropped, *((change, fault.says) for change in changes)]
             else:
@@ -117,7 +121,8 @@ class Prover(contextlib.ExitStack):
     def _trial(self, last: Trial, changes: Sequence[Hunk]) -> Trial:
         if not changes:
             return last
-        patch, self._trials = last.patch.with_changes(changes), self._trials + 1
+        patch = last.patch.with_changes(changes)
+        self._trials = self._trials + 1
         print(f"note: the job runs with {plural(len(patch.made), 'change')}, in a rehearsal", file=sys.stderr)
         with Launcher(self._program, patched=patch.changed) as launcher:
             traces = self._traces(launcher, self._targets)
@@ -127,7 +132,7 @@ class Prover(contextlib.ExitStack):
         return Trial(patch, check(by_name, self._targets, speed=True, comparisons=comparisons), traces)
 
     def _traces(self, launcher: Launcher, targets: Sequence[Target]) -> list[Trace]:
-        traces = list(traces_of(launcher.trace, targets, self._builds, **self._options).values())
+        traces = list(traces_of(launcher.trace, targets, self._options).values())
         if any(trace.failure == INTERRUPTED for trace in traces):
             raise KeyboardInterrupt
         return traces
@@ -135,28 +140,30 @@ class Prover(contextlib.ExitStack):
 
 def _faults(last: Trial, trial: Trial, changes: Sequence[Hunk]) -> Iterator[Fault]:
     """Yield what is wrong with a trial that was not wrong with the last one, the gravest first."""
+    yield from _new_findings(last, trial, changes)
+    for target, before, after in zip(trial.verdict.targets, last.traces, trial.traces, strict=True):
+        if after.failure and not before.failure:
+            yield Fault(f"the job then fails on {target.name}")
+    if any(map(_is_for_speed, changes)):
+        for comparison in trial.verdict.comparisons.values():
+            if comparison.reason:
+                yield Fault(f"its numbers could not be compared: {comparison.reason}")
+
+
+def _new_findings(last: Trial, trial: Trial, changes: Sequence[Hunk]) -> Iterator[Fault]:
     lines = trial.patch.lines_since(last.patch)
     edited = {lines.of_old((change.file, change.line)) for change in changes}
     known = {_what(finding) for finding in last.verdict.blocking}
-    marked = {lines.of_old((one.file, one.line)) for one in last.verdict.findings if one.kind != "speed"}
-    has_stopped = {target.name for target, own in zip(last.verdict.targets, last.traces, strict=True) if own.failure}
+    marked = {lines.of_old((old.file, old.line)) for old in last.verdict.findings if old.kind != "speed"}
+    stopped = {target.name for target, trace in zip(last.verdict.targets, last.traces, strict=True) if trace.failure}
     for finding in trial.verdict.findings:
         place = lines.of_new((finding.file, finding.line))
-        was_hidden = finding.target in has_stopped and place not in edited
+        was_hidden = finding.target in stopped and place not in edited
         if finding.blocking and _what(finding) not in known and not was_hidden:
             verb = "moves the numbers at" if finding.kind == "values" else "adds a finding:"
             yield Fault(f"it {verb} {finding.name}, on {finding.target}", place)
         elif finding.level == "warning" and place in edited - marked:
             yield Fault(f"it adds a warning: {finding.name}, on {finding.target}", place, is_grave=False)
-    for target, before, after in zip(trial.verdict.targets, last.traces, trial.traces, strict=True):
-        if after.failure and not before.failure:
-            yield Fault(f"the job then fails on {target.name}")
-    if any(map(_is_for_speed, changes)):
-        yield from (
-            Fault(f"its numbers could not be compared: {one.reason}")
-            for one in trial.verdict.comparisons.values()
-            if one.reason
-        )
 
 
 def _is_for_speed(change: Hunk) -> bool:
@@ -181,5 +188,5 @@ def _suspects(last: Trial, changes: list[Hunk], fault: Fault) -> Iterator[list[H
         by_rewrite = [[change for change in changes if change.rewrite == name] for name in rewrites]
         groups = [[change for change in there if change in unsafe], unsafe, tests, there, *by_rewrite]
         if all(map(_is_for_speed, changes)):
-            groups = [*sorted(by_rewrite, key=lambda group: not any(one in there for one in group)), changes]
+            groups = [*sorted(by_rewrite, key=lambda group: not any(change in there for change in group)), changes]
     yield from map(list, dict.fromkeys(map(tuple, filter(None, groups))))

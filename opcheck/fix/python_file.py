@@ -36,13 +36,16 @@ class Project(NamedTuple):
 
     def has_a_finding_in(self, file: str) -> bool:
         """Return whether a file has a finding, or the cause of one."""
-        lines = (line for one in self.findings or () for line in (one.place, one.arose, *one.also_arose))
+        lines = (
+            line for finding in self.findings or () for line in (finding.place, finding.arose, *finding.also_arose)
+        )
         return any(line and line.file == file for line in lines)
 
 
 class PythonFile:
     def __init__(self, file: str, content: bytes, project: Project) -> None:
-        self.file, self.project = file, project
+        self.file = file
+        self.project = project
         self._wrapper = metadata.MetadataWrapper(cst.parse_module(content), unsafe_skip_copy=True)
         self.module = self._wrapper.module
         self._parents = self._wrapper.resolve(metadata.ParentNodeProvider)
@@ -70,7 +73,7 @@ class PythonFile:
 
     def around(self, node: cst.CSTNode, kind: type[N]) -> N | None:
         """Return the innermost node of one kind that holds this one."""
-        return next((one for one in self.ancestors(node) if isinstance(one, kind)), None)
+        return next((ancestor for ancestor in self.ancestors(node) if isinstance(ancestor, kind)), None)
 
     def lines(self, node: cst.CSTNode) -> range:
         """Return the numbers of a node's lines."""
@@ -90,35 +93,43 @@ class PythonFile:
             return ""
         names = self._wrapper.resolve(metadata.QualifiedNameProvider).get(node, ())
         found: Any = names() if callable(names) else names
-        is_imported = all(one.source is metadata.QualifiedNameSource.IMPORT for one in found)
-        return str(next(iter(found)).name) if len(found) == 1 and is_imported else ""
+        is_imported = all(qualified.source is metadata.QualifiedNameSource.IMPORT for qualified in found)
+        if len(found) == 1 and is_imported:
+            return str(next(iter(found)).name)
+        return ""
 
     def references(self) -> Iterator[tuple[Any, str]]:
         """Yield each use of something imported, and each attribute of such a use, with its full name."""
         for node in (*self.nodes(cst.Name), *self.nodes(cst.Attribute)):
             parent = self.parent(node)
             is_a_label = node is getattr(parent, "attr", None) or node is getattr(parent, "keyword", None)
-            if not is_a_label and (name := self.imported_as(node)) and not self.around(node, cst.ImportAlias):
-                yield from [(node, name)] if not self.around(node, cst.ImportFrom) else ()
+            if is_a_label or self.around(node, cst.ImportAlias) or self.around(node, cst.ImportFrom):
+                continue
+            if name := self.imported_as(node):
+                yield node, name
 
     def uses_of(self, name: cst.Name) -> list[cst.CSTNode]:
         """Return the places that read the variable which this node names."""
         scope = self._wrapper.resolve(metadata.ScopeProvider).get(name)
-        return [access.node for one in (scope[name.value] if scope else ()) for access in one.references]
+        return [access.node for binding in (scope[name.value] if scope else ()) for access in binding.references]
 
     def bindings_of(self, name: cst.Name) -> list[Any]:
         """Return the nodes that give a variable its value."""
         scope = self._wrapper.resolve(metadata.ScopeProvider).get(name)
-        return [one.node for one in (scope[name.value] if scope else ()) if isinstance(one, metadata.Assignment)]
+        return [
+            binding.node for binding in (scope[name.value] if scope else ()) if isinstance(binding, metadata.Assignment)
+        ]
 
     def call_of(self, node: cst.CSTNode) -> cst.Call | None:
         """Return the call whose function this node is."""
-        return parent if isinstance(parent := self.parent(node), cst.Call) and parent.func is node else None
+        if isinstance(parent := self.parent(node), cst.Call) and parent.func is node:
+            return parent
+        return None
 
     def findings_in(self, node: cst.CSTNode, op: str) -> list[Finding]:
         """Return the gate's findings of one operator or pattern on a node's lines."""
-        found = (one for one in self.project.findings or () if (one.op, one.file) == (op, self.file))
-        return [one for one in found if one.line in self.lines(node)]
+        found = (finding for finding in self.project.findings or () if (finding.op, finding.file) == (op, self.file))
+        return [finding for finding in found if finding.line in self.lines(node)]
 
     def uses_to_port(self, kind: UseKind) -> Iterator[tuple[SourceUse, Any]]:
         """Yield the uses of one kind that a port should change, each with its node."""
@@ -154,7 +165,7 @@ class PythonFile:
     def name_for(self, definition: str) -> str:
         """Return what a definition is called in this file. A name that the file has for something else is avoided."""
         names = (definition + "_" * count for count in itertools.count())
-        return next(one for one in names if one not in self._names or self.has_definition(definition, one))
+        return next(name for name in names if name not in self._names or self.has_definition(definition, name))
 
     @functools.cached_property
     def _names(self) -> set[str]:
@@ -180,7 +191,8 @@ class PythonFile:
         `$NAME` in `code` stands for a definition. A function is given the expression without its brackets.
         """
         if isinstance(code, str):
-            needs, text = (*needs, *REFERENCE.findall(code)), REFERENCE.sub(lambda found: self.name_for(found[1]), code)
+            needs = (*needs, *REFERENCE.findall(code))
+            text = REFERENCE.sub(lambda found: self.name_for(found[1]), code)
 
         def change(old: Any) -> Any:
             new = cst.parse_expression(text if isinstance(code, str) else code(old.with_changes(lpar=(), rpar=())))
@@ -205,17 +217,23 @@ def last_name(node: cst.CSTNode | None) -> str:
     """Return the last name of `a.b.c`, or the key of `a["c"]`."""
     if isinstance(node, cst.Subscript) and isinstance(index := node.slice[0].slice, cst.Index):
         return text_of(index.value)
-    return node.attr.value if isinstance(node, cst.Attribute) else node.value if isinstance(node, cst.Name) else ""
+    if isinstance(node, cst.Attribute):
+        return node.attr.value
+    if isinstance(node, cst.Name):
+        return node.value
+    return ""
 
 
 def text_of(node: cst.CSTNode | None) -> str:
     """Return the value of a plain string, or nothing for any other node."""
-    return value if isinstance(node, cst.SimpleString) and isinstance(value := node.evaluated_value, str) else ""
+    if isinstance(node, cst.SimpleString) and isinstance(value := node.evaluated_value, str):
+        return value
+    return ""
 
 
 def with_same_ending(args: Sequence[cst.Arg], old: Sequence[cst.Arg]) -> list[cst.Arg]:
     """Return a call's new arguments, ending as its old ones did, with or without a comma and a line break."""
     ending = {"comma": old[-1].comma, "whitespace_after_arg": old[-1].whitespace_after_arg}
     between = {"comma": old[0].comma, "whitespace_after_arg": old[0].whitespace_after_arg}
-    inner = (one.with_changes(**between) if one is old[-1] else one for one in args[:-1])
-    return [*inner, *(one.with_changes(**ending) for one in args[-1:])]
+    inner = (argument.with_changes(**between) if argument is old[-1] else argument for argument in args[:-1])
+    return [*inner, *(argument.with_changes(**ending) for argument in args[-1:])]

@@ -32,50 +32,92 @@ class JobOutcome(NamedTuple):
 
 def outcome_of(said: JobFacts, ending: Ending, packages: Sequence[str]) -> JobOutcome:
     """Return how a job ended, from what its processes said and what the command saw."""
-    steps = _steps_of_shells(said)
-    counted = [process for process in said.by_process if _has_torch(said, process) or process in steps]
-    halt = min(said.of(facts.Halted), key=lambda one: one.when, default=None)
-    notes = [f"the program was stopped after {halt.after}, and what it would do later was not traced"] if halt else []
-    errors = [(process, error) for process in {*counted, ending.main} for error in said.of(facts.Raised, process)]
-    errors = [(process, error) for process, error in errors if not halt or error.when < halt.when]
+    scripts = _scripts_of_shells(said)
+    counted = [process for process in said.by_process if _has_torch(said, process) or process in scripts]
+    halt = min(said.of(facts.Halted), key=lambda halted: halted.when, default=None)
+    notes = []
+    if halt:
+        notes.append(f"the program was stopped after {halt.after}, and what it would do later was not traced")
     missed = [fact.says for fact in said.of(facts.Missed)]
     missed += [f"`{command}` uses torch and could not be traced" for command in ending.untraced]
-    if errors:
+    if errors := _errors_before(halt, said, {*counted, ending.main}):
         return _outcome_of_errors(said, errors, ending.main, packages)._replace(notes=notes + missed)
-    spared = [*(fact.process for fact in said.of(facts.Released)), *(ending.left_running if halt else ())]
-    failure = "; ".join(dict.fromkeys([*missed, *_lost(said, counted, steps, ending, spared)]))
-    if halt and halt.stopped_by and not failure:
+    stopped = [fact.process for fact in said.of(facts.Released)]
+    if halt:
+        stopped += ending.left_running
+    failure = "; ".join(dict.fromkeys([*missed, *_lost(said, counted, scripts, ending, stopped)]))
+    if halt:
+        return _outcome_of_a_halt(said, halt, failure, notes)
+    if not missed and (outcome := _outcome_of_tests(said, ending)):
+        return outcome
+    failure = ending.failure or failure
+    return JobOutcome(failure, [] if failure else list(_survived(said)))
+
+
+class _ProcessError(NamedTuple):
+    process: int
+    error: facts.Raised
+
+    @property
+    def identity(self) -> tuple[int, str, str]:
+        return self.process, self.error.type, self.error.message
+
+    @property
+    def was_caught(self) -> bool:
+        return self.error.ended == "nothing"
+
+
+def _errors_before(halt: facts.Halted | None, said: JobFacts, processes: set[int]) -> list[_ProcessError]:
+    """Stopping a job makes its processes fail, so errors after that do not count."""
+    errors = [_ProcessError(process, error) for process in processes for error in said.of(facts.Raised, process)]
+    return [raised for raised in errors if not halt or raised.error.when < halt.when]
+
+
+def _outcome_of_a_halt(said: JobFacts, halt: facts.Halted, failure: str, notes: list[str]) -> JobOutcome:
+    if failure:
+        return JobOutcome(failure, notes)
+    if halt.stopped_by:
         return JobOutcome(halt.after, [], stopped_by=(halt.stopped_by,))
+    return JobOutcome("", [*notes, *_survived(said)])
+
+
+def _outcome_of_tests(said: JobFacts, ending: Ending) -> JobOutcome | None:
+    """Return the outcome if pytest has failed only at things that the target lacks."""
     causes = [test.stopped_by for test in said.of(facts.FailedTest)]
-    if causes and all(causes) and ending.failure and not (halt or ending.was_killed or missed):
-        return JobOutcome(f"{plural(len(causes), 'test')} failed", notes, stopped_by=tuple(dict.fromkeys(causes)))
-    failure = ("" if halt else ending.failure) or failure
-    return JobOutcome(failure, notes + ([] if failure else list(_survived(said))))
+    if not causes or not all(causes) or not ending.failure or ending.was_killed:
+        return None
+    return JobOutcome(f"{plural(len(causes), 'test')} failed", [], stopped_by=tuple(dict.fromkeys(causes)))
 
 
-def _outcome_of_errors(
-    said: JobFacts, errors: list[tuple[int, facts.Raised]], main: int, packages: Sequence[str]
-) -> JobOutcome:
+def _outcome_of_errors(said: JobFacts, errors: list[_ProcessError], main: int, packages: Sequence[str]) -> JobOutcome:
     """The first error causes the others: ranks lose their peer, and a launcher reports its child."""
-    fatal = {(process, error.type, error.message) for process, error in errors if error.ended != "nothing"}
-    distinct = ((p, e) for p, e in errors if e.ended != "nothing" or (p, e.type, e.message) not in fatal)
-    process, error = min(distinct, key=lambda pair: pair[1].when)
-    named = (name for name in packages if _names_package(error.lacks_package, name))
-    lacking = [(name, error.user) for name in named if error.user]
+    fatal = {raised.identity for raised in errors if not raised.was_caught}
+    distinct = [raised for raised in errors if not (raised.was_caught and raised.identity in fatal)]
+    process, error = min(distinct, key=lambda raised: raised.error.when)
+    lacking = {}
+    if error.user:
+        lacking = {name: error.user for name in packages if _names_package(error.lacks_package, name)}
     stubs = tuple(dict.fromkeys(fact.stand_in for fact in said.of(facts.MadeUp) if fact.stand_in))
-    stopped_by = tuple(dict.fromkeys(filter(None, [*dict(lacking), *stubs, error.stopped_by])))
-    failure = _in_words(error, process == main, () if lacking else stubs)
-    return JobOutcome(failure, [], "" if error.gap == error.message else error.message, stopped_by, lacking)
+    stopped_by = filter(None, [*lacking, *stubs, error.stopped_by])
+    return JobOutcome(
+        failure=_in_words(error, process == main, () if lacking else stubs),
+        notes=[],
+        message="" if error.gap == error.message else error.message,
+        stopped_by=tuple(dict.fromkeys(stopped_by)),
+        lacking=list(lacking.items()),
+    )
 
 
 def _has_torch(said: JobFacts, process: int) -> bool:
-    return bool(said.of(facts.TorchLoaded, process)) or any(one.has_torch for one in said.of(facts.Started, process))
+    return bool(said.of(facts.TorchLoaded, process)) or any(
+        start.has_torch for start in said.of(facts.Started, process)
+    )
 
 
-def _steps_of_shells(said: JobFacts) -> set[int]:
+def _scripts_of_shells(said: JobFacts) -> set[int]:
     """Return the processes that run a script of the user's, with no Python process there to see how they end."""
     known = said.by_process
-    return {process for process in known if any(one.parent not in known for one in said.of(facts.RunsAStep, process))}
+    return {process for process in known if any(step.parent not in known for step in said.of(facts.RunsAStep, process))}
 
 
 def _names_package(message: str, name: str) -> bool:
@@ -83,36 +125,55 @@ def _names_package(message: str, name: str) -> bool:
 
 
 def _place(place: Place) -> str:
-    return f"{place[0].replace(CELL_MARK, ', cell ')}{', line ' if CELL_MARK in place[0] else ':'}{place[1]}"
+    file, line = place
+    if CELL_MARK in file:
+        return f"{file.replace(CELL_MARK, ', cell ')}, line {line}"
+    return f"{file}:{line}"
 
 
 def _in_words(error: facts.Raised, is_main: bool, stubs: tuple[str, ...]) -> str:
-    at = f" at {_place(error.user)}" if error.user else ""
+    where = f" at {_place(error.user)}" if error.user else ""
     if error.is_gap:
-        rank = "" if error.rank is None else f" in rank {error.rank}"
-        caught = ", and the program caught the error" if error.ended == "nothing" else ""
+        if error.rank is not None:
+            where = f" in rank {error.rank}{where}"
+        if error.ended == "nothing":
+            where += ", and the program caught the error"
         cause = ": ".join(filter(None, (error.type, error.gap)))
-        return f"opcheck's emulation failed{rank}{at}{caught}, so the program itself may be correct: {cause}"
-    process = f"rank {error.rank}" if error.rank is not None else "the program" if is_main else "a child process"
-    who = {"thread": "a thread", "task": "a task whose result was never read"}.get(error.ended)
-    who = process if who is None else who if error.rank is None else f"{who} of {process}"
-    doubt = f" (opcheck used a stub in place of {', '.join(stubs)}, which may be the cause)" if stubs else ""
-    return f"{who} failed with {error.type}{at}{doubt}"
+        return f"opcheck's emulation failed{where}, so the program itself may be correct: {cause}"
+    sentence = f"{_who_failed(error, is_main)} failed with {error.type}{where}"
+    if stubs:
+        sentence += f" (opcheck used a stub in place of {', '.join(stubs)}, which may be the cause)"
+    return sentence
 
 
-def _lost(said: JobFacts, counted: list[int], steps: set[int], ending: Ending, spared: list[int]) -> Iterator[str]:
-    """Yield the processes that did not come to a good end, although the job did. Those in `spared` were stopped."""
+def _who_failed(error: facts.Raised, is_main: bool) -> str:
+    part = {"thread": "a thread", "task": "a task whose result was never read"}.get(error.ended)
+    if part and error.rank is not None:
+        return f"{part} of rank {error.rank}"
+    if part:
+        return part
+    if error.rank is not None:
+        return f"rank {error.rank}"
+    return "the program" if is_main else "a child process"
+
+
+def _lost(said: JobFacts, counted: list[int], scripts: set[int], ending: Ending, stopped: list[int]) -> Iterator[str]:
+    """Yield the processes that did not come to a good end, although the job did. Those in `stopped` do not count."""
     # A process tells its own code too, which counts only where no Python process has waited for it.
-    told = ((teller, fact) for teller in said.by_process for fact in said.of(facts.Exited, teller))
-    codes = {fact.process: fact.code for teller, fact in told if teller != fact.process or teller in steps}
+    codes = {}
+    for reporter in said.by_process:
+        for fact in said.of(facts.Exited, reporter):
+            if reporter != fact.process or reporter in scripts:
+                codes[fact.process] = fact.code
     for process in counted:
-        if not (starts := said.of(facts.Started, process)) or process in spared:
+        starts = said.of(facts.Started, process)
+        if not starts or process in stopped:
             continue
         name = f"the process `{starts[-1].command}`"
         if process in codes:
             yield f"{name} {exit_description(codes[process])}"
         elif process in ending.left_running:
-            if said.of(facts.DeviceUsed, process) or process in steps:
+            if said.of(facts.DeviceUsed, process) or process in scripts:
                 yield f"{name} was still running when the job ended"
         elif not said.of(facts.Ended, process) and not said.of(facts.Missed, process):
             yield f"{name} was killed before its end"

@@ -80,9 +80,15 @@ class Finding(Struct, frozen=True, kw_only=True):
     def name(self) -> str:
         """Return what it is about, such as "expm1 in float64"."""
         if not self.dtype:
-            return _IN_WORDS.get(self.op) or (f"the package {self.op}" if self.kind == "package" else self.op)
-        other = f" with {self.offending}" if self.offending not in ("", self.dtype) else ""
-        return f"{self.op} in {self.dtype}{other}"
+            return f"the package {self.op}" if self.kind == "package" else _IN_WORDS.get(self.op, self.op)
+        if self.offending in ("", self.dtype):
+            return f"{self.op} in {self.dtype}"
+        return f"{self.op} in {self.dtype} with {self.offending}"
+
+    @property
+    def weight(self) -> int:
+        """Return a number to rank slow findings by. It is 0 for any other."""
+        return self.cost.weight if self.cost else 0
 
     @property
     def place(self) -> Line:
@@ -92,11 +98,15 @@ class Finding(Struct, frozen=True, kw_only=True):
     @property
     def level(self) -> Level:
         """Return how the finding is shown. An unknown is only a note, unless something speaks against the call."""
-        if self.blocking or self.waived is not None:
-            return "error" if self.blocking else "waived"
+        if self.blocking:
+            return "error"
+        if self.waived is not None:
+            return "waived"
         if self.status is Status.SLOW:
             return "slow"
-        return "note" if self.status is Status.UNKNOWN and not self.doubted else "warning"
+        if self.status is Status.UNKNOWN and not self.doubted:
+            return "note"
+        return "warning"
 
 
 def finding_at(place: Line, target: Target, **fields: Any) -> Finding:

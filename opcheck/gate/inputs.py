@@ -14,7 +14,7 @@ from opcheck.core.job import CHIP_QUESTION, Job, PortingChoice
 from opcheck.core.matrix import load_matrix, shipped_matrices
 from opcheck.core.report import Target
 from opcheck.core.trace import Trace, read_trace
-from opcheck.devices import DEVICES, has_bfloat16
+from opcheck.devices import CUDA, DEVICES, has_bfloat16
 from opcheck.gate.requirements import required_calls
 from opcheck.gate.scan import needs_of_the_project, scan_folder
 from opcheck.gate.watch import INTERRUPTED
@@ -23,6 +23,32 @@ from opcheck.knowledge.calls import casts_give_float32
 from opcheck.knowledge.targets import card_of, find_bundled, follows_the_program, resolver_for
 from opcheck.knowledge.uses import cuda_packages, is_declared, portable_packages
 from opcheck.source.files import files_read_in
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """How the user wants a program to be run."""
+
+    porting: PortingChoice = "auto"
+    builds: Collection[str] = ()  # of packages, that suit the target
+    no_weights: bool = False
+    cards: int = 1
+    max_calls: int | None = None
+    max_seconds: float | None = None
+    compares: bool = False
+    keeps_writes: bool = False
+
+    def applied_to(self, job: Job) -> Job:
+        """Return a job with these options."""
+        return dataclasses.replace(
+            job,
+            porting=self.porting,
+            no_weights=self.no_weights,
+            cards=self.cards,
+            max_calls=self.max_calls,
+            max_seconds=self.max_seconds,
+            compares=self.compares,
+        )
 
 
 def job_for(target: Target | None, builds: Collection[str] = ()) -> Job:
@@ -49,31 +75,32 @@ def job_for(target: Target | None, builds: Collection[str] = ()) -> Job:
     )
 
 
-def baseline_job(**options: object) -> Job:
+def baseline_job(options: RunOptions) -> Job:
     """Return the settings of the run that a target's values are compared with."""
-    return dataclasses.replace(job_for(find_bundled("cuda")), **options | {"porting": "auto"})  # type: ignore[arg-type]
+    return dataclasses.replace(options, porting="auto").applied_to(job_for(find_bundled(CUDA.type)))
 
 
 def traces_of(
-    trace_under: Callable[[Job], Trace],
-    targets: Sequence[Target | None],
-    builds: Collection[str] = (),
-    **options: object,
+    trace_under: Callable[[Job], Trace], targets: Sequence[Target | None], options: RunOptions
 ) -> dict[str, Trace]:
     """Return a trace for each target, by its name. Each has the builds and the pins of the project in this folder.
 
     Targets of one device type and release share a run, unless the program asks what its chip can do.
     """
+    needs = needs_of_the_project(Path())
+    builds = {*options.builds, *needs.builds}
+    pins = tuple(pin for pin in needs.pins if not pin.environment)
     runs: dict[Job, Trace] = {}
-    traces, needs = {}, needs_of_the_project(Path())
-    builds, pins = {*builds, *needs.builds}, tuple(pin for pin in needs.pins if not pin.environment)
+    traces = {}
     for target in targets:
-        job = dataclasses.replace(job_for(target, builds), **options)  # type: ignore[arg-type]
+        job = options.applied_to(job_for(target, builds))
         if job.compares and target and casts_give_float32(resolver_for(target)):
             job = dataclasses.replace(job, narrows="casts")
-        fitting = (trace for earlier, trace in runs.items() if _serves(trace, earlier, job))
-        runs[job] = next(fitting, None) or replace(with_builds(trace_under(job), builds), pins=pins)
-        traces[target.name if target else ""] = runs[job]
+        trace = next((trace for earlier, trace in runs.items() if _serves(trace, earlier, job)), None)
+        if trace is None:
+            trace = replace(with_builds(trace_under(job), builds), pins=pins)
+        runs[job] = trace
+        traces[target.name if target else ""] = trace
     return traces
 
 
@@ -111,7 +138,9 @@ def stored_trace(
         return scan_folder(path, excluded, porting)
     if porting != "auto":
         raise OpcheckError(f"--porting is for a program or a folder, and {path} is only read")
-    return required_calls(load_matrix(path), targets, words[0]) if is_matrix else read_trace(path)
+    if is_matrix:
+        return required_calls(load_matrix(path), targets, words[0])
+    return read_trace(path)
 
 
 def is_a_folder(words: Sequence[str]) -> bool:
@@ -123,7 +152,8 @@ def is_a_folder(words: Sequence[str]) -> bool:
 
 def files_behind(name: str, trace: Trace) -> Iterator[str | Path]:
     """Yield the files that a stored trace was made from: a folder's source, or a program's own files."""
-    yield from files_read_in(Path(name)) if os.path.isdir(name) else ()
+    if os.path.isdir(name):
+        yield from files_read_in(Path(name))
     yield from {trace.program, *(call.user.file for call in trace.calls), *(use.user.file for use in trace.uses)}
 
 

@@ -20,8 +20,8 @@ class JobFacts:
     def __init__(self, by_process: Mapping[int, Sequence[Fact]]) -> None:
         self.by_process = by_process
         self._by_kind: dict[tuple[type, int | None], list[Any]] = defaultdict(list)
-        for process, own in by_process.items():
-            for fact in own:
+        for process, process_facts in by_process.items():
+            for fact in process_facts:
                 self._by_kind[type(fact), process].append(fact)
                 self._by_kind[type(fact), None].append(fact)
 

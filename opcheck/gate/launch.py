@@ -76,7 +76,8 @@ class Launcher(contextlib.ExitStack):
         if run.trace.failure != INTERRUPTED and (again := second_job(job, run.trace, run.said)):
             print(f"note: the job starts again, since {again.porting_reason}", file=sys.stderr)
             run.rehearsal.close()
-            first, run = run, self._contained_run(again)
+            first = run
+            run = self._contained_run(again)
             if not has_helped(first.trace, run.trace, first.said):
                 run = run._replace(trace=first.trace)
         if self._runs:  # only the first run has writes to keep
@@ -139,8 +140,11 @@ class Launcher(contextlib.ExitStack):
 
     def _saved_values(self, said: JobFacts, folder: Path) -> tuple[facts.ValuesNoted, ...]:
         """Return a run's files of values, which now last as long as this context."""
-        store, latest = self.enter_context(new_store()), {fact.file: fact for fact in said.of(facts.ValuesNoted)}
-        return tuple(dataclasses.replace(one, file=shutil.move(folder / one.file, store)) for one in latest.values())
+        store = self.enter_context(new_store())
+        latest = {fact.file: fact for fact in said.of(facts.ValuesNoted)}
+        return tuple(
+            dataclasses.replace(noted, file=shutil.move(folder / noted.file, store)) for noted in latest.values()
+        )
 
 
 def _doubts(job: Job, said: JobFacts, ending: Ending, trace: Trace, rehearsal: Rehearsal) -> Doubts:

@@ -22,7 +22,7 @@ def parse_porting(spelling: str) -> PortingChoice:
 
 def porting_of(said: JobFacts, job: Job) -> facts.Ported:
     """Return how a job has reached the target's device, and why."""
-    decided = [own[-1] for process in said.by_process if (own := said.of(facts.Ported, process))]
+    decided = [decisions[-1] for process in said.by_process if (decisions := said.of(facts.Ported, process))]
     if job.porting == "auto":
         usual = facts.Ported("native", "it needs no other device")
     else:
@@ -38,12 +38,16 @@ def second_job(job: Job, trace: Trace, said: JobFacts) -> Job | None:
     if not job.profile and trace.profile != "cuda" and not said.of(facts.NeedsPorting):
         # It saw CUDA until it named another device, so its guards were bypassed.
         again = dataclasses.replace(job, porting="native", profile=trace.profile, porting_reason=trace.porting_reason)
-        return again if asked_for_cuda and trace.porting == "native" else None
-    reason = _why_it_needs_porting(trace, said, asked_for_cuda) if trace.profile != "cuda" else ""
-    return dataclasses.replace(job, porting="transfer", porting_reason=reason) if reason else None
+        if asked_for_cuda and trace.porting == "native":
+            return again
+        return None
+    reason = _reason_to_port(trace, said, asked_for_cuda) if trace.profile != "cuda" else ""
+    if not reason:
+        return None
+    return dataclasses.replace(job, porting="transfer", porting_reason=reason)
 
 
-def _why_it_needs_porting(trace: Trace, said: JobFacts, asked_for_cuda: bool) -> str:
+def _reason_to_port(trace: Trace, said: JobFacts, asked_for_cuda: bool) -> str:
     for need in said.of(facts.NeedsPorting):
         return need.reason
     portings = {fact.porting for fact in said.of(facts.Ported)}
@@ -56,12 +60,16 @@ def _why_it_needs_porting(trace: Trace, said: JobFacts, asked_for_cuda: bool) ->
         return trace.porting_reason if portings else "without CUDA it fails"
     if said.of(facts.ToldOfCuda) and not trace.device:
         return "without CUDA it uses no card"
-    return "without CUDA it mixes the host with the card" if asked_for_cuda and trace.breaches else ""
+    if asked_for_cuda and trace.breaches:
+        return "without CUDA it mixes the host with the card"
+    return ""
 
 
 def has_helped(first: Trace, second: Trace, said_first: JobFacts) -> bool:
     """Return whether a second run has got any further. A program with a fault of its own fails in both."""
     if said_first.of(facts.NeedsPorting) or first.porting == "assumed" or second.porting != "assumed":
         return True
-    outcomes = [(one.failure, one.message, one.device, one.breaches, len(one.calls)) for one in (first, second)]
+    outcomes = [
+        (trace.failure, trace.message, trace.device, trace.breaches, len(trace.calls)) for trace in (first, second)
+    ]
     return outcomes[0] != outcomes[1]

@@ -37,7 +37,9 @@ def descendants(among: set[int] | None = None) -> list[int]:
 def has_torch(process: int) -> bool:
     """Return whether a process has loaded torch. A Mac does not tell."""
     with contextlib.suppress(psutil.Error):
-        return psutil.LINUX and any("libtorch_python" in one.path for one in psutil.Process(process).memory_maps())
+        return psutil.LINUX and any(
+            "libtorch_python" in mapping.path for mapping in psutil.Process(process).memory_maps()
+        )
     return False
 
 

@@ -17,7 +17,7 @@ from opcheck.core.files import MAX_JSON_BYTES, read_bytes
 from opcheck.core.text import path_as_text
 from opcheck.rehearsal.firewall.allowed import Server
 
-_OUR_PROGRAMS = Path(__file__).parents[1] / "tracer" / "launch"
+_BUNDLED_PROGRAMS = Path(__file__).parents[1] / "tracer" / "launch"
 _RUN_OTHER_CODE = ("pytest", "unittest", "torch", "accelerate", "coverage", "deepspeed")
 _MODEL_DTYPES = ("float16", "bfloat16", "float32", "float64")
 
@@ -36,7 +36,8 @@ def program_from(words: Sequence[str], module: str | None) -> Program:
         return Program(f"-m {module}", [sys.executable, "-m", module, *words], _folders_of(module))
     if not words:
         raise OpcheckError("name a script, a notebook, a module with -m, a model with --model, or a command after --")
-    first, path = words[0], Path(words[0])
+    first = words[0]
+    path = Path(words[0])
     name = path_as_text(Path(os.path.relpath(first)).as_posix())
     if path.is_file() and path.suffix.lower() == ".ipynb":
         return _notebook(name, words)
@@ -49,33 +50,57 @@ def program_from(words: Sequence[str], module: str | None) -> Program:
     if not found:
         raise OpcheckError(f"cannot read {first}: there is no such file or command")
     is_python_module = path.name.startswith("python") and "-m" in words[1:3] and words[-1] != "-m"
-    own = _folders_of(words[words.index("-m") + 1]) if is_python_module else ()
-    return Program(without_arguments(words), [found, *words[1:]], own)
+    own_code = _folders_of(words[words.index("-m") + 1]) if is_python_module else ()
+    return Program(without_arguments(words), [found, *words[1:]], own_code)
 
 
-def baseline_program(text: str, words: Sequence[str], module: str | None) -> tuple[Program, tuple[str, str]]:
-    """Return the program that --baseline names, and its script with the one that it stands for.
+class BaselineProgram(NamedTuple):
+    """The program that --baseline names."""
+
+    program: Program
+    scripts: tuple[str, str] = ("", "")  # its script, and the script of the user's program that this stands for
+
+
+def baseline_program(text: str, words: Sequence[str], module: str | None) -> BaselineProgram:
+    """Return the program that --baseline names.
 
     A file takes the place of the program's own script, with the same launcher and arguments. Other text is a command.
     """
     if os.path.isdir(text):
         raise OpcheckError(f"--baseline {text} is a folder; name the script in it")
+    position = None if module else _position_of_script(words)
+    if not os.path.isfile(text):
+        baseline_words = _split_command(text)
+    elif module:
+        baseline_words = [text, *words]
+    elif position is None:
+        baseline_words = [text]
+    else:
+        baseline_words = [*words[:position], text, *words[position + 1 :]]
+    program = program_from(baseline_words, None)
+    baseline_position = _position_of_script(baseline_words)
+    if position is None or baseline_position is None:
+        return BaselineProgram(program)
+    scripts = _relative(baseline_words[baseline_position]), _relative(words[position])
+    return BaselineProgram(program, scripts)
+
+
+def _split_command(text: str) -> list[str]:
     try:
-        own = [text] if os.path.isfile(text) else shlex.split(text)
+        return shlex.split(text)
     except ValueError as error:
         raise OpcheckError(f"--baseline is neither a file nor a command: {error}") from None
-    at = None if module else _script_among(words)
-    if os.path.isfile(text):
-        own = [text, *words] if module else own if at is None else [*words[:at], text, *words[at + 1 :]]
-    program, own_at = program_from(own, None), _script_among(own)
-    if at is None or own_at is None:
-        return program, ("", "")
-    return program, (os.path.relpath(os.path.realpath(own[own_at])), os.path.relpath(os.path.realpath(words[at])))
 
 
-def _script_among(words: Sequence[str]) -> int | None:
-    is_a_script = (os.path.isfile(word) and word.lower().endswith((".py", ".sh", ".ipynb")) for word in words)
-    return next((at for at, is_one in enumerate(is_a_script) if is_one), None)
+def _relative(path: str) -> str:
+    return os.path.relpath(os.path.realpath(path))
+
+
+def _position_of_script(words: Sequence[str]) -> int | None:
+    for position, word in enumerate(words):
+        if os.path.isfile(word) and word.lower().endswith((".py", ".sh", ".ipynb")):
+            return position
+    return None
 
 
 def model_program(name: str, dtype: str | None, trusts_code: bool) -> Program:
@@ -92,7 +117,7 @@ def model_program(name: str, dtype: str | None, trusts_code: bool) -> Program:
         if os.path.exists(name)
         else name
     )
-    command = [sys.executable, str(_OUR_PROGRAMS / "model.py"), name, dtypes[0], ("trust" if trusts_code else "")]
+    command = [sys.executable, str(_BUNDLED_PROGRAMS / "model.py"), name, dtypes[0], ("trust" if trusts_code else "")]
     return Program(shown, command, is_model=True)
 
 
@@ -100,7 +125,7 @@ def _notebook(name: str, words: Sequence[str]) -> Program:
     notebook_cells(Path(words[0]))
     if not importlib.util.find_spec("IPython"):
         raise OpcheckError(f"running {name} needs IPython: pip install ipython")
-    return Program(name, [sys.executable, str(_OUR_PROGRAMS / "notebook.py"), *words])
+    return Program(name, [sys.executable, str(_BUNDLED_PROGRAMS / "notebook.py"), *words])
 
 
 def notebook_cells(path: Path) -> dict[int, str]:
@@ -130,4 +155,6 @@ def _folders_of(module: str) -> tuple[str, ...]:
     """Return where an installed module is. It counts as the user's code, unless it only runs other code."""
     top = module.partition(".")[0]
     spec = importlib.util.find_spec(top) if top.isidentifier() and top not in _RUN_OTHER_CODE else None
-    return tuple(spec.submodule_search_locations or [spec.origin or ""]) if spec else ()
+    if not spec:
+        return ()
+    return tuple(spec.submodule_search_locations or [spec.origin or ""])

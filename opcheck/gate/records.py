@@ -53,9 +53,10 @@ def assemble(said: JobFacts, job: Job, program: str, ending: Ending) -> Trace:
     used = said.of(facts.DeviceUsed)
     device = used[0].device if used else ""
     tests = _Tests(said)
-    calls, outcome = _calls(said, tests, only_on_a_device=bool(device)), outcome_of(said, ending, job.packages)
+    calls = _calls(said, tests, only_on_a_device=bool(device))
+    outcome = outcome_of(said, ending, job.packages)
     notes = [] if device or not calls else ["the program never used a device, so all its calls count"]
-    peak = max(said.of(facts.PeakReached), key=lambda one: one.bytes, default=None)
+    peak = max(said.of(facts.PeakReached), key=lambda fact: fact.bytes, default=None)
     ported = porting_of(said, job)
     profiles = [fact.device for fact in said.of(facts.ProfileShown)]
     uses = [Use(**_with_lines(fact), tests=tests.reaching((fact.name, fact.user))) for fact in said.of(facts.ApiUsed)]
@@ -79,7 +80,7 @@ def assemble(said: JobFacts, job: Job, program: str, ending: Ending) -> Trace:
         stopped_by=outcome.stopped_by,
         notes=tuple(dict.fromkeys([*notes, *outcome.notes, *(fact.says for fact in said.of(facts.Caveat))])),
         peak=Peak(bytes=peak.bytes, user=line_at(peak.user), held_by=peak.held_by) if peak else None,
-        steps=sum(own[-1].steps for process in said.by_process if (own := said.of(facts.StepsCounted, process))),
+        steps=sum(counts[-1].steps for process in said.by_process if (counts := said.of(facts.StepsCounted, process))),
         tests=tests.names,
         failed_tests=tuple(sorted({fact.name for fact in said.of(facts.FailedTest)})),
         frameworks=dict(sorted((fact.name, fact.version) for fact in said.of(facts.FrameworkLoaded))),
@@ -98,7 +99,9 @@ def line_at(place: Any) -> Line:
     """Return the line for a place as the tracer gives it. There, a notebook's cell is part of the file's name."""
     file, _, cell = place[0].partition(CELL_MARK)
     line = Line(*place[:3], made_by=place[3] if len(place) > 3 else "")  # type: ignore[misc]
-    return replace(line, file=file, cell=int(cell)) if cell.isdecimal() else line
+    if cell.isdecimal():
+        return replace(line, file=file, cell=int(cell))
+    return line
 
 
 def _with_lines(fact: facts.ApiUsed | facts.RuleBroken) -> dict[str, Any]:
@@ -108,7 +111,9 @@ def _with_lines(fact: facts.ApiUsed | facts.RuleBroken) -> dict[str, Any]:
 def _breaches(said: JobFacts, tests: _Tests) -> tuple[Breach, ...]:
     """Return one breach for each rule and operator on each line. Ranks say the same, each of its own card."""
     breaches: dict[object, Breach] = {}
-    told = (Breach(**_with_lines(one), tests=tests.reaching((one.op, one.user))) for one in said.of(facts.RuleBroken))
+    told = (
+        Breach(**_with_lines(fact), tests=tests.reaching((fact.op, fact.user))) for fact in said.of(facts.RuleBroken)
+    )
     for breach in sorted(told, key=msgspec.json.encode):
         breaches.setdefault((breach.user, breach.rule, breach.op, breach.library, breach.guarded), breach)
     return tuple(sorted(breaches.values(), key=lambda breach: breach.user))
@@ -147,8 +152,8 @@ def _origins(pairs: Iterable[tuple[str, Line]]) -> dict[str, Any]:
     lines = defaultdict(list)
     for dtype, line in sorted(set(pairs)):
         lines[dtype].append(line)
-    more = {dtype: tuple(own[1:]) for dtype, own in lines.items() if own[1:]}
-    return {"origins": {dtype: own[0] for dtype, own in lines.items()}, "more_origins": more}
+    more = {dtype: tuple(places[1:]) for dtype, places in lines.items() if places[1:]}
+    return {"origins": {dtype: places[0] for dtype, places in lines.items()}, "more_origins": more}
 
 
 def _merged(first: Call, second: Call) -> Call:
@@ -162,7 +167,7 @@ def _merged(first: Call, second: Call) -> Call:
         tests=tuple(sorted({*first.tests, *second.tests})),
         bytes=max(first.bytes, second.bytes),
         in_step=first.in_step or second.in_step,
-        sightings=tuple({(one.pattern, one.variant): one for one in sightings}.values()),
+        sightings=tuple({(sighting.pattern, sighting.variant): sighting for sighting in sightings}.values()),
         kernels=tuple(sorted({*first.kernels, *second.kernels})),
         cases=cases[:MAX_CASES],
         forms=_distinct([*cases[MAX_CASES:], *first.forms, *second.forms]),

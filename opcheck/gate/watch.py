@@ -23,7 +23,8 @@ def watch(main: int, wait: Callable[[], int | None], folder: Path, older: set[in
     """
     untraced: dict[int, str] = {}
     codes: list[int | None] = []
-    failure, was_killed = "", True
+    failure = ""
+    was_killed = True
     waiter = threading.Thread(target=lambda: codes.append(wait()), daemon=True)
     try:
         waiter.start()
@@ -34,7 +35,8 @@ def watch(main: int, wait: Callable[[], int | None], folder: Path, older: set[in
                 if process not in untraced and not _is_traced(process, folder) and processes.has_torch(process):
                     untraced[process] = without_arguments(processes.command_of(process))
         if codes:
-            failure, was_killed = f"the program {exit_description(codes[0])}" if codes[0] else "", (codes[0] or 0) < 0
+            failure = f"the program {exit_description(codes[0])}" if codes[0] else ""
+            was_killed = (codes[0] or 0) < 0
             deadline = time.monotonic() + _GRACE
             while processes.descendants() and time.monotonic() < deadline:
                 time.sleep(_LOOK_EVERY / 10)

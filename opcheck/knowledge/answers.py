@@ -80,7 +80,7 @@ def answers(targets: Sequence[Target], names: Sequence[str], dtypes: Sequence[st
 def _about_a_use(resolver: Resolver, name: str) -> Answer:
     """Return the answer for an API or a package. What holds for only some of its arguments is a limit."""
     ruling, *others = uses.rulings_on(resolver, name)
-    claims = [claim for one in (ruling, *others) for claim in one.used]
+    claims = [claim for other in (ruling, *others) for claim in other.used]
     return Answer(
         op=name,
         dtype="",
@@ -106,7 +106,8 @@ def answer(resolver: Resolver, question: Question) -> Answer:
     words = [*(claim.words for claim in limits), *(ruling.stored.limited_by if ruling.stored else ())]
     used = [*ruling.used, *limits]
     others = [claim for claim in _claims_about(resolver, question) if claim not in used]
-    release, dtype = resolver.index.release, question.dtype
+    release = resolver.index.release
+    dtype = question.dtype
     citations = [Citation(c.source, c.link(release), c.words_about(dtype), True) for c in used]
     citations += [
         Citation(c.source, c.link(release), c.words_about(dtype), _agrees(c, question, ruling)) for c in others
@@ -154,7 +155,9 @@ def _claims_about(resolver: Resolver, question: Question) -> list[CellClaim]:
 def _agrees(claim: CellClaim, question: Question, ruling: Ruling) -> bool:
     """Return whether a claim that the rule did not need stands beside its answer, and is not overruled by it."""
     implied = claim.implies(question.dtype)
-    return implied is ruling.status if implied else claim.kind is not Kind.EXPECTED_FAILURE
+    if implied:
+        return implied is ruling.status
+    return claim.kind is not Kind.EXPECTED_FAILURE
 
 
 def works_in(resolver: Resolver, question: Question) -> list[str]:
@@ -173,7 +176,7 @@ def dtype_instead(resolver: Resolver, question: Question, stray: str, is_by_auto
         return ""
     nearest = _FOR_AUTOCAST if is_by_autocast else _NEAREST[DTYPES[stray].kind]
     rulings = {}
-    for dtype in [NARROWER[stray]] if stray in NARROWER else (one for one in nearest if one != stray):
+    for dtype in [NARROWER[stray]] if stray in NARROWER else (candidate for candidate in nearest if candidate != stray):
         asked = question._replace(dtype=dtype) if stray == question.dtype else question._replace(op=f"to.{dtype}")
         rulings[dtype] = resolver.ruling(asked._replace(op="to") if asked.op == f"to.{asked.dtype}" else asked)
     possible = [dtype for dtype, ruling in rulings.items() if ruling.status not in BLOCKING and not ruling.doubted]
@@ -195,6 +198,10 @@ def fix_for(resolver: Resolver, question: Question, ruling: Ruling) -> str:
         return "Keep it out of hot loops, since each call copies to the host and back."
     if question.dtype not in DTYPES or question.op in CASTS:
         return ""
+    return _advice_on_dtype(resolver, question)
+
+
+def _advice_on_dtype(resolver: Resolver, question: Question) -> str:
     working = works_in(resolver, question)
     kind = DTYPES[question.dtype].kind
     if nearest := next((dtype for dtype in _NEAREST[kind] if dtype in working), ""):
@@ -204,5 +211,7 @@ def fix_for(resolver: Resolver, question: Question, ruling: Ruling) -> str:
     if kind in ("integer", "bool") and "float32" in working:
         if _ARITHMETIC.fullmatch(question.op):
             return "Compute it in float32, which is exact up to 2**24."
-        return "" if resolver.target.device == "cpu" else "Do this step on the host."
+        if resolver.target.device == "cpu":
+            return ""
+        return "Do this step on the host."
     return ""

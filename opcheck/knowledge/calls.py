@@ -11,7 +11,7 @@ from opcheck.knowledge.measured import measured_target
 from opcheck.knowledge.resolver import Resolver
 from opcheck.knowledge.routes import Step
 from opcheck.knowledge.rules import composites, gradients, outside_aten
-from opcheck.knowledge.rulings import NO_EVIDENCE, Question, Ruling, gravity, worst
+from opcheck.knowledge.rulings import NO_EVIDENCE, Question, Ruling, severity_of, worst
 
 
 class CallAnswer(NamedTuple):
@@ -43,27 +43,38 @@ def as_run_on(resolver: Resolver, calls: Iterable[Call]) -> list[Call]:
 
 def answers_for(resolver: Resolver, call: Call) -> list[CallAnswer]:
     """Return the gravest answer. Where that is an unknown, a warning that also holds follows it."""
-    own = question_for(resolver, call)
-    row = own.op
-    if special := outside_aten.ruling_on(resolver, call, own):
-        return [CallAnswer(special, own, of_dtype=False)]
+    question = question_for(resolver, call)
+    row = question.op
+    if special := outside_aten.ruling_on(resolver, call, question):
+        return [CallAnswer(special, question, of_dtype=False)]
     steps = [Step(unobserved(name), dtype) for name, dtype in call.kernels if not STORAGE_KERNEL.fullmatch(name)]
-    # A fused operator's list of dtypes is for its first input. Its limits speak for the others.
-    computed, only_held = ((), (*call.also, *call.holds)) if row.startswith("npu::") else (call.also, call.holds)
-    answers = [_in_dtype(resolver, call, own._replace(dtype=dtype), steps) for dtype in (call.dtype, *computed)]
+    answers = _answers_by_dtype(resolver, call, question, steps)
+    if row not in resolver.routes.overridden and resolver.evidence(answers[0].ruling) != "measured":
+        fallbacks = (composites.on_the_host(resolver, *step[:2]) for step in steps)
+        answers += [CallAnswer(fallback, question, of_dtype=False) for fallback in fallbacks if fallback]
+    gravest = max(answers, key=lambda answer: severity_of(answer.ruling))
+    warnings = [answer for answer in answers if answer.ruling.status in RAN - {Status.SUPPORTED}]
+    if gravest.ruling.status is Status.UNKNOWN:
+        return [gravest, *warnings[:1]]
+    return [gravest]
+
+
+def _answers_by_dtype(resolver: Resolver, call: Call, question: Question, steps: list[Step]) -> list[CallAnswer]:
+    """Return an answer for each dtype that a call computes in, and for each that it holds and the target lacks."""
+    computed = call.also
+    only_held = call.holds
+    if question.op.startswith("npu::"):  # its list of dtypes is for its first input, and its limits for the others
+        computed = ()
+        only_held = (*call.also, *call.holds)
+    answers = [_in_dtype(resolver, call, question._replace(dtype=dtype), steps) for dtype in (call.dtype, *computed)]
     if computed and any(answer.ruling.status in BLOCKING for answer in answers):
-        ignored = _not_computed_in(row, call.dtype, computed)
+        ignored = _not_computed_in(question.op, call.dtype, computed)
         answers = [answer for answer in answers if answer.question.dtype not in ignored]
     for dtype in only_held:
         held = _holds(resolver, dtype)
         if held.status in BLOCKING or held.status is Status.DOWNCAST:
-            answers.append(CallAnswer(held, own._replace(dtype=dtype)))
-    if row not in resolver.routes.overridden and resolver.evidence(answers[0].ruling) != "measured":
-        fallbacks = (composites.on_the_host(resolver, *step[:2]) for step in steps)
-        answers += [CallAnswer(fallback, own, of_dtype=False) for fallback in fallbacks if fallback]
-    gravest = max(answers, key=lambda answer: gravity(answer.ruling))
-    warnings = [answer for answer in answers if answer.ruling.status in RAN - {Status.SUPPORTED}]
-    return [gravest, *warnings[:1]] if gravest.ruling.status is Status.UNKNOWN else [gravest]
+            answers.append(CallAnswer(held, question._replace(dtype=dtype)))
+    return answers
 
 
 def _not_computed_in(row: str, main: str, others: tuple[str, ...]) -> set[str]:
@@ -96,17 +107,22 @@ def _in_dtype(resolver: Resolver, call: Call, asked: Question, steps: list[Step]
 def _by_kernels(resolver: Resolver, asked: Question, steps: list[Step], of_cell: Ruling) -> Ruling:
     """Return the ruling on the kernels that a call really ran, or the cell's own if they say no more."""
     if asked.phase == "backward":
-        forward = gradients.as_its_forward_pass(resolver, asked)
+        forward = gradients.forward_ruling(resolver, asked)
         forward = forward.otherwise or forward
         parts = composites.made_of(list(gradients.kernel_rulings(resolver, asked.op, steps).values()))
         # An operator that no source knows is judged by its kernels in both passes.
-        return parts if parts and forward == NO_EVIDENCE else worst([forward, parts or forward]) or forward
+        if parts and forward == NO_EVIDENCE:
+            return parts
+        return worst([forward, parts or forward]) or forward
     # A composite with no cases of its own is in the trace together with what it ran, which is what counts.
     inner = [step for step in steps if resolver.routes.row_of(step.kernel) != asked.op or _is_native(resolver, step)]
-    steps = inner if inner and not resolver.routes.route(*asked) else steps
+    if inner and not resolver.routes.route(*asked):
+        steps = inner
     rulings = [composites.kernel_ruling(resolver, step, asked.op) for step in steps]
     whole = composites.made_of(rulings) or of_cell
-    return of_cell if whole.status is Status.UNKNOWN and not whole.doubted else whole
+    if whole.status is Status.UNKNOWN and not whole.doubted:
+        return of_cell
+    return whole
 
 
 def _is_native(resolver: Resolver, step: Step) -> bool:

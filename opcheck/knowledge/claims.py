@@ -113,17 +113,22 @@ class CellClaim(Claim, frozen=True, tag="cell"):
     def implies(self, dtype: str) -> Status | None:
         """Return the status that this claim would give if it stood alone. Many claims give none."""
         if self.kind in _WHOLE_LISTS:
-            return Status.SUPPORTED if dtype in self.dtypes else Status.UNSUPPORTED
+            if dtype in self.dtypes:
+                return Status.SUPPORTED
+            return Status.UNSUPPORTED
         return _IMPLIED.get(self.kind) or (None if self.when else self.status)
 
     @property
     def words(self) -> str:
-        dtypes, kernels = ", ".join(self.dtypes), ", ".join(self.kernels)
+        dtypes = ", ".join(self.dtypes)
+        kernels = ", ".join(self.kernels)
         return _filled(self.says, api=self.api or self.subject, dtypes=dtypes, kernels=kernels)
 
     def words_about(self, dtype: str) -> str:
         is_lacking = self.kind in _WHOLE_LISTS and dtype not in self.dtypes
-        return f"{self.words}; {dtype} is not among them" if is_lacking else self.words
+        if is_lacking:
+            return f"{self.words}; {dtype} is not among them"
+        return self.words
 
 
 class Hop(Struct, frozen=True, array_like=True, gc=False):
@@ -133,7 +138,9 @@ class Hop(Struct, frozen=True, array_like=True, gc=False):
     dtype: str = ""  # where it is not the cell's
 
     def __str__(self) -> str:
-        return f"{self.kernel} in {self.dtype}" if self.dtype else self.kernel
+        if self.dtype:
+            return f"{self.kernel} in {self.dtype}"
+        return self.kernel
 
 
 class RouteClaim(Claim, frozen=True, tag="route"):

@@ -56,11 +56,16 @@ class Condition(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
 def are_met(conditions: Iterable[Condition], case: Case) -> bool | None:
     """Return whether the case meets every condition, or None if the case does not show."""
     results = [_is_met(condition, case) for condition in conditions]
-    return False if False in results else None if None in results else True
+    if False in results:
+        return False
+    if None in results:
+        return None
+    return True
 
 
 def _is_met(condition: Condition, case: Case) -> bool | None:
-    measure, test = _MEASURES[condition.measure], _TESTS[condition.test]
+    measure = _MEASURES[condition.measure]
+    test = _TESTS[condition.test]
     try:
         if condition.expression:
             return bool(evaluate(condition.expression, _named(condition, case)))
@@ -88,7 +93,9 @@ def _outlined(value: Any) -> Any:
             return DtypeName(dtype)
         case dict():
             return _NOT_KEPT
-    return list(map(_outlined, value)) if isinstance(value, list) else value
+    if isinstance(value, list):
+        return list(map(_outlined, value))
+    return value
 
 
 def _values(condition: Condition, case: Case) -> list[Any]:
@@ -98,7 +105,9 @@ def _values(condition: Condition, case: Case) -> list[Any]:
     if condition.position is not None and condition.position < len(case.args):
         value = case.args[condition.position]
     # A size such as `dilation` may be one number, or one for each dimension.
-    return value if isinstance(value, list) and condition.measure == "value" else [value]
+    if isinstance(value, list) and condition.measure == "value":
+        return value
+    return [value]
 
 
 def _tensors(values: list[Any]) -> Iterator[dict[str, Any]]:
@@ -134,16 +143,25 @@ def _shrinks_by(size: Any, case: Case) -> float:
 
 def _lengths(wanted: Any, case: Case) -> str:
     """Return "powers of two" if every length that an FFT transforms is one, and else "other"."""
-    name, shape = case.call.rpartition(".")[2], case.args[0]["tensor"]
+    name = case.call.rpartition(".")[2]
+    shape = case.args[0]["tensor"]
     wanted = case.kwargs.get("n", wanted)
-    wanted = [wanted] if isinstance(wanted, int) else wanted
+    if isinstance(wanted, int):
+        wanted = [wanted]
     dims = case.args[2] if len(case.args) > 2 else case.kwargs.get("dim")
-    count = len(wanted or shape) if name.endswith("n") else 2 if name.endswith("2") else 1
+    if name.endswith("n"):
+        count = len(wanted or shape)
+    elif name.endswith("2"):
+        count = 2
+    else:
+        count = 1
     lengths = [shape[dim] for dim in ([dims] if isinstance(dims, int) else dims or range(-count, 0))]
     if name.startswith(("irfft", "hfft")):  # the input holds half of the last length
         lengths[-1] = 2 * (lengths[-1] - 1)
-    lengths = [own if asked == -1 else asked for own, asked in zip(lengths, wanted or lengths, strict=True)]
-    return "powers of two" if all(length & (length - 1) == 0 for length in lengths) else "other"
+    lengths = [length if asked == -1 else asked for length, asked in zip(lengths, wanted or lengths, strict=True)]
+    if all(length & (length - 1) == 0 for length in lengths):
+        return "powers of two"
+    return "other"
 
 
 _MEASURES: dict[Measure, Callable[[Any, Case], Any]] = {

@@ -15,7 +15,7 @@ from opcheck.knowledge.claims import Kind, Phase, is_of_kind
 from opcheck.knowledge.index import TABLE_KINDS
 from opcheck.knowledge.resolver import Resolver
 from opcheck.knowledge.rule_ids import RuleId
-from opcheck.knowledge.rulings import Question, Ruling, gravity
+from opcheck.knowledge.rulings import Question, Ruling, severity_of
 from opcheck.knowledge.selection import Selection, line_up
 from opcheck.knowledge.targets import resolver_for
 
@@ -52,7 +52,8 @@ class Pair(Struct, frozen=True):
     @property
     def environment(self) -> dict[str, tuple[object, object]]:
         """Return the old and the new value of each fact that changed."""
-        old, new = self.old.environment, self.new.environment
+        old = self.old.environment
+        new = self.new.environment
         return {key: (old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)}
 
     def of_kind(self, kind: ChangeKind) -> list[Change]:
@@ -131,9 +132,10 @@ def _as_traced(resolver: Resolver, trace: Trace, selection: Selection) -> dict[Q
     ops = bundled_catalogue().with_rows(resolver.rows()).select(selection.ops)
     rulings: dict[Question, Ruling] = {}
     for call in as_run_on(resolver, trace.calls):
-        cell, ruling = question_for(resolver, call), answers_for(resolver, call)[0].ruling
+        cell = question_for(resolver, call)
+        ruling = answers_for(resolver, call)[0].ruling
         if (not ops or cell.op in ops) and (not selection.dtypes or cell.dtype in selection.dtypes):
-            rulings[cell] = max(ruling, rulings.get(cell, ruling), key=gravity)
+            rulings[cell] = max(ruling, rulings.get(cell, ruling), key=severity_of)
     return dict(sorted(rulings.items()))
 
 
@@ -154,11 +156,18 @@ def _verdicts(old: Target, new: Target) -> Iterator[tuple[str, str, Phase, Statu
             yield op, dtype, "forward", before.status, after.status, after.detail
             # A gradient that comes or goes with its forward pass is the same change, not a second one.
             if (before.backward and after.backward) or (before.status == after.status):
-                first, second = before.backward or NOT_COVERED, after.backward or NOT_COVERED
+                first = before.backward or NOT_COVERED
+                second = after.backward or NOT_COVERED
                 yield op, dtype, "backward", first.status, second.status, second.detail
 
 
 def _kind(old: Status, new: Status) -> ChangeKind:
     if Status.UNKNOWN in (old, new):
-        return "newly covered" if old is Status.UNKNOWN else "no longer covered"
-    return "lost" if old is Status.SUPPORTED else "gained" if new is Status.SUPPORTED else "changed"
+        if old is Status.UNKNOWN:
+            return "newly covered"
+        return "no longer covered"
+    if old is Status.SUPPORTED:
+        return "lost"
+    if new is Status.SUPPORTED:
+        return "gained"
+    return "changed"

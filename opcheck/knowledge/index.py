@@ -38,7 +38,9 @@ class ClaimIndex:
     """The claims about one chip in one release. It is empty for a target that no source covers."""
 
     def __init__(self, sources: Sequence[Source] = (), chip: str = "", release: str = "") -> None:
-        self.sources, self.chip, self.release = sources, chip, release
+        self.sources = sources
+        self.chip = chip
+        self.release = release
         self._by_subject: dict[str, list[CellClaim]] = {}
         self._by_kind: dict[Kind, dict[str, list[CellClaim]]] = {kind: {} for kind in Kind}
         self._out_of_date: dict[str, list[CellClaim]] = {}
@@ -48,13 +50,13 @@ class ClaimIndex:
         self.uses: dict[UseKind, dict[str, list[UseClaim]]] = {kind: {} for kind in get_args(UseKind)}
         twin = CHIPS[chip].shares_kernels_with if chip else ""
         for source in sources:
-            own = source.release_for(release)
+            source_release = source.release_for(release)
             is_later = version_key(release) < version_key(source.header.since)
             for claim in source.whole_claims((chip, twin)):
                 # Only a run on hardware carries over to a chip that shares the kernels.
                 if claim.chips and chip not in claim.chips and not source.header.since:
                     continue
-                holds = not claim.releases or own in claim.releases
+                holds = not claim.releases or source_release in claim.releases
                 if isinstance(claim, CellClaim):
                     self._add(claim, claim.kind not in RUN_KINDS if is_later else holds)
                 elif isinstance(claim, RouteClaim):
@@ -74,7 +76,9 @@ class ClaimIndex:
     def find(self, kind: Kind, op: str, dtype: str, phase: Phase = "forward") -> list[CellClaim]:
         """Return the claims of one kind about exactly this row."""
         claims = self._by_kind[kind].get(op)
-        return [claim for claim in claims if claim.phase == phase and claim.speaks_of(dtype)] if claims else []
+        if not claims:
+            return []
+        return [claim for claim in claims if claim.phase == phase and claim.speaks_of(dtype)]
 
     def of_kernel(self, kind: Kind, kernel: str, dtype: str) -> list[CellClaim]:
         """Return the claims of one kind about exactly this ATen overload."""
@@ -100,8 +104,8 @@ class ClaimIndex:
     def run_result(self, op: str, dtype: str, phase: Phase = "forward") -> CellClaim | None:
         """Return what hardware did with a cell. A module's test speaks only for a row that has no test of its own."""
         claims = [claim for claim in self.about(op) if claim.kind in RUN_KINDS and claim.phase == phase]
-        own = [claim for claim in claims if not claim.api] if phase == "forward" else []
-        results = [claim for claim in own or claims if dtype in claim.dtypes]
+        of_the_row = [claim for claim in claims if not claim.api] if phase == "forward" else []
+        results = [claim for claim in of_the_row or claims if dtype in claim.dtypes]
         return min(results, key=lambda claim: (bool(claim.api), claim.kind is not Kind.RAN), default=None)
 
     def in_family(self, op: str) -> list[CellClaim]:
@@ -125,4 +129,6 @@ class ClaimIndex:
         """Return the operators that a whole table of this target has."""
         catalogue = bundled_catalogue()
         named = {subject for kind in _ROW_KINDS for subject in self._by_kind[kind]} - {EVERY_OPERATOR}
-        return sorted({*catalogue.base, *(named - catalogue.variants.keys())}) if self.sources else []
+        if not self.sources:
+            return []
+        return sorted({*catalogue.base, *(named - catalogue.variants.keys())})

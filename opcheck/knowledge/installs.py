@@ -48,7 +48,7 @@ class InstallPlan(Struct, frozen=True, kw_only=True):
     source: str
 
 
-class Wishes(Struct, frozen=True, kw_only=True):
+class Requirements(Struct, frozen=True, kw_only=True):
     """What a plan keeps to, as far as the versions allow."""
 
     chip: str
@@ -60,31 +60,29 @@ class Wishes(Struct, frozen=True, kw_only=True):
     frameworks: Mapping[str, Framework] = {}  # by the names under which they are imported
 
 
-def plan_for(wishes: Wishes) -> InstallPlan:
+def plan_for(needs: Requirements) -> InstallPlan:
     """Return versions that go together. A named release comes first, then the pins, and then the adaptors."""
-    stacks, conflicts = pins.fit(wishes.pins, wishes.chip)
-    if wishes.is_release_named:
-        named = [stack for stack in pins.fit((), wishes.chip).stacks if stack.build.torch_npu == wishes.release]
-        stacks = [stack for stack in named if stack in stacks] or named or stacks
-    seen = _adaptors_for(wishes)
-    deciding = [one for one, framework in seen.items() if one.decides_torch and not framework.is_optional]
+    stacks, conflicts = pins.fit(needs.pins, needs.chip)
+    if needs.is_release_named:
+        stacks = _with_the_named_release(stacks, needs)
+    seen = _adaptors_for(needs)
+    deciding = [adaptor for adaptor, framework in seen.items() if adaptor.decides_torch and not framework.is_optional]
     for adaptor in deciding:
-        with_any = [stack for stack in stacks if _releases(adaptor, stack, wishes)]
-        version = seen[adaptor].version
-        same = [stack for stack in with_any if any(one.made_for == version for one in releases_on(adaptor, stack))]
-        stacks = same or with_any or stacks
-    given_up = next((one.pin.versions for one in conflicts if one.pin.name == pins.TORCH), "")
-    stack = max(stacks, key=lambda one: _merits(one, wishes, deciding, given_up))
+        stacks = _best_for_adaptor(stacks, adaptor, seen[adaptor].version, needs)
+    given_up = next((conflict.pin.versions for conflict in conflicts if conflict.pin.name == pins.TORCH), "")
+    stack = max(stacks, key=lambda candidate: _preference(candidate, needs, deciding, given_up))
     build = stack.build
-    for release in _pinning_exactly(stack, wishes, deciding)[:1]:
-        build = replace(build, cann=release.cann or build.cann, inferred="" if release.cann else build.inferred)
-    notes = [f"this breaks the pin {pin} at {pin.user}" for pin in wishes.pins if not pins.allows(pin, stack)]
+    exact_releases = _pinning_exactly(stack, needs, deciding)
+    if exact_releases and exact_releases[0].cann:
+        build = replace(build, cann=exact_releases[0].cann, inferred="")
+    packages = [_package(adaptor, used, Stack(build, stack.python), needs) for adaptor, used in seen.items()]
+    notes = [f"this breaks the pin {pin} at {pin.user}" for pin in needs.pins if not pins.allows(pin, stack)]
     return InstallPlan(
         torch=build.torch,
         torch_npu=build.torch_npu,
         cann=build.cann,
         python=stack.python,
-        packages=tuple(_package(one, used, Stack(build, stack.python), wishes) for one, used in seen.items()),
+        packages=tuple(packages),
         commands=commands_for(build),
         notes=tuple(notes),
         inferred=build.inferred,
@@ -92,55 +90,73 @@ def plan_for(wishes: Wishes) -> InstallPlan:
     )
 
 
-def _adaptors_for(wishes: Wishes) -> dict[Adaptor, Framework]:
+def _with_the_named_release(stacks: list[Stack], needs: Requirements) -> list[Stack]:
+    """Return the stacks of the release that the user has named, even if they break a pin."""
+    named = [stack for stack in pins.fit((), needs.chip).stacks if stack.build.torch_npu == needs.release]
+    within_pins = [stack for stack in named if stack in stacks]
+    return within_pins or named or stacks
+
+
+def _best_for_adaptor(stacks: list[Stack], adaptor: Adaptor, version: str, needs: Requirements) -> list[Stack]:
+    """Return the stacks on which the adaptor runs, and if possible those for this version of its framework."""
+    with_any_release = [stack for stack in stacks if _releases(adaptor, stack, needs)]
+    with_that_version = []
+    for stack in with_any_release:
+        if any(release.made_for == version for release in releases_on(adaptor, stack)):
+            with_that_version.append(stack)
+    return with_that_version or with_any_release or stacks
+
+
+def _adaptors_for(needs: Requirements) -> dict[Adaptor, Framework]:
     seen = {}
-    for adaptor in (one for one in all_adaptors() if wishes.chip in one.chips):
-        used = [wishes.frameworks[name] for name in adaptor.imports if name in wishes.frameworks]
-        used += [Framework() for pin in wishes.pins if pin.name in adaptor.requirements]
+    for adaptor in (adaptor for adaptor in all_adaptors() if needs.chip in adaptor.chips):
+        used = [needs.frameworks[name] for name in adaptor.imports if name in needs.frameworks]
+        used += [Framework() for pin in needs.pins if pin.name in adaptor.requirements]
         if used:
-            version = next((one.version for one in used if one.version), "").partition("+")[0]
-            seen[adaptor] = Framework(version, all(one.is_optional for one in used))
+            version = next((framework.version for framework in used if framework.version), "").partition("+")[0]
+            seen[adaptor] = Framework(version, all(framework.is_optional for framework in used))
     return seen
 
 
-def _releases(adaptor: Adaptor, stack: Stack, wishes: Wishes) -> list[AdaptorRelease]:
+def _releases(adaptor: Adaptor, stack: Stack, needs: Requirements) -> list[AdaptorRelease]:
     """Return the adaptor's releases for a stack, leaving out those that the pins forbid if any other is left."""
 
     def is_allowed(release: AdaptorRelease) -> bool:
         versions = {**dict.fromkeys(adaptor.requirements, release.made_for), adaptor.name.lower(): release.version}
-        return all(admits(pin.versions, versions[pin.name]) for pin in wishes.pins if pin.name in versions)
+        return all(admits(pin.versions, versions[pin.name]) for pin in needs.pins if pin.name in versions)
 
     releases = releases_on(adaptor, stack)
     return list(filter(is_allowed, releases)) or releases
 
 
-def _pinning_exactly(stack: Stack, wishes: Wishes, deciding: list[Adaptor]) -> list[AdaptorRelease]:
-    firsts = (release for adaptor in deciding for release in _releases(adaptor, stack, wishes)[:1])
+def _pinning_exactly(stack: Stack, needs: Requirements, deciding: list[Adaptor]) -> list[AdaptorRelease]:
+    firsts = (release for adaptor in deciding for release in _releases(adaptor, stack, needs)[:1])
     return [release for release in firsts if release.torch_npu == stack.build.torch_npu]
 
 
-def _merits(stack: Stack, wishes: Wishes, deciding: list[Adaptor], given_up: str) -> tuple[object, ...]:
+def _preference(stack: Stack, needs: Requirements, deciding: list[Adaptor], given_up: str) -> tuple[object, ...]:
     """Return a key that is highest for the stack that changes least, and then for the newest listed one."""
-    build, python = stack.build, wishes.python or platform.python_version()
-    wanted = series_of(wishes.release or given_up)
+    build = stack.build
+    python = needs.python or platform.python_version()
+    wanted = series_of(needs.release or given_up)
     is_later = bool(wanted) and series_of(build.torch) > wanted
     return (
-        len(_pinning_exactly(stack, wishes, deciding)),
-        build.torch_npu == wishes.release,
+        len(_pinning_exactly(stack, needs, deciding)),
+        build.torch_npu == needs.release,
         series_of(build.torch) == wanted,
         [-number for number in version_key(build.torch)] if is_later else [-math.inf],
         not build.inferred,
         version_key(build.torch_npu),
-        build.torch == wishes.torch,
+        build.torch == needs.torch,
         build.torch == torch_of(build.torch_npu),
         -abs(series_of(stack.python)[-1] - series_of(python)[-1]),
     )
 
 
-def _package(adaptor: Adaptor, framework: Framework, stack: Stack, wishes: Wishes) -> Package:
-    fitting = _releases(adaptor, stack, wishes)
-    own = [release for release in fitting if release.made_for == framework.version]
-    release = next(iter(own or fitting or adaptor.releases), AdaptorRelease())
+def _package(adaptor: Adaptor, framework: Framework, stack: Stack, needs: Requirements) -> Package:
+    fitting = _releases(adaptor, stack, needs)
+    exact_releases = [release for release in fitting if release.made_for == framework.version]
+    release = next(iter(exact_releases or fitting or adaptor.releases), AdaptorRelease())
     name = (*adaptor.requirements, *adaptor.imports)[0]
     pinned = {
         name: release.made_for,
@@ -151,7 +167,8 @@ def _package(adaptor: Adaptor, framework: Framework, stack: Stack, wishes: Wishe
     }
     versions = ", ".join(f"{part} {version}" for part, version in pinned.items() if version)
     says = " ".join(filter(None, (adaptor.name, release.version))) + f" takes {name} to Ascend"
-    says += f", and pins {versions}" if versions else ""
+    if versions:
+        says += f", and pins {versions}"
     if release.made_for and framework.version not in ("", release.made_for):
         says += f"; the program ran with {name} {framework.version}"
     if adaptor.releases and not fitting:

@@ -31,7 +31,8 @@ def default_leftovers(device_type: str) -> dict[str, UseClaim]:
 
 
 def _leftovers_of_cuda(device: Device) -> list[UseClaim]:
-    name, module = device.type, f"torch.{device.type}"
+    name = device.type
+    module = f"torch.{device.type}"
     no_cuda = f"a build of torch for {device.title} has no CUDA"
     same_name = f"Call the function of the same name in `{module}` or `torch.accelerator`."
     backend_fix = f'Use the backend "{device.backend or "gloo"}".'

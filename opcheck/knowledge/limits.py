@@ -42,11 +42,13 @@ def telling_forms(call: Call, plenty: int) -> tuple[Case, ...]:
     if len(call.forms) <= plenty:
         return call.forms
     resolvers = (resolver_for(target) for name in CHIPS if (target := find_bundled(name)))
-    limits = {limit.when for one in resolvers for limit in one.limits(question_for(one, call)) if limit.when}
+    limits = {
+        limit.when for resolver in resolvers for limit in resolver.limits(question_for(resolver, call)) if limit.when
+    }
     firsts: dict[tuple[bool | None, ...], int] = {}
     for position, form in enumerate(call.forms):
         firsts.setdefault(tuple(are_met(conditions, form) for conditions in limits), position)
-    return (*call.forms[:plenty], *(call.forms[position] for position in firsts.values() if position >= plenty))
+    return *call.forms[:plenty], *(call.forms[position] for position in firsts.values() if position >= plenty)
 
 
 def _cases_of(call: Call, with_results: bool) -> list[Case]:

@@ -26,7 +26,7 @@ def measured_files(name: str = "*") -> dict[tuple[str, str], Path]:
 
 def measured_target(name: str, release: str = "") -> Target | None:
     """Return one release's measured target, or without a release the newest."""
-    paths = [path for (_, own), path in measured_files(name).items() if release in ("", own)]
+    paths = [path for (_, measured_release), path in measured_files(name).items() if release in ("", measured_release)]
     return _read(paths[0]) if paths else None
 
 

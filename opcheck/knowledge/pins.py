@@ -15,7 +15,9 @@ from opcheck.core.trace import Pin
 from opcheck.knowledge.adaptors import Adaptor, AdaptorRelease, all_adaptors
 from opcheck.knowledge.versions import Combination, all_combinations, is_built_for, pythons_for, torch_of
 
-PYTHON, TORCH, TORCH_NPU = "python", "torch", "torch-npu"
+PYTHON = "python"
+TORCH = "torch"
+TORCH_NPU = "torch-npu"
 _OLDEST_CANN = {"ascend-950": "9.1.0"}  # the vendor's notes for its release 26.1.0 add that chip
 _LINUX = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
 _LAST_TORCHAUDIO = ("2.11.0", "2.11.1")  # it has no later release, so a later torch is taken to go with these
@@ -42,17 +44,24 @@ class Fit(NamedTuple):
 
 def pinned_names() -> frozenset[str]:
     """Return the requirements whose versions matter, as pip's normal form spells them."""
-    adapted = (name for one in all_adaptors() if one.requirements for name in (*one.requirements, one.name.lower()))
+    adapted = (
+        name
+        for adaptor in all_adaptors()
+        if adaptor.requirements
+        for name in (*adaptor.requirements, adaptor.name.lower())
+    )
     return frozenset({PYTHON, TORCH, TORCH_NPU, "torchvision", "torchaudio", *adapted})
 
 
 def fit(pins: Sequence[Pin], chip: str) -> Fit:
     """Return what fits a project's pins on a chip. Of pins that conflict, the one that matters less is given up."""
     everything = stacks = _stacks_for(chip)
-    kept, conflicts = list[Pin](), []
-    for pin in sorted(pins, key=lambda one: (one.name == PYTHON, one.name != TORCH, one.name != TORCH_NPU)):
+    kept = list[Pin]()
+    conflicts = []
+    for pin in sorted(pins, key=lambda pin: (pin.name == PYTHON, pin.name != TORCH, pin.name != TORCH_NPU)):
         if left := [stack for stack in stacks if allows(pin, stack)]:
-            stacks, kept = left, [*kept, pin]
+            stacks = left
+            kept = [*kept, pin]
             continue
         alone = [stack for stack in everything if allows(pin, stack)]
         rivals = [other for other in kept if not any(allows(other, stack) for stack in alone)]
@@ -81,12 +90,12 @@ def releases_on(adaptor: Adaptor, stack: Stack) -> list[AdaptorRelease]:
     """Return the releases of an adaptor that go with a stack, those that pin exactly its versions first."""
     build = stack.build
     fitting = (
-        one
-        for one in adaptor.releases
-        if (torch_of(one.torch_npu) == build.torch if one.torch_npu else one.cann == build.cann)
-        and admits(one.python, f"{stack.python}.0")
+        release
+        for release in adaptor.releases
+        if (torch_of(release.torch_npu) == build.torch if release.torch_npu else release.cann == build.cann)
+        and admits(release.python, f"{stack.python}.0")
     )
-    return sorted(fitting, key=lambda one: one.torch_npu != build.torch_npu)
+    return sorted(fitting, key=lambda combination: combination.torch_npu != build.torch_npu)
 
 
 def _versions_in(stack: Stack, name: str) -> Iterator[str]:
@@ -114,14 +123,16 @@ def _versions_in(stack: Stack, name: str) -> Iterator[str]:
 def _stacks_for(chip: str) -> list[Stack]:
     oldest = version_key(_OLDEST_CANN.get(chip, ""))
     builds = (build for build in all_combinations() if version_key(build.cann) >= oldest)
-    patched = (replace(one, torch=f"{one.torch.rpartition('.')[0]}.{patch}") for one in builds for patch in _PATCHES)
+    patched = (
+        replace(build, torch=f"{build.torch.rpartition('.')[0]}.{patch}") for build in builds for patch in _PATCHES
+    )
     fitting = (build for build in patched if is_built_for(build.torch_npu, build.torch))
     return [Stack(build, python) for build in fitting for python in pythons_for(build.torch)]
 
 
 def _may_be_newer(pin: Pin, stacks: list[Stack]) -> bool:
     """An adaptor's releases are bundled only in part, so no version of its framework is surely without one."""
-    if any(pin.name in (*one.requirements, one.name.lower()) for one in all_adaptors()):
+    if any(pin.name in (*adaptor.requirements, adaptor.name.lower()) for adaptor in all_adaptors()):
         return True
     newest = max(
         (version_key(version)[:3] for stack in stacks for version in _versions_in(stack, pin.name)), default=[]

@@ -29,11 +29,17 @@ class Resolver:
 
     def __init__(self, target: Target, index: ClaimIndex | None = None, behind: Sequence[Target] = ()) -> None:
         """`behind` are bundled measurements that the target was cut from."""
-        self.target, self.index = target, index or ClaimIndex()
+        self.target = target
+        self.index = index or ClaimIndex()
         self.routes = routes_of(index) if index else Routes(self.index, target.kernels)
         self._reports = (target, *behind)
         is_documented = target.evidence == "documented"
-        self._rules = rules_for(self.index) if self.index.sources else WITHOUT_CLAIMS if is_documented else ()
+        if self.index.sources:
+            self._rules = rules_for(self.index)
+        elif is_documented:
+            self._rules = WITHOUT_CLAIMS
+        else:
+            self._rules = ()
         self._rulings: dict[Question, Ruling] = {}
         self._open: set[Question] = set()
         self._circles = 0
@@ -55,7 +61,9 @@ class Resolver:
         """Return the link to a documented target's own entry for an operator."""
         entries = [*self.index.of_kind(Kind.DECLARED).get(stands_in_for(op) or op, ()), *self.index.in_family(op)]
         best = max(entries, key=lambda claim: (claim.subject == op, claim.kind is Kind.LISTED), default=None)
-        return best.link(self.index.release) if best and self.target.evidence == "documented" else ""
+        if best and self.target.evidence == "documented":
+            return best.link(self.index.release)
+        return ""
 
     def rows(self) -> list[str]:
         """Return the target's own operators or, if it stores none, all that are known of it."""
@@ -97,7 +105,9 @@ class Resolver:
             return stored
         by_claims = self.by_claims(question)
         # A saved documented cell that still agrees with the claims is explained by them.
-        return stored if stored and stored.status is not by_claims.status else by_claims
+        if stored and stored.status is not by_claims.status:
+            return stored
+        return by_claims
 
     def by_claims(self, question: Question) -> Ruling:
         """Return what the rules give for a cell, leaving its own stored cell aside."""
@@ -118,7 +128,9 @@ class Resolver:
         """Return `measured` only for a cell that ran on the target. What is inferred from one is documented."""
         if ruling.stored:
             return ruling.stored.evidence or self.target.evidence
-        return self.target.evidence if ruling.rule is RuleId.NO_SOURCE else "documented"
+        if ruling.rule is RuleId.NO_SOURCE:
+            return self.target.evidence
+        return "documented"
 
     def odds(self, dtype: str, is_matrix_product: bool) -> Odds:
         """Return how many cells of this sort ran and were refused, among those that the vendor does not list."""
@@ -140,20 +152,20 @@ class Resolver:
         """Return the limits on a cell's arguments: its own, its family's, and those of the kernels that it reaches."""
         op, dtype, phase = question
         route = self.routes.route(*question)
-        claims = [c for c in self.index.in_family(op) if c.kind is Kind.LIMIT and c.phase == phase]
+        claims = [claim for claim in self.index.in_family(op) if claim.kind is Kind.LIMIT and claim.phase == phase]
         for row in dict.fromkeys((op, stands_in_for(op) or op)):
             claims += self.index.find(Kind.LIMIT, row, dtype, phase)
-        for step in route.steps if route else ():
-            claims += self.index.of_kernel(Kind.LIMIT, step.kernel, step.dtype)
-            claims += self.index.of_kernel(Kind.SLOW_KERNEL, step.kernel, step.dtype)
+        if route:
+            for step in route.steps:
+                claims += self.index.of_kernel(Kind.LIMIT, step.kernel, step.dtype)
+                claims += self.index.of_kernel(Kind.SLOW_KERNEL, step.kernel, step.dtype)
         if op.startswith("npu::"):  # an ATen kernel's checks mostly repeat torch's own, so they are not limits
             claims += [claim for claim in self.index.find(Kind.CHECK, *question) if claim.when]
-        claims += self.index.find(Kind.LIMIT, EVERY_OPERATOR, dtype, phase) if not route or route.steps else []
+        if not route or route.steps:
+            claims += self.index.find(Kind.LIMIT, EVERY_OPERATOR, dtype, phase)
         if (stored := self._stored(question)) and stored.stored and self.evidence(stored) == "measured":
             claims += measured_limits(op, stored.stored)
-        checkable = {claim.words for claim in claims if claim.when}
-        kept = (claim for claim in claims if claim.when or claim.words not in checkable)
-        return list({(claim.words, claim.when): claim for claim in kept}.values())
+        return _without_repeats(claims)
 
     def link(self, ruling: Ruling) -> str:
         """Return the link of the first claim that a ruling used."""
@@ -166,7 +178,9 @@ class Resolver:
         if backward and not cell.backward and ruling.status in RAN and self._has_gradient(op, dtype):
             gradient = Question(op, dtype, "backward")
             return replace(cell, backward=self._as_cell(gradient, self.ruling(gradient)))
-        return replace(cell, backward=None) if cell.backward and not backward else cell
+        if cell.backward and not backward:
+            return replace(cell, backward=None)
+        return cell
 
     def _has_gradient(self, op: str, dtype: str) -> bool:
         if self.evidence(self.ruling(Question(op, dtype))) == "measured":
@@ -206,3 +220,10 @@ def _ruling_from(cell: Cell, report: Target, op: str) -> Ruling:
     otherwise = _ruling_from(cell.otherwise, report, op) if cell.otherwise else None
     rule = RuleId.MEASURED if is_measured else RuleId.REPORTED
     return Ruling(cell.status, rule, cell.detail, (claim,), when=cell.when, otherwise=otherwise, stored=cell)
+
+
+def _without_repeats(limits: list[CellClaim]) -> list[CellClaim]:
+    """Return each limit once. Of two with the same words, the one that has conditions is kept."""
+    checkable = {limit.words for limit in limits if limit.when}
+    kept = (limit for limit in limits if limit.when or limit.words not in checkable)
+    return list({(limit.words, limit.when): limit for limit in kept}.values())

@@ -48,7 +48,8 @@ class Route(NamedTuple):
 class Routes:
     def __init__(self, index: ClaimIndex, stored: KernelList | None = None) -> None:
         """`stored` is a report's own summary of a kernel list, for a target that has no claims."""
-        self._index, self._stored = index, stored
+        self._index = index
+        self._stored = stored
         self.route = functools.cache(self._route)
         self._witnesses = functools.cache(self._find_witnesses)
         self._paths = functools.cache(self._cut_paths)
@@ -80,22 +81,26 @@ class Routes:
     def link(self) -> str:
         """Return the address of the kernel list."""
         listed = next(iter(self.registered.values()), None)
-        return listed.link(self._index.release) if listed else self._stored.source if self._stored else ""
+        if listed:
+            return listed.link(self._index.release)
+        if self._stored:
+            return self._stored.source
+        return ""
 
     @functools.cached_property
     def summary(self) -> KernelList | None:
         """Return what a report stores of the kernel list, or None if no list is known."""
-        return KernelList(self.link, (*sorted(self.missing),), (*sorted(self.overridden),)) if self.missing else None
+        if not self.missing:
+            return None
+        return KernelList(self.link, (*sorted(self.missing),), (*sorted(self.overridden),))
 
     def lack_of(self, kernel: str) -> tuple[Claim, ...]:
         """Return the kernel list's claim that it lacks an overload. A list says that by leaving it out."""
         source = next((claim.source for claim in self.registered.values()), "")
         says = f"the backend's list of kernels lacks aten::{kernel}"
-        return (
-            (CellClaim(without_overload(kernel), Kind.KERNEL, says=says, url=self.link, source=source),)
-            if source
-            else ()
-        )
+        if not source:
+            return ()
+        return (CellClaim(without_overload(kernel), Kind.KERNEL, says=says, url=self.link, source=source),)
 
     def _kernels_of(self, kind: Kind) -> list[str]:
         return [name for group in self._index.of_kind(kind).values() for claim in group for name in claim.kernels]
@@ -103,17 +108,18 @@ class Routes:
     def _route(self, op: str, dtype: str, phase: Phase = "forward") -> Route | None:
         """Return a cell's route. Where the CPU does not run the dtype, the route of a similar dtype stands in."""
         claims = [claim for claim in self._index.routes.get(op, ()) if claim.phase == phase]
-        for followed in _SIMILAR_DTYPES.get(dtype, ()) if claims else ():
-            if always := [claim for claim in claims if followed in claim.dtypes and claim.in_every_case]:
-                sometimes = [claim for claim in claims if followed in claim.dtypes and not claim.in_every_case]
-                steps = self._steps(always, dtype)
-                others = tuple(step for step in self._steps(sometimes, dtype) if step not in steps)
-                return Route(steps, others, (*always, *sometimes), followed == dtype)
+        if claims:
+            for followed in _SIMILAR_DTYPES.get(dtype, ()):
+                if always := [claim for claim in claims if followed in claim.dtypes and claim.in_every_case]:
+                    sometimes = [claim for claim in claims if followed in claim.dtypes and not claim.in_every_case]
+                    steps = self._steps(always, dtype)
+                    others = tuple(step for step in self._steps(sometimes, dtype) if step not in steps)
+                    return Route(steps, others, (*always, *sometimes), followed == dtype)
         return None
 
     def _steps(self, claims: list[RouteClaim], dtype: str) -> tuple[Step, ...]:
         paths = (path for claim in claims for path in self._paths(claim.paths))
-        return tuple(dict.fromkeys(Step(kernel, own or dtype, through) for kernel, own, through in paths))
+        return tuple(dict.fromkeys(Step(kernel, path or dtype, through) for kernel, path, through in paths))
 
     def _cut_paths(self, paths: tuple[tuple[Hop, ...], ...]) -> list[Step]:
         """Return the step at which each path meets a kernel of the backend, or else its last step."""
@@ -144,9 +150,10 @@ class Routes:
         for op in self._callers.get(kernel, ()):
             for ran in (claim for claim in self._index.of_kind(Kind.RAN)[op] if not claim.api):
                 for route in (self.route(op, dtype, ran.phase) for dtype in ran.dtypes):
-                    for step in route.steps if route and route.is_exact else ():
-                        if route and step.kernel == kernel:
-                            found.setdefault(step.dtype, []).append((ran, *route.claims))
+                    if route and route.is_exact:
+                        for step in route.steps:
+                            if route and step.kernel == kernel:
+                                found.setdefault(step.dtype, []).append((ran, *route.claims))
         return found
 
     @functools.cached_property

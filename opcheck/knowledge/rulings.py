@@ -83,10 +83,10 @@ Rule = Callable[[Knowledge, Question], Ruling | None]
 
 def worst(rulings: Iterable[Ruling]) -> Ruling | None:
     """Return the gravest ruling. Only one that blocks is graver than an unknown, so a fallback never hides one."""
-    return max(rulings, key=gravity, default=None)
+    return max(rulings, key=severity_of, default=None)
 
 
-def gravity(ruling: Ruling) -> tuple[bool, bool, bool, int]:
+def severity_of(ruling: Ruling) -> tuple[bool, bool, bool, int]:
     """Return a key that sorts graver rulings last."""
     status = ruling.status
     return status.severity >= Status.UNSUPPORTED.severity, status is Status.UNKNOWN, ruling.doubted, status.severity

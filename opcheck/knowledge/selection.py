@@ -1,6 +1,6 @@
 """Lines targets up on one grid, so that they can be shown or compared."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -34,43 +34,64 @@ def is_whole_bundle(target: Target) -> bool:
 
 def line_up(resolvers: Sequence[Resolver], selection: Selection) -> Report:
     """Return every target on the same cells. Bundled targets follow the user's own reports."""
-    own = [resolver.target for resolver in resolvers if not is_whole_bundle(resolver.target)]
-    grid = _grid(resolvers, own, selection)
-    gradients = selection.backward or any(target.counts(backward=True) for target in own)
+    own_targets = [resolver.target for resolver in resolvers if not is_whole_bundle(resolver.target)]
+    grid = _grid(resolvers, own_targets, selection)
+    gradients = selection.backward or any(target.counts(backward=True) for target in own_targets)
 
-    def wanted(op: str, dtype: str) -> bool:
+    def has_wanted_status(op: str, dtype: str) -> bool:
         cells = [resolver.cell(op, dtype, gradients) for resolver in resolvers]
-        return any(part.status in selection.statuses for whole in cells for part in (whole, whole.backward) if part)
+        cells += [cell.backward for cell in cells if cell.backward]
+        return any(cell.status in selection.statuses for cell in cells)
 
-    if selection.statuses:
-        grid = {op: kept for op, dtypes in grid.items() if (kept := {d for d in dtypes if wanted(op, d)})}
-    rows = {op: [dtype for dtype in DTYPES if dtype in grid[op]] for op in sorted(grid)}
+    rows = {}
+    for op in sorted(grid):
+        dtypes = [dtype for dtype in DTYPES if dtype in grid[op]]
+        if selection.statuses:
+            dtypes = [dtype for dtype in dtypes if has_wanted_status(op, dtype)]
+        if dtypes or not selection.statuses:
+            rows[op] = dtypes
 
     def on_grid(resolver: Resolver) -> Target:
-        return resolver.holding({op: {d: resolver.cell(op, d, gradients) for d in rows[op]} for op in rows})
+        cells = {op: {dtype: resolver.cell(op, dtype, gradients) for dtype in rows[op]} for op in rows}
+        return resolver.holding(cells)
 
     return Report(targets=tuple(map(on_grid, resolvers)))
 
 
-def _grid(resolvers: Sequence[Resolver], own: Sequence[Target], selection: Selection) -> Grid:
-    held: Grid = {} if own else {op: set(DTYPES) for resolver in resolvers for op in resolver.rows()}
-    # That one vendor's own operators are absent from another's device says nothing, so they must be asked for.
-    has_several_devices = len({resolver.target.device for resolver in resolvers}) > 1
-    unasked = set(fused_operators()) if has_several_devices and not selection.is_searched else set()
-    held = {op: dtypes for op, dtypes in held.items() if op not in unasked}
-    for target in own:
-        for op, row in target.ops.items():
-            held.setdefault(op, set()).update(row)
-    every_dtype = {dtype for dtypes in held.values() for dtype in dtypes}
-    ops: Iterable[str] = held
+def _grid(resolvers: Sequence[Resolver], own_targets: Sequence[Target], selection: Selection) -> Grid:
+    """Return the dtypes to show for each operator."""
+    stored_rows = [op for resolver in resolvers for op in resolver.rows()]
+    hidden = _shown_only_if_named(resolvers, selection)
+    if own_targets:
+        held = _grid_of(own_targets)
+    else:
+        held = {op: set(DTYPES) for op in stored_rows if op not in hidden}
+    every_dtype = set[str]().union(*held.values())
+    ops = list(held)
     if selection.ops:
-        stored = (op for resolver in resolvers for op in resolver.rows())
-        catalogue = bundled_catalogue().with_rows([*selection.declared, *stored])
+        catalogue = bundled_catalogue().with_rows([*selection.declared, *stored_rows])
         catalogue.select(selection.ops)  # one error names every unknown operator
         ops = []
         for rows in map(catalogue.rows, selection.ops):
-            ops += [op for op in rows if op in held or not (own or op in unasked)] or rows
+            shown = [op for op in rows if op in held or not (own_targets or op in hidden)]
+            ops += shown or rows
     return {op: set(selection.dtypes) or held.get(op, every_dtype) for op in ops}
+
+
+def _grid_of(targets: Sequence[Target]) -> Grid:
+    grid: Grid = {}
+    for target in targets:
+        for op, row in target.ops.items():
+            grid.setdefault(op, set()).update(row)
+    return grid
+
+
+def _shown_only_if_named(resolvers: Sequence[Resolver], selection: Selection) -> set[str]:
+    """Return a vendor's own operators if there are other devices too. That those lack them says nothing."""
+    devices = {resolver.target.device for resolver in resolvers}
+    if len(devices) > 1 and not selection.is_searched:
+        return set(fused_operators())
+    return set()
 
 
 def only_target(report: Report, name: str | None, source: str | Path) -> Report:

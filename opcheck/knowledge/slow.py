@@ -25,10 +25,11 @@ def _may_fuse(resolver: Resolver, case: Case) -> bool:
     if not isinstance(first := next(iter(case.kwargs.values()), None), dict):
         return False
     question = Question(case.call, str(first.get("dtype")))
-    ruling, index = resolver.ruling(question), resolver.index
+    ruling = resolver.ruling(question)
+    index = resolver.index
     if ruling.status is Status.UNKNOWN:
         is_there = index.chip in _TRAINING_CHIPS and not ruling.doubted and bool(index.find(Kind.SCHEMA, *question))
     else:
         is_there = ruling.status not in BLOCKING
     limits = resolver.limits(question) if len(case.kwargs) > 1 else []  # one argument alone only tells the dtype
-    return is_there and not any(one.status and one.when and are_met(one.when, case) for one in limits)
+    return is_there and not any(limit.status and limit.when and are_met(limit.when, case) for limit in limits)

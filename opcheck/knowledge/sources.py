@@ -1,7 +1,7 @@
 """Sources and their files. A file is JSON Lines: a header, and then one claim a line."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,8 @@ class Source(Struct, frozen=True):
 
     def whole_claims(self, chips: Iterable[str]) -> list[AnyClaim]:
         """Return the claims about any of these chips, with what the header says for all of them filled in."""
-        header, wanted = self.header, set(chips)
+        header = self.header
+        wanted = set(chips)
         return [
             replace(
                 claim,
@@ -61,13 +62,15 @@ class Source(Struct, frozen=True):
 
     def release_for(self, release: str) -> str:
         """Return its own release that speaks for this one. The vendor has tables for only some of them."""
-        return nearest_release(release, self.header.releases) if self.header.releases else release
+        if self.header.releases:
+            return nearest_release(release, self.header.releases)
+        return release
 
     def as_release(self, release: str) -> "Source":
         """Return a source of one release under another name for it, such as 2.7.1.post4 for 2.7.1."""
-        (own,) = self.header.releases
-        url = self.header.url.replace("{folder}", (own or release).replace(".", "-"))
-        cann = {release: self.header.cann[own]} if own in self.header.cann else {}
+        (only_release,) = self.header.releases
+        url = self.header.url.replace("{folder}", (only_release or release).replace(".", "-"))
+        cann = {release: self.header.cann[only_release]} if only_release in self.header.cann else {}
         return Source(replace(self.header, releases=(release,), url=url, cann=cann), self.claims)
 
     def to_lines(self) -> str:
@@ -123,25 +126,27 @@ class _WrittenEntry(Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     fix: str = ""
 
     def claims(self) -> list[AnyClaim]:
+        shared = {name: getattr(self, name) for name in ("releases", "status", "says", "fix", "url")}
+        shared["chips"] = self.chips or tuple(chip for chip in CHIPS if chip not in self.except_chips)
+        return [*self._cell_claims(shared), *self._use_claims(shared)]
+
+    def _cell_claims(self, shared: dict[str, Any]) -> Iterator[CellClaim]:
         excepted = parse_dtypes(self.except_dtypes)
         dtypes = tuple(dtype for dtype in parse_dtypes(self.dtypes) if dtype not in excepted)
         kind = Kind.CORRECTION if self.status and not self.when else Kind.LIMIT
-        shared = {name: getattr(self, name) for name in ("releases", "status", "says", "fix", "url")}
-        shared["chips"] = self.chips or tuple(chip for chip in CHIPS if chip not in self.except_chips)
-        of_uses = {name: getattr(self, name) for name in _FIELDS_OF_USES}
         catalogue = bundled_catalogue()
         # An operator's own name is taken as it is, so `to` is not all the casts.
         exact = [op for op in self.ops if op == EVERY_OPERATOR or op in catalogue.base or "::" in op]
-        rows = [*exact, *catalogue.select(op for op in self.ops if op not in exact)]
+        for row in (*exact, *catalogue.select(op for op in self.ops if op not in exact)):
+            for phase in self.phases:
+                yield CellClaim(row, kind, dtypes=dtypes, phase=phase, when=self.when, **shared)
+
+    def _use_claims(self, shared: dict[str, Any]) -> Iterator[UseClaim]:
+        fields = {name: getattr(self, name) for name in _FIELDS_OF_USES}
         uses: dict[UseKind, list[str]] = {"api": self.apis, "leftover": self.leftovers, "package": self.packages}
-        return [
-            *(
-                CellClaim(row, kind, dtypes=dtypes, phase=phase, when=self.when, **shared)
-                for row in rows
-                for phase in self.phases
-            ),
-            *(UseClaim(name, of, **of_uses, **shared) for of, names in uses.items() for name in names),
-        ]
+        for kind, names in uses.items():
+            for name in names:
+                yield UseClaim(name, kind, **fields, **shared)
 
 
 def read_yaml(path: Path) -> Any:

@@ -29,5 +29,10 @@ def switch_for(device: str, file: str, op: str) -> Switch | None:
         return any(fnmatch.fnmatchcase(name, glob) for glob in globs)
 
     return next(
-        (one for one in _switches() if one.device == device and fits(file, one.files) and fits(op, one.ops)), None
+        (
+            switch
+            for switch in _switches()
+            if switch.device == device and fits(file, switch.files) and fits(op, switch.ops)
+        ),
+        None,
     )

@@ -123,7 +123,8 @@ def _credits(chip: str, release: str, headers: Sequence[Header]) -> tuple[str, .
             nearest = nearest_release(release, header.releases)
             credits.append(f"The tables of {nearest} stand in, since {release} has none of its own.")
     if twin := CHIPS[chip].shares_kernels_with:
-        tested, product = CHIPS[twin].product, CHIPS[chip].product
+        tested = CHIPS[twin].product
+        product = CHIPS[chip].product
         credits.append(f"Tests on the {tested} are inferred to hold for the {product}, which shares its kernels.")
     return tuple(dict.fromkeys(credits))
 
@@ -223,7 +224,9 @@ def _measured_chip(target: Target) -> str:
         return ""
     if target.device == "cuda":
         is_recent = family.startswith("sm_") and version_key(family) >= [_OLDEST_DOCUMENTED_CUDA]
-        return "cuda" if is_recent and "rocm" not in target.environment else ""
+        if is_recent and "rocm" not in target.environment:
+            return "cuda"
+        return ""
     return family or describe(target.device).reported_chip(str(target.environment.get("chip", ""))) or ""
 
 

@@ -36,7 +36,9 @@ def at_top_level(name: str) -> str:
 
 def _spelled(name: str, kind: UseKind) -> str:
     """Return a name as claims spell it. A package may be typed as pip names it, such as `Flash-Attn`."""
-    return re.sub(r"[-.]", "_", name.lower()) if kind == "package" else name
+    if kind == "package":
+        return re.sub(r"[-.]", "_", name.lower())
+    return name
 
 
 def claims_about(known: Knowledge, kind: UseKind, name: str) -> list[UseClaim]:
@@ -71,8 +73,8 @@ def ruling_on(
 def ruling_on_package(known: Knowledge, name: str, builds: Collection[str]) -> Ruling | None:
     """Return the ruling on a package, for a user who has these builds. A build that they have needs no fix."""
     claims = claims_about(known, "package", name)
-    claim = next((one for one in claims if one.with_build in builds), None)
-    if not claim and not (claim := next((one for one in claims if not one.with_build), None)):
+    claim = next((candidate for candidate in claims if candidate.with_build in builds), None)
+    if not claim and not (claim := next((candidate for candidate in claims if not candidate.with_build), None)):
         return None
     if claim.status is not Status.SUPPORTED and not claim.with_build and _spelled(name, "package") in builds:
         claim = replace(claim, status=Status.SUPPORTED, says="you have a build for the target", fix="")
@@ -120,7 +122,9 @@ def is_known(name: str) -> bool:
 def cuda_package(name: str) -> str | None:
     """Return the name of a package that needs CUDA, as claims spell it, or None for any other package."""
     name = _spelled(name, "package")
-    return name if ("package", name) in _subjects() or _globs_for(name, "package") else None
+    if ("package", name) in _subjects() or _globs_for(name, "package"):
+        return name
+    return None
 
 
 def cuda_packages() -> tuple[str, ...]:
@@ -135,7 +139,9 @@ def _builds() -> frozenset[str]:
 
 def build_named(name: str) -> str | None:
     """Return the name of a build for another device, such as triton-ascend, as claims spell it."""
-    return spelled if (spelled := _spelled(name, "package")) in _builds() else None
+    if (spelled := _spelled(name, "package")) in _builds():
+        return spelled
+    return None
 
 
 def parse_builds(names: Iterable[str]) -> tuple[str, ...]:
@@ -146,7 +152,7 @@ def parse_builds(names: Iterable[str]) -> tuple[str, ...]:
         if found := build_named(bare) or cuda_package(bare):
             return found
         raise unknown_name(
-            "package for --have", name, [one.replace("_", "-") for one in (*_builds(), *cuda_packages())]
+            "package for --have", name, [package.replace("_", "-") for package in (*_builds(), *cuda_packages())]
         )
 
     return tuple(sorted(set(parse_each(parse, names))))

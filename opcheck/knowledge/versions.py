@@ -109,13 +109,16 @@ def commands_for(row: Combination) -> tuple[str, str]:
 def diagnose(install: Install) -> Diagnosis:
     """Return what keeps this install from using an Ascend NPU, with what to install."""
     problems = (*_package_problems(install), *_cann_problems(install), *_python_problems(install))
-    is_broken, row = any(problem.is_certain for problem in problems), _row_of(install)
+    is_broken = any(problem.is_certain for problem in problems)
+    row = _row_of(install)
     fits: Literal["yes", "no", "unknown"] = "no" if is_broken else "unknown" if problems else "yes"
     return Diagnosis(install, fits, problems, "documented", row.url if row else bundled_table().url)
 
 
 def _package_problems(install: Install) -> Iterator[Problem]:
-    torch, torch_npu, fix = _public(install.torch), _public(install.torch_npu), _what_to_install(install)
+    torch = _public(install.torch)
+    torch_npu = _public(install.torch_npu)
+    fix = _what_to_install(install)
     if not torch or not torch_npu:
         yield Problem(f"{'torch_npu' if torch else 'torch'} is not installed.", fix)
     elif not is_built_for(torch_npu, torch):
@@ -141,8 +144,8 @@ def _cann_problems(install: Install) -> Iterator[Problem]:
     elif not install.cann:
         yield Problem("The version of CANN could not be read from ASCEND_HOME_PATH.", "", False)
     elif row and not _is_same_cann(row.cann, install.cann):
-        same_torch = (one for one in all_combinations() if one.torch == row.torch)
-        other = next((one for one in same_torch if _is_same_cann(one.cann, install.cann)), None)
+        same_torch = (combination for combination in all_combinations() if combination.torch == row.torch)
+        other = next((combination for combination in same_torch if _is_same_cann(combination.cann, install.cann)), None)
         pairing = "is inferred to go" if row.inferred else "is listed"
         yield Problem(
             f"torch_npu {row.torch_npu} {pairing} with CANN {row.cann}, and this is CANN {install.cann}.",
@@ -152,7 +155,8 @@ def _cann_problems(install: Install) -> Iterator[Problem]:
 
 
 def _python_problems(install: Install) -> Iterator[Problem]:
-    torch, python = _public(install.torch), ".".join(install.python.split(".")[:2])
+    torch = _public(install.torch)
+    python = ".".join(install.python.split(".")[:2])
     if (listed := bundled_table().pythons.get(torch)) and python not in listed:
         yield Problem(
             f"torch_npu for torch {torch} is not offered for Python {python}.", f"Use Python {' or '.join(listed)}."

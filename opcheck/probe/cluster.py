@@ -70,8 +70,13 @@ class _DeviceSweep:
     def __init__(self, matrix: Matrix, options: Options, trace: Trace | None, tasks: list[Task], observer: Observer):
         import ray
 
-        self._matrix, self._options, self._trace, self._tasks, self._observer = matrix, options, trace, tasks, observer
-        self._device, held = matrix.devices[0], ray.cluster_resources()
+        self._matrix = matrix
+        self._options = options
+        self._trace = trace
+        self._tasks = tasks
+        self._observer = observer
+        self._device = matrix.devices[0]
+        held = ray.cluster_resources()
         self._resource = max(resources_for(self._device), key=lambda name: held.get(name, 0))
         self._count = min(int(held.get(self._resource, 0)), 2 + len(tasks) // OPS_A_WORKER)
         self._started = [self._start(index) for index in range(1, self._count + 1)]
@@ -83,8 +88,12 @@ class _DeviceSweep:
         kinds = _by_environment(parts)
         if len(kinds) > 1:
             self._observer.note(f"the nodes have {self._device} in {len(kinds)} environments, so each is a target")
-        lacking = [(own, index) for own in kinds for index in _joined(own).missing_shards]
-        parts += self._finish([self._start(index, own[index % len(own)].node) for own, index in lacking])
+        lacking = [
+            (kind_of_device, index) for kind_of_device in kinds for index in _joined(kind_of_device).missing_shards
+        ]
+        parts += self._finish(
+            [self._start(index, absent_device[index % len(absent_device)].node) for absent_device, index in lacking]
+        )
         reasons = [part.target.absent for part in parts if part.target.absent]
         if not kinds:
             reason = next(iter(reasons), self._failure or f"no node of the cluster holds the resource {self._resource}")
@@ -92,7 +101,7 @@ class _DeviceSweep:
             return [absent_target(site, self._tasks, not self._options.measured_only, self._observer)]
         for reason in dict.fromkeys(reasons):
             self._observer.note(f"{self._device} was not measured on one of the nodes: {reason}")
-        return [_joined(own) for own in _by_environment(parts)]
+        return [_joined(same_environment) for same_environment in _by_environment(parts)]
 
     def _start(self, index: int, node: str = "") -> Any:
         import ray
@@ -127,9 +136,10 @@ class _DeviceSweep:
 def _by_environment(parts: Iterable[_Part]) -> list[list[_Part]]:
     """Return the parts that were measured, in one list for each environment."""
     kinds: dict[bytes, list[_Part]] = {}
-    for part in (part for part in parts if not part.target.absent):
-        grid = part.target.shard and part.target.shard.grid
-        kinds.setdefault(msgspec.json.encode((part.target.environment, grid), order="sorted"), []).append(part)
+    for part in parts:
+        if not part.target.absent:
+            grid = part.target.shard and part.target.shard.grid
+            kinds.setdefault(msgspec.json.encode((part.target.environment, grid), order="sorted"), []).append(part)
     return [kinds[key] for key in sorted(kinds)]
 
 

@@ -29,7 +29,8 @@ class Journal:
     """The finished cells of a run. The file is beside the output, or else in the user's cache."""
 
     def __init__(self, output: Path | None, shard: Shard | None, resume: bool) -> None:
-        self._output, self._resume = output, resume
+        self._output = output
+        self._resume = resume
         self._prefix = _digest((os.getcwd(), shard and (shard.index, shard.count)))
         self._file: BinaryIO | None = None
         self.path: Path | None = None
@@ -48,7 +49,8 @@ class Journal:
             earlier = self.path if self.path.exists() else next(cache.glob(f"{self._prefix}-*.resume"), self.path)
         done, stamps = _read(earlier, header) if self._resume and earlier.exists() else ({}, {})
         self.edited = next((file for file, stamp in stamps.items() if stamp_of(file) != stamp), "")
-        stamps = {} if self.edited else stamps
+        if self.edited:
+            stamps = {}
         # An unknown cell may come from a module that could not be imported, and so left no stamp.
         done = {
             key: cell

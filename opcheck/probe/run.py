@@ -3,7 +3,7 @@
 import functools
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -18,7 +18,7 @@ from opcheck.core.text import plural
 from opcheck.core.trace import Trace
 from opcheck.devices import NPU
 from opcheck.probe.catalogue import live_catalogue
-from opcheck.probe.journal import Journal, JournalHeader
+from opcheck.probe.journal import CellAddress, Journal, JournalHeader
 from opcheck.probe.plan import Options, Task, grid_digest, matrix_tasks, needs_live_catalogue, replay_tasks
 from opcheck.probe.sites import Site, find_python, find_sites
 from opcheck.probe.sweep import sweep, worker_count
@@ -53,68 +53,98 @@ def probe(
 ) -> ProbeOutcome:
     """Return the report on the matrix's grid. With a trace, the program's own calls are probed instead."""
     observer = observer or Observer()
-    devices = matrix.devices or DEFAULT_DEVICES
-    pythons = list(dict.fromkeys(map(find_python, options.pythons))) or [sys.executable]
-    live = trace is None and needs_live_catalogue(matrix)
     with Workers() as workers:
-        first = workers.start(pythons[0], devices[0])
-        spares = _head_start(workers, first, matrix, devices, options) if live else []
-        tasks = (
-            replay_tasks(trace, options)
-            if trace
-            else []
-            if live
-            else matrix_tasks(matrix, bundled_catalogue(), options)
-        )
-        _resolve_while_it_starts(devices, tasks[:1])
-        sites = [
-            site
-            for python in pythons
-            for site in find_sites(workers, python, devices, first if python == pythons[0] else None)
-        ]
-        if live:
-            one_each = {site.python: site.ready[0] for site in reversed(sites) if site.ready}
-            tasks = matrix_tasks(matrix, live_catalogue(one_each.values()), options)
-        sites[0].ready += spares
+        sites, tasks = _sites_and_tasks(workers, matrix, options, trace)
         grid = grid_digest(tasks, options)
         shard = options.shard and replace(options.shard, grid=grid)
-        tasks = [task for task in tasks if not shard or in_shard(task.op, shard)]
-        header = JournalHeader(f"{grid} {options.shard}", [(site.name, site.environment) for site in sites])
-        done = journal.open(header, {task.op for task in tasks if task.runs_outside_code}) if journal else {}
-        if journal and journal.edited:
-            observer.note(f"{journal.edited} has been edited, so the declared operators are probed again")
-        if done:
-            observer.note(f"resuming, with {plural(len(done), 'cell')} done already")
-
-        total = sum(len(task.dtypes) for task in tasks)
-        targets, unprobed = [], []
+        if shard:
+            tasks = [task for task in tasks if in_shard(task.op, shard)]
+        run = _Run(workers, tasks, options, journal, observer)
+        run.resume(f"{grid} {options.shard}", sites)
+        targets = []
+        unprobed = []
         for position, site in enumerate(sites):
-            if site.absent:
-                target = _for_absent(site, sites, tasks, options, observer)
-                if target:
-                    targets.append(target)
-                    unprobed.append(site.cards[0])
-                continue
-            cells: Cells = {}
-            left = [
-                replace(task, dtypes=tuple(d for d in task.dtypes if (position, task.op, d) not in done))
-                for task in tasks
-            ]
-            for (at, op, dtype), cell in done.items():
-                if at == position:
-                    cells.setdefault(op, {})[dtype] = cell
-            count = sum(map(len, cells.values()))
-            for op, dtype, cell in sweep(workers, site, [task for task in left if task.dtypes], options):
-                cells.setdefault(op, {})[dtype] = cell
-                if journal:
-                    while site.stamps:
-                        journal.add_stamps(site.stamps.popleft())
-                    journal.add((position, op, dtype), cell)
-                count += 1
-                observer.advance(site.name, count, total)
-            targets.append(_probed(site, cells))
+            if not site.absent:
+                targets.append(run.measure(site, position))
+            elif target := _for_absent(site, sites, tasks, options, observer):
+                targets.append(target)
+                unprobed.append(site.cards[0])
     targets = [replace(target, shard=shard) for target in with_distinct_names(targets)]
     return ProbeOutcome(Report(targets=tuple(targets)), tuple(dict.fromkeys(unprobed)))
+
+
+def _sites_and_tasks(
+    workers: Workers, matrix: Matrix, options: Options, trace: Trace | None
+) -> tuple[list[Site], list[Task]]:
+    """Return where to probe, and what. Other work is done while the first worker imports torch."""
+    devices = matrix.devices or DEFAULT_DEVICES
+    pythons = list(dict.fromkeys(map(find_python, options.pythons))) or [sys.executable]
+    first = workers.start(pythons[0], devices[0])
+
+    def find_all_sites() -> list[Site]:
+        sites = find_sites(workers, pythons[0], devices, first)
+        for python in pythons[1:]:
+            sites += find_sites(workers, python, devices, None)
+        return sites
+
+    if trace is None and needs_live_catalogue(matrix):
+        spares = _head_start(workers, first, matrix, devices, options)
+        _resolve_during_start(devices, [])
+        sites = find_all_sites()
+        worker_of_python = {site.python: site.ready[0] for site in reversed(sites) if site.ready}
+        tasks = matrix_tasks(matrix, live_catalogue(worker_of_python.values()), options)
+        sites[0].ready += spares
+        return sites, tasks
+    tasks = replay_tasks(trace, options) if trace else matrix_tasks(matrix, bundled_catalogue(), options)
+    _resolve_during_start(devices, tasks[:1])
+    return find_all_sites(), tasks
+
+
+@dataclass
+class _Run:
+    """Measures the cells that an earlier run has not done, and writes each to the journal."""
+
+    workers: Workers
+    tasks: list[Task]
+    options: Options
+    journal: Journal | None
+    observer: Observer
+    done: dict[CellAddress, Cell] = field(default_factory=dict)
+
+    def resume(self, grid: str, sites: list[Site]) -> None:
+        if not self.journal:
+            return
+        header = JournalHeader(grid, [(site.name, site.environment) for site in sites])
+        self.done = self.journal.open(header, {task.op for task in self.tasks if task.runs_outside_code})
+        if self.journal.edited:
+            self.observer.note(f"{self.journal.edited} has been edited, so the declared operators are probed again")
+        if self.done:
+            self.observer.note(f"resuming, with {plural(len(self.done), 'cell')} done already")
+
+    def measure(self, site: Site, position: int) -> Target:
+        cells: Cells = {}
+        for (done_position, op, dtype), cell in self.done.items():
+            if done_position == position:
+                cells.setdefault(op, {})[dtype] = cell
+        count = sum(map(len, cells.values()))
+        total = sum(len(task.dtypes) for task in self.tasks)
+        for op, dtype, cell in sweep(self.workers, site, self._tasks_left(cells), self.options):
+            cells.setdefault(op, {})[dtype] = cell
+            if self.journal:
+                while site.stamps:
+                    self.journal.add_stamps(site.stamps.popleft())
+                self.journal.add((position, op, dtype), cell)
+            count += 1
+            self.observer.advance(site.name, count, total)
+        return _probed(site, cells)
+
+    def _tasks_left(self, done: Cells) -> list[Task]:
+        left = []
+        for task in self.tasks:
+            dtypes = tuple(dtype for dtype in task.dtypes if dtype not in done.get(task.op, ()))
+            if dtypes:
+                left.append(replace(task, dtypes=dtypes))
+        return left
 
 
 def _head_start(
@@ -129,12 +159,18 @@ def _head_start(
     return [workers.start(first.python, first.device, preload=True) for _ in range(count - 1)]
 
 
-def _resolve_while_it_starts(devices: Sequence[str], tasks: list[Task]) -> None:
+def _resolve_during_start(devices: Sequence[str], tasks: list[Task]) -> None:
     """Read the claims for devices that may turn out to be absent, while the first worker imports torch."""
     for resolver in filter(None, map(_bundled_resolver, devices)):
-        resolver.holding(
-            {task.op: {d: resolver.cell(task.op, d, task.backward) for d in task.dtypes} for task in tasks}
-        )
+        resolver.holding(_bundled_cells(resolver, tasks))
+
+
+def _bundled_cells(resolver: "Resolver", tasks: list[Task]) -> Cells:
+    cells: Cells = {}
+    for task in tasks:
+        for dtype in task.dtypes:
+            cells.setdefault(task.op, {})[dtype] = resolver.cell(task.op, dtype, task.backward)
+    return cells
 
 
 @functools.cache
@@ -178,14 +214,13 @@ def _for_absent(
 def absent_target(site: Site, tasks: list[Task], fill: bool, observer: Observer, where: str = "") -> Target:
     """Return an absent device's bundled target on this grid, or `unknown` cells with the reason."""
     resolver = _bundled_resolver(site.cards[0]) if fill else None
-    bundled = resolver.target if resolver else None
-    instead = f"; showing the {bundled.evidence} target {bundled.name}" if bundled else ""
-    observer.note(f"{site.name} was not measured{where}: {site.absent}{instead}")
+    note = f"{site.name} was not measured{where}: {site.absent}"
+    if resolver:
+        observer.note(f"{note}; showing the {resolver.target.evidence} target {resolver.target.name}")
+        return replace(resolver.holding(_bundled_cells(resolver, tasks)), name=site.name, absent=site.absent)
+    observer.note(note)
     unknown = Cell(Status.UNKNOWN, f"not probed: {site.absent}")
     cells: Cells = {}
     for task in tasks:
-        for dtype in task.dtypes:
-            cells.setdefault(task.op, {})[dtype] = resolver.cell(task.op, dtype, task.backward) if resolver else unknown
-    if not resolver:
-        return _probed(site, cells)
-    return replace(resolver.holding(cells), name=site.name, absent=site.absent)
+        cells.setdefault(task.op, {}).update(dict.fromkeys(task.dtypes, unknown))
+    return _probed(site, cells)

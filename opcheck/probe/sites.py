@@ -66,7 +66,8 @@ def find_sites(workers: Workers, python: str, devices: Sequence[str], first: Wor
         card = torch_device(device)
         alike = [site for site in sites if (site.device, site.environment) == (device_type(device), environment)]
         if alike:
-            alike[0].cards += [card] if card not in alike[0].cards else []
+            if card not in alike[0].cards:
+                alike[0].cards.append(card)
             alike[0].ready.append(worker)
         else:
             sites.append(Site(python, [card], environment, ready=[worker]))

@@ -48,7 +48,8 @@ def sweep(workers: Workers, site: Site, tasks: Sequence[Task], options: Options)
         finally:
             seat.dismiss()
 
-    ready, site.ready = site.ready, []
+    ready = site.ready
+    site.ready = []
     for index in range(count):
         worker = ready.pop(0) if ready else None
         card = worker.device if worker else site.cards[index % len(site.cards)]
@@ -70,8 +71,10 @@ class _Seat:
 
     def __init__(self, workers: Workers, site: Site, card: str, options: Options, worker: Worker | None) -> None:
         self._start = functools.partial(workers.start, site.python, card)
-        self._options, self._timeout = options, options.timeout_on(site.device)
-        self._worker, self._stamps = worker, site.stamps
+        self._options = options
+        self._timeout = options.timeout_on(site.device)
+        self._worker = worker
+        self._stamps = site.stamps
         self._loaded: Task | None = None
         self._spent = False
         self._has_probed = False
@@ -104,7 +107,9 @@ class _Seat:
             if lost.case is None and not lost.timed_out:
                 return Cell(Status.UNKNOWN, f"while the CPU built or checked its cases, {lost}")
             cell = Cell(Status.TIMEOUT if lost.timed_out else Status.CRASH, str(lost))
-            return cell if lost.case is None else self._with_call(cell, task, dtype, backward, lost.case)
+            if lost.case is None:
+                return cell
+            return self._with_call(cell, task, dtype, backward, lost.case)
         if "unknown" in reply:
             return Cell(Status.UNKNOWN, reply["unknown"])
         found: Cell | None = msgspec.convert(reply["cell"], Cell | None)
@@ -170,4 +175,7 @@ class _Seat:
     def dismiss(self) -> None:
         if self._worker:
             self._worker.stop()
-        self._worker, self._loaded, self._spent, self._has_probed = None, None, False, False
+        self._worker = None
+        self._loaded = None
+        self._spent = False
+        self._has_probed = False

@@ -25,14 +25,16 @@ class WorkerLost(Exception):
 
     def __init__(self, message: str, timed_out: bool, case: int | None) -> None:
         super().__init__(message)
-        self.timed_out, self.case = timed_out, case
+        self.timed_out = timed_out
+        self.case = case
 
 
 class Worker:
     """One worker process. Starting it does not wait, so that several can import torch at the same time."""
 
     def __init__(self, python: str, device: str, preload: bool) -> None:
-        self.python, self.device = python, device
+        self.python = python
+        self.device = device
         self._folder = Path(tempfile.mkdtemp(prefix="opcheck-"))
         (self._folder / "case").write_bytes(b" " * 8)
         self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -104,7 +106,8 @@ class Worker:
         return reply
 
     def _lost(self, what: str, timed_out: bool) -> WorkerLost:
-        case, last_words = b"", ""
+        case = b""
+        last_words = ""
         with contextlib.suppress(OSError), (self._folder / "log").open("rb") as log:
             case = (self._folder / "case").read_bytes().strip()
             log.seek(max(self._log_start, log.seek(0, os.SEEK_END) - 2000))

@@ -61,7 +61,8 @@ def _compare(way: "Way", path: str, is_deep: bool, may_be_rehearsed: bool = True
         return
     # Beneath a link that the job replaced with a folder, the link's target is not what the job changed.
     is_reachable = os.path.realpath(parent := os.path.dirname(path)) == parent
-    real, rehearsed = _facts_of(path) if is_reachable else None, _facts_of(source)
+    real = _facts_of(path) if is_reachable else None
+    rehearsed = _facts_of(source)
     if not _is_same(path, real, source, rehearsed):
         yield PathChange(path, source, real, rehearsed)
     if is_deep or is_folder(real) != is_folder(rehearsed):
@@ -77,7 +78,9 @@ def _facts_of(path: str) -> os.stat_result | None:
 
 
 def _names_in(path: str, facts: os.stat_result | None) -> list[str]:
-    return os.listdir(path) if is_folder(facts) and os.access(path, os.R_OK) else []
+    if is_folder(facts) and os.access(path, os.R_OK):
+        return os.listdir(path)
+    return []
 
 
 def _is_same(path: str, real: os.stat_result | None, source: str, rehearsed: os.stat_result | None) -> bool:

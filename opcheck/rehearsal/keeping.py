@@ -17,7 +17,9 @@ def keep(changes: Sequence[PathChange]) -> None:
     files = [change for change in changes if can_be_copied(change)]
     # A file that became a folder, or the reverse, must go before its successor can come.
     swapped = {
-        one.path for one in changes if one.real and one.rehearsed and is_folder(one.real) != is_folder(one.rehearsed)
+        change.path
+        for change in changes
+        if change.real and change.rehearsed and is_folder(change.real) != is_folder(change.rehearsed)
     }
     drafts: dict[str, str] = {}
     path = ""

@@ -13,14 +13,17 @@ from opcheck.rehearsal.store import Stores, give_rights_of
 from opcheck.rehearsal.syscalls.stop import Stop
 from opcheck.rehearsal.system import CannotContain
 
-_NEW_MOUNTS, _NEW_USER = 0x20000, 0x10000000
+_NEW_MOUNTS = 0x20000
+_NEW_USER = 0x10000000
 _READ_ONLY, _REMOUNT, _BIND, _MOVE, _RECURSIVE, _UNBINDABLE, _PRIVATE = 1, 32, 2**12, 2**13, 2**14, 2**17, 2**18
 _LOCKED_FLAGS = 0xE  # nosuid, nodev and noexec, which a remount must repeat
 _OCTAL_ESCAPE = re.compile(rb"\\([0-7]{3})")
 # With these, root renames a folder, or a large file, without copying it. An ordinary user may not have them.
-_OPTIONS_FOR_ROOT, _OPTIONS_FOR_A_USER = "redirect_dir=on,metacopy=on", "userxattr"
+_OPTIONS_FOR_ROOT = "redirect_dir=on,metacopy=on"
+_OPTIONS_FOR_A_USER = "userxattr"
 _MARKS_OF_A_REPLACED_FOLDER = (".overlay.opaque", ".overlay.redirect")
-_DEVICES, _RUNTIME = "/dev", "/run"
+_DEVICES = "/dev"
+_RUNTIME = "/run"
 # What shows that the machine has Ascend's driver or its toolkit.
 _ASCEND_PATHS = ("/dev/davinci_manager", "/usr/local/Ascend")
 _ASCEND_VARIABLES = ("ASCEND_HOME_PATH", "ASCEND_OPP_PATH", "ASCEND_CUSTOM_OPP_PATH")
@@ -39,7 +42,9 @@ class Mounts:
         self._held: list[int] = []  # the job's root and its namespace, so that its files can be read after it ends
 
     def enter(self) -> None:
-        here, user, group = os.getcwd(), os.geteuid(), os.getegid()
+        here = os.getcwd()
+        user = os.geteuid()
+        group = os.getegid()
         if user and (os.stat(here).st_uid, os.stat(here).st_gid) != (user, group):
             raise CannotContain("an ordinary user's overlay cannot change the files of another owner or group")
         if user and _has_ascend_software():
@@ -104,7 +109,8 @@ def _touched_in(upper: str, folder: str) -> Iterator[tuple[str, bool]]:
         os.chmod(upper, os.stat(upper).st_mode | stat.S_IRUSR | stat.S_IXUSR)
     with os.scandir(upper) as entries:
         for entry in entries:
-            path, is_folder = os.path.join(folder, entry.name), entry.is_dir(follow_symlinks=False)
+            path = os.path.join(folder, entry.name)
+            is_folder = entry.is_dir(follow_symlinks=False)
             is_replaced = is_folder and any(name.endswith(_MARKS_OF_A_REPLACED_FOLDER) for name in os.listxattr(entry))
             yield path, is_replaced
             if is_folder and not is_replaced:

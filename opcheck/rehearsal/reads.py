@@ -7,7 +7,8 @@ from collections.abc import Mapping
 
 from opcheck.rehearsal import system
 
-_CLOSED_AFTER_READING, _ONCE = 0x10, 0x80000000
+_CLOSED_AFTER_READING = 0x10
+_ONCE = 0x80000000
 _EVENT = struct.Struct("iIII")  # the watch, what happened, and two fields that a watch on a file leaves at zero
 
 

@@ -16,7 +16,9 @@ from opcheck.rehearsal.syscalls.seccomp import install_filter
 from opcheck.rehearsal.syscalls.stop import Stop
 from opcheck.rehearsal.system import CannotContain
 
-_READY, _CANNOT_CONTAIN, _CANNOT_RUN = b"R", b"C", b"X"
+_READY = b"R"
+_CANNOT_CONTAIN = b"C"
+_CANNOT_RUN = b"X"
 _SET_PARENT_DEATH_SIGNAL = 1
 _MAX_MESSAGE = 4096
 

@@ -33,9 +33,9 @@ def shared(findings: Iterable[Finding]) -> list[SharedFinding]:
 
 def where(cause: Cause, limit: int = MAX_PLACES) -> str:
     """Return the lines to change, and the library's lines that those lead to."""
-    own = (finding.library for finding in cause.findings if finding.library and not lies_elsewhere(cause))
-    own = (line for line in own if not line.file.startswith("torch/"))  # nobody changes those
-    inner = [*filter(None, (line.through for line in cause.places)), *map(str, own)]
+    libraries = (finding.library for finding in cause.findings if finding.library and not lies_elsewhere(cause))
+    libraries = (line for line in libraries if not line.file.startswith("torch/"))  # nobody changes those
+    inner = [*filter(None, (line.through for line in cause.places)), *map(str, libraries)]
     through = f", through {some_of(dict.fromkeys(inner), max(limit - 2, 1))}" if inner else ""
     return f"at {some_of(dict.fromkeys(map(str, cause.places)), limit)}{through}"
 
@@ -49,7 +49,9 @@ def lies_elsewhere(cause: Cause) -> bool:
 def why(cause: Cause) -> str:
     """Return the reason that a cause's findings share, unless its title has it."""
     details = {finding.detail for finding in cause.findings if finding.target == cause.findings[0].target}
-    return "" if len(details) > 1 or (detail := details.pop()) in cause.says else detail
+    if len(details) > 1 or (detail := details.pop()) in cause.says:
+        return ""
+    return detail
 
 
 def counted(cause: Cause, with_areas: bool = True) -> str:
@@ -63,7 +65,8 @@ def counted(cause: Cause, with_areas: bool = True) -> str:
         parts = (f"{count:,} in {_AREAS.get(area, area)}" for area, count in areas.items())
         counts += f" ({', '.join(parts)})" if len(areas) > 1 else f" in {_AREAS.get(area := next(iter(areas)), area)}"
     if costs := [f.cost for f in cause.findings if f.cost and f.target == cause.findings[0].target]:
-        calls, size = sum(cost.calls for cost in costs), sum(cost.bytes for cost in costs)
+        calls = sum(cost.calls for cost in costs)
+        size = sum(cost.bytes for cost in costs)
         counts += f", with {plural(calls, 'call')} and {size_in_words(size)} in a step,"
     known: dict[str, dict[str, None]] = {}
     for finding in cause.findings:
@@ -84,7 +87,9 @@ def cause_sentence(cause: Cause) -> str:
 
 def lead_of(cause: Cause | None) -> str:
     """Return the words that go before a finding's own, where those do not tell its cause."""
-    return f"cause: {cause_sentence(cause)}. " if cause and lies_elsewhere(cause) else ""
+    if cause and lies_elsewhere(cause):
+        return f"cause: {cause_sentence(cause)}. "
+    return ""
 
 
 def in_order_of_causes(causes: Sequence[Cause], findings: Iterable[Finding]) -> list[tuple[Finding, Cause | None]]:
@@ -111,7 +116,7 @@ def advice(finding: Finding) -> list[str]:
     return list(filter(None, (finding.detail, works, finding.fix and f"fix: {finding.fix}", finding.gain)))
 
 
-def where_it_comes_from(finding: Finding) -> str:
+def origin_in_words(finding: Finding) -> str:
     """Return the words that name the line where the dtype at fault comes from, if that is known."""
     if not finding.arose:
         return ""
@@ -126,7 +131,7 @@ def sentence(finding: Finding) -> str:
         ", ".join(filter(None, (title, how_often(finding)))),
         f"in cell {finding.cell}, line {finding.line}" if finding.cell else "",
         *advice(finding),
-        where_it_comes_from(finding),
+        origin_in_words(finding),
         f"called through {finding.library}" if finding.library else "",
         f"waived: {finding.waived}" if finding.waived is not None else "",
         f"source: {finding.source}" if finding.source else "",

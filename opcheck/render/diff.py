@@ -30,7 +30,8 @@ def terminal(diff: Diff, width: int, verbose: bool = False) -> Group:
                 shown = rows if verbose or kind == "lost" else rows[:MAX_ROWS]
                 for op, dtypes, change, detail in shown:
                     parts.append(paragraph(f"{op} {dtypes}: {change}", width, indent=2))
-                    parts += [paragraph(detail, width, 6, 0, "dim")] if detail and kind == "lost" else []
+                    if detail and kind == "lost":
+                        parts.append(paragraph(detail, width, 6, 0, "dim"))
                 if len(shown) < len(rows):
                     parts.append(Text(f"  ... and {len(rows) - len(shown):,} more lines; --verbose shows them all."))
         parts.append(BLANK)

@@ -55,7 +55,8 @@ def terminal(answers: Sequence[Answer], targets: Sequence[Target], width: int) -
             for (text, source, url), next_url in zip(items, [*(item.url for item in items[1:]), ""], strict=True):
                 parts.append(paragraph(f"- {text} [{source}]" if source else f"- {text}", width, indent=2))
                 # Items in a row that share a link show it once, after the last of them.
-                parts += [paragraph(url, width, indent=4, style="dim")] if url not in ("", next_url) else []
+                if url not in ("", next_url):
+                    parts.append(paragraph(url, width, indent=4, style="dim"))
         parts.append(BLANK)
     return Group(*parts, *(paragraph(line, width, style="dim") for line in _closing(targets)))
 

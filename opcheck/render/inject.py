@@ -32,17 +32,22 @@ def injected(path: Path, markdown: str, section: str = "") -> tuple[str, str]:
     pair = markers[starts[0] : starts[0] + 2]
     if len(pair) < 2 or pair[1][1] != "end":
         raise OpcheckError(f"{path}: line {pair[0][0] + 1}: <!-- {label} --> has no <!-- opcheck:end --> after it")
-    first, last = pair[0][0], pair[1][0]
+    first = pair[0][0]
+    last = pair[1][0]
     body = f"\n{markdown}\n".replace("\n", "\r\n" if lines[first].endswith("\r\n") else "\n")
     return old, "".join([*lines[: first + 1], body, *lines[last:]])
 
 
 def _markers(lines: list[str]) -> list[tuple[int, str, str]]:
     """Return the line, kind and name of each marker. Those in code blocks are only examples, and are left out."""
-    found, fence = [], ""
+    found = []
+    fence = ""
     for index, line in enumerate(lines):
         if edge := _FENCE.fullmatch(line.rstrip()):
-            fence = edge[1] if not fence else "" if edge[1].startswith(fence) and not edge[2] else fence
+            if not fence:
+                fence = edge[1]
+            elif edge[1].startswith(fence) and not edge[2]:
+                fence = ""
         elif not fence and (marker := _MARKER.fullmatch(line)):
             found.append((index, marker[1].lower(), (marker[2] or "").lower()))
     return found

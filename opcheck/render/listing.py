@@ -31,4 +31,8 @@ def _text(value: object) -> str:
         return ", ".join(f"{key} {_text(item)}" for key, item in value.items())
     if isinstance(value, list):
         return " ".join(map(_text, value))
-    return "unknown" if value is None else ("no", "yes")[value] if isinstance(value, bool) else str(value)
+    if value is None:
+        return "unknown"
+    if isinstance(value, bool):
+        return ("no", "yes")[value]
+    return str(value)

@@ -21,7 +21,9 @@ def escape(text: object) -> str:
 def code(text: object) -> str:
     """Return the text as inline code, or escaped if code could not hold it safely."""
     line = printable(text)
-    return f"`{line}`" if re.fullmatch(r"[^`|<>&\\\[\]]+", line) else escape(line)
+    if re.fullmatch(r"[^`|<>&\\\[\]]+", line):
+        return f"`{line}`"
+    return escape(line)
 
 
 def link(label: str, address: str) -> str:

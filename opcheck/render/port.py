@@ -61,7 +61,9 @@ def summary(port: Port, was_written: bool) -> Iterator[str]:
             kind, reason = ("safe", "") if rewrite.safety is Safety.SAFE else ("unsafe", f"; {rewrite.reason}")
             yield f"{kind}: {rewrite.says} ({plural(count, 'place')}){reason}"
     for fault in dict.fromkeys(fault for _, fault in port.dropped):
-        places = dict.fromkeys(f"{change.file}:{change.line}" for change, own in port.dropped if own == fault)
+        places = dict.fromkeys(
+            f"{change.file}:{change.line}" for change, dropped_for in port.dropped if dropped_for == fault
+        )
         yield f"dropped: the change at {some_of(places, 3)}, since {fault}"
     yield from _proof(port)
     left = list(_left(port))
@@ -83,7 +85,11 @@ def _doubt(port: Port) -> str:
     """Return why a patch is not proved, or nothing if it is."""
     if not port.verdict:
         return _NOT_PROVED
-    reasons = (one.reason for one in port.verdict.comparisons.values() if one.reason and port.patch.changed)
+    reasons = (
+        comparison.reason
+        for comparison in port.verdict.comparisons.values()
+        if comparison.reason and port.patch.changed
+    )
     return next((f"not proved: the numbers were not compared, since {reason}" for reason in reasons), "")
 
 
@@ -114,7 +120,9 @@ def _left(port: Port) -> Iterator[str]:
 
 def _left_in(verdict: Verdict) -> Iterator[str]:
     yield from verdict.errors
-    for cause in (cause for cause in verdict.causes if cause.level in ("error", "warning")):
-        yield " ".join(filter(None, (f"{cause.level}: {cause.says}, {cause_words.where(cause)}.", cause.fix)))
-    for step in (step for step in verdict.checklist if step.places):
-        yield f"on {step.target}, at {some_of(map(str, step.places), 3)}: {step.says}"
+    for cause in verdict.causes:
+        if cause.level in ("error", "warning"):
+            yield " ".join(filter(None, (f"{cause.level}: {cause.says}, {cause_words.where(cause)}.", cause.fix)))
+    for step in verdict.checklist:
+        if step.places:
+            yield f"on {step.target}, at {some_of(map(str, step.places), 3)}: {step.says}"

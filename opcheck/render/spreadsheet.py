@@ -19,4 +19,6 @@ def _inert(value: object) -> object:
     if not isinstance(value, str):
         return value
     line = printable(value)
-    return f"'{line}" if line.lstrip().startswith(("=", "+", "-", "@")) else line
+    if line.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{line}"
+    return line

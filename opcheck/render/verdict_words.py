@@ -11,7 +11,7 @@ from opcheck.gate.values.outcome import Comparison
 from opcheck.gate.verdict import Verdict
 from opcheck.knowledge.installs import InstallPlan, Package
 from opcheck.render.cause_words import MAX_PLACES
-from opcheck.render.write_words import what_was_written
+from opcheck.render.write_words import writes_in_words
 
 TOTALS = ["target", "blocking", "warnings", "calls", "of them unknown", "estimated peak"]
 _UNSEEN = "The runs share their kernels, so a real kernel's own rounding is not seen"
@@ -31,11 +31,12 @@ def split_at_code(text: str) -> list[str]:
 def notes(verdict: Verdict, list_unknown: bool = False) -> list[str]:
     """Return what was not traced or not checked, and the waivers that are stale."""
     limits: dict[str, list[str]] = {}
-    for limit in verdict.unchecked_limits if list_unknown else ():
-        limits.setdefault(f"{limit.op}: {limit.says}", []).append(limit.target)
+    if list_unknown:
+        for limit in verdict.unchecked_limits:
+            limits.setdefault(f"{limit.op}: {limit.says}", []).append(limit.target)
     return [
         *verdict.refusals.in_words(),
-        *what_was_written(verdict.writes),
+        *writes_in_words(verdict.writes),
         *verdict.notes,
         *(f"not checked on {', '.join(targets)}: {says}" for says, targets in limits.items()),
         *(f"this waiver is stale, since it matches no finding: {waiver}" for waiver in verdict.stale),
@@ -114,7 +115,9 @@ def install_notes(plan: InstallPlan, with_reason: bool = True) -> list[str]:
 
 def package_in_words(package: Package) -> str:
     """Return what an adaptor is for."""
-    return f"optional: {package.says}" if package.is_optional else package.says
+    if package.is_optional:
+        return f"optional: {package.says}"
+    return package.says
 
 
 def checklist(verdict: Verdict) -> dict[ChecklistItem, list[str]]:
@@ -143,7 +146,7 @@ def remarks(verdict: Verdict, list_unknown: bool = False) -> list[str]:
         for plan, targets in installs(verdict).items()
         for line in (
             f"install: {versions(plan, targets, verdict)}: {' && '.join(plan.commands)}",
-            *(": ".join(filter(None, (package_in_words(one), one.command))) for one in plan.packages),
+            *(": ".join(filter(None, (package_in_words(package), package.command))) for package in plan.packages),
             *install_notes(plan),
         )
     )
@@ -168,10 +171,10 @@ def totals(verdict: Verdict) -> list[list[str]]:
     return [
         [
             target.name,
-            *(f"{count:,}" for count in (one.blocking, one.warnings, one.checked, one.unknown)),
-            peak(one.peak_bytes),
+            *(f"{count:,}" for count in (total.blocking, total.warnings, total.checked, total.unknown)),
+            peak(total.peak_bytes),
         ]
-        for target, one in zip(verdict.targets, verdict.totals, strict=False)
+        for target, total in zip(verdict.targets, verdict.totals, strict=False)
         if len(verdict.targets) > 1
     ]
 
@@ -185,7 +188,7 @@ def coverage(verdict: Verdict) -> str:
     """Return what became of the distinct calls. The three parts add up."""
     if not verdict.trace.ran:
         return "No operator was checked."
-    supported = sum(one.supported for one in verdict.totals)
+    supported = sum(total.supported for total in verdict.totals)
     others = verdict.checked - supported - verdict.unknown
     parts = f"{supported:,} supported, {others:,} not, {verdict.unknown:,} unknown"
     return f"{plural(verdict.checked, 'call')} checked: {parts}."
@@ -195,10 +198,11 @@ def outcome(verdict: Verdict) -> str:
     """Return the last line. Its findings are those that the causes count."""
     levels = [finding.level for finding in verdict.findings]
     counts = [f"{levels.count('error'):,} blocking", plural(levels.count("warning"), "warning")]
-    counts += [f"{levels.count('slow'):,} slow"] if "slow" in levels else []
+    if "slow" in levels:
+        counts.append(f"{levels.count('slow'):,} slow")
     causes = f", from {plural(len(verdict.causes), 'cause')}" if verdict.causes else ""
     waived = f"; {levels.count('waived'):,} waived" if "waived" in levels else ""
-    is_uncompared = any(one.status == "not compared" for one in verdict.comparisons.values())
+    is_uncompared = any(comparison.status == "not compared" for comparison in verdict.comparisons.values())
     passed = "Nothing known blocks" if verdict.unknown or is_uncompared else "Nothing blocks"
     result = (passed, "Failed", "Incomplete")[verdict.exit_code]
     if not verdict.exit_code:

@@ -112,7 +112,9 @@ def cell_text(cell: Cell) -> str:
         return f"partial ({cell.cases - cell.refused} of {cell.cases} ran)"
     if cell.status is Status.SUPPORTED and cell.cases:
         return f"supported ({plural(cell.cases, 'case')})"
-    return f"{cell.status} ({cell.evidence})" if cell.evidence else str(cell.status)
+    if cell.evidence:
+        return f"{cell.status} ({cell.evidence})"
+    return str(cell.status)
 
 
 def mark(cell: Cell) -> str:
@@ -139,7 +141,9 @@ def has_gradients(report: Report) -> bool:
 
 def evidence(target: Target) -> str:
     """Return "measured", "documented" or "not probed"."""
-    return "not probed" if target.how_known == "not probed" else target.evidence
+    if target.how_known == "not probed":
+        return "not probed"
+    return target.evidence
 
 
 def heading(target: Target) -> list[str]:

@@ -9,7 +9,7 @@ from opcheck.rehearsal.scope import HUB_REPOSITORY
 _MAX_PATHS = 2
 
 
-def what_was_written(writes: Writes) -> list[str]:
+def writes_in_words(writes: Writes) -> list[str]:
     """Return one line on the paths that a job changed, and on what became of them. Return none if it changed none."""
     deleted = set(writes.deleted)
     written = [path for path in writes.paths if path not in deleted]
@@ -22,11 +22,17 @@ def what_was_written(writes: Writes) -> list[str]:
 def _outcome(writes: Writes) -> str:
     held = sorted(set(writes.paths) - set(writes.kept))
     if not held:
-        return "that was kept, although the run had made-up values" if writes.are_made_up else "that was kept"
+        if writes.are_made_up:
+            return "that was kept, although the run had made-up values"
+        return "that was kept"
     if writes.held_because:
         outcome = f"{_named(held)} stayed as before, since {writes.held_because}"
-        return f"{outcome}; the rest was kept: {_named(writes.kept)}" if writes.kept else outcome
-    return f"only this was kept: {_named(writes.kept)}" if writes.kept else "nothing was kept"
+        if writes.kept:
+            return f"{outcome}; the rest was kept: {_named(writes.kept)}"
+        return outcome
+    if writes.kept:
+        return f"only this was kept: {_named(writes.kept)}"
+    return "nothing was kept"
 
 
 def _named(paths: Iterable[str]) -> str:

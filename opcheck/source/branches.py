@@ -115,7 +115,9 @@ def _reach_by_words(test: str, outcome: bool, package: str) -> Reach:
         return Reach.AFTER_A_PATCH
     if "'cpu'" not in test and _ASKS_FOR_SOMETHING_ELSE.search(test):
         return Reach.NEVER
-    return Reach.AFTER_TRANSFER if _ASKS_FOR_CUDA.search(test) else Reach.BY_CHOICE
+    if _ASKS_FOR_CUDA.search(test):
+        return Reach.AFTER_TRANSFER
+    return Reach.BY_CHOICE
 
 
 def _asks_for(package: str, test: str) -> bool:

@@ -14,28 +14,33 @@ from opcheck.core.text import path_as_text
 from opcheck.source import requirement_files
 
 _SOURCE = (".py", ".ipynb", ".cu")
-_NOT_THE_PROJECT_S = ("__pycache__", "node_modules", "site-packages")
+_GENERATED_FOLDERS = ("__pycache__", "node_modules", "site-packages")
 _Rules = list[tuple[str, GitIgnoreSpec]]  # each with the folder that its paths count from, outermost first
 
 
 def files_read_in(folder: Path, more_suffixes: Sequence[str] = ()) -> Iterator[Path]:
     """Yield a project's files, leaving out hidden folders, installed environments and what git ignores."""
-    tracked, suffixes = _tracked(folder), (*_SOURCE, *more_suffixes)
+    tracked = _tracked(folder)
+    suffixes = (*_SOURCE, *more_suffixes)
     rules = {str(folder): _rules_above(folder)}
     for parent, folders, files in os.walk(folder):
         if ("pyvenv.cfg" in files or "conda-meta" in folders) and Path(parent) != folder:
             folders.clear()
             continue
         here = os.path.abspath(parent)
-        own = [*rules[parent], *(_rules_in(here) if ".gitignore" in files else ())]
-        visible = (name for name in sorted(folders) if not name.startswith(".") and name not in _NOT_THE_PROJECT_S)
-        folders[:] = [name for name in visible if _is_kept(os.path.join(here, name, ""), own, tracked)]
+        folder_rules = [*rules[parent], *(_rules_in(here) if ".gitignore" in files else ())]
+        visible = (name for name in sorted(folders) if not name.startswith(".") and name not in _GENERATED_FOLDERS)
+        folders[:] = [name for name in visible if _is_kept(os.path.join(here, name, ""), folder_rules, tracked)]
         for name in folders:
-            is_ignored = _is_ignored(os.path.join(here, name, ""), own)  # so only its tracked files count
-            rules[os.path.join(parent, name)] = [(here, GitIgnoreSpec.from_lines(["*"]))] if is_ignored else own
+            is_ignored = _is_ignored(os.path.join(here, name, ""), folder_rules)  # so only its tracked files count
+            rules[os.path.join(parent, name)] = (
+                [(here, GitIgnoreSpec.from_lines(["*"]))] if is_ignored else folder_rules
+            )
         for name in sorted(files):
-            is_wanted = name.lower().endswith(suffixes) or requirement_files.is_one(os.path.join(here, name))
-            if is_wanted and _is_kept(os.path.join(here, name), own, tracked) and Path(parent, name).is_file():
+            is_wanted = name.lower().endswith(suffixes) or requirement_files.is_requirements_file(
+                os.path.join(here, name)
+            )
+            if is_wanted and _is_kept(os.path.join(here, name), folder_rules, tracked) and Path(parent, name).is_file():
                 yield Path(parent, name)
 
 
@@ -49,7 +54,9 @@ def is_excluded(path: Path, folder: Path, excluded: Sequence[str]) -> bool:
     if not excluded:
         return False
     spellings = (PurePosixPath(path.relative_to(folder).as_posix()), PurePosixPath(name_of(path)))
-    names = {str(one) for spelling in spellings for one in (spelling, *spelling.parents[:-1])} | set(spellings[0].parts)
+    names = {str(ancestor) for spelling in spellings for ancestor in (spelling, *spelling.parents[:-1])} | set(
+        spellings[0].parts
+    )
     patterns = (os.path.relpath(pattern.replace("\\", "/")) for pattern in excluded)
     return any(pattern in names or fnmatch.filter(names, pattern) for pattern in patterns)
 
@@ -78,9 +85,9 @@ def _is_a_pattern(line: str) -> bool:
 def _rules_above(folder: Path) -> _Rules:
     """Return the rules of the repository that holds a folder. If they ignore the folder itself, none count."""
     here = Path(os.path.abspath(folder))
-    top = next((one for one in (here, *here.parents) if (one / ".git").exists()), here)
-    above = [one for one in reversed(here.parents) if one.is_relative_to(top)]
-    rules = [rule for one in above for rule in _rules_in(str(one))]
+    top = next((ancestor for ancestor in (here, *here.parents) if (ancestor / ".git").exists()), here)
+    above = [ancestor for ancestor in reversed(here.parents) if ancestor.is_relative_to(top)]
+    rules = [rule for ancestor in above for rule in _rules_in(str(ancestor))]
     return [] if _is_ignored(os.path.join(here, ""), rules) else rules
 
 
@@ -92,6 +99,8 @@ def _tracked(folder: Path) -> frozenset[str]:
     listed = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL).stdout
     files = {os.path.join(os.path.abspath(folder), os.fsdecode(name)) for name in listed.split(b"\0") if name}
     folders = {
-        os.path.join(above, "") for one in {*map(os.path.dirname, files)} for above in (Path(one), *Path(one).parents)
+        os.path.join(above, "")
+        for parent in {*map(os.path.dirname, files)}
+        for above in (Path(parent), *Path(parent).parents)
     }
     return frozenset(files | folders)

@@ -37,7 +37,7 @@ class _Older(cst.CSTTransformer):
             case cst.BaseString() if parts := list(_parts_of(node)):
                 start = getattr(parts[0], "value", "")
                 values = "".join(
-                    f"({_code_of(one.expression.visit(self))})," for one in parts if hasattr(one, "expression")
+                    f"({_code_of(part.expression.visit(self))})," for part in parts if hasattr(part, "expression")
                 )
                 lines = "\n" * (_code_of(node).count("\n") - values.count("\n"))
                 return cst.parse_expression(f"({start!r} + str(({values})){lines})")
@@ -48,7 +48,10 @@ class _Older(cst.CSTTransformer):
                 target = cst.AssignTarget(node.name, _lines_like(node.type_parameters))
                 return cst.Assign([target], node.value, node.semicolon)
             case cst.TryStar():
-                handlers = [cst.ExceptHandler(one.body, one.type, one.name, one.leading_lines) for one in node.handlers]
+                handlers = [
+                    cst.ExceptHandler(handler.body, handler.type, handler.name, handler.leading_lines)
+                    for handler in node.handlers
+                ]
                 return self._with_brackets(
                     cst.Try(node.body, handlers, node.orelse, node.finalbody, node.leading_lines)
                 )
@@ -75,9 +78,9 @@ class _Older(cst.CSTTransformer):
         """Return a `try` in which each list of errors has its brackets."""
         brackets = {"lpar": [cst.LeftParen()], "rpar": [cst.RightParen()]}
         handlers = [
-            one.with_changes(type=one.type.with_changes(**brackets))
-            if isinstance(one.type, cst.Tuple) and not one.type.lpar
-            else one
-            for one in statement.handlers
+            handler.with_changes(type=handler.type.with_changes(**brackets))
+            if isinstance(handler.type, cst.Tuple) and not handler.type.lpar
+            else handler
+            for handler in statement.handlers
         ]
         return statement.with_changes(handlers=handlers)

@@ -24,7 +24,7 @@ _NAME_IN_ADDRESS = re.compile(r"(?:#egg=|/)([A-Za-z][\w.-]*?)(?:\.git\b|-\d[^/]*
 _OF_CONDA = re.compile(r"(?:[\w-]+::)?([\w.-]+)\s*(?:=?=\s*([0-9][\w.]*?)\.?\*?(?:=.*)?|([<>!~].*))?")
 _OF_POETRY = re.compile(r"([\^~]?)\s*([0-9][\w.*+]*)")
 _OTHER_NAMES = {"flash-attention": "flash-attn", "transformerengine": "transformer-engine", "pytorch": "torch"}
-_SETUP_S_LISTS = ("install_requires", "setup_requires", "extras_require")
+_SETUP_LISTS = ("install_requires", "setup_requires", "extras_require")
 
 
 class Required(NamedTuple):
@@ -35,7 +35,7 @@ class Required(NamedTuple):
     extra: str = ""  # the extra or the group that it is optional in
 
 
-def is_one(path: str) -> bool:
+def is_requirements_file(path: str) -> bool:
     """Return whether a file lists requirements, by its absolute path."""
     folder, name = os.path.split(path)
     return name in PACKAGING_FILES or _LISTS.fullmatch(f"{os.path.basename(folder)}/{name}") is not None
@@ -47,8 +47,8 @@ def required_by(data: bytes, suffix: str) -> list[Required]:
     lines = text.splitlines()
     try:
         if suffix in (".toml", ".cfg"):
-            return list(_at_their_lines(_in_pyproject(text) if suffix == ".toml" else _in_setup_cfg(text), lines))
-        return list(_in_conda_s(text) if suffix in (".yml", ".yaml") else among(enumerate(lines, 1)))
+            return list(_with_line_numbers(_in_pyproject(text) if suffix == ".toml" else _in_setup_cfg(text), lines))
+        return list(_in_conda_file(text) if suffix in (".yml", ".yaml") else among(enumerate(lines, 1)))
     except (msgspec.DecodeError, configparser.Error, yaml.YAMLError) as error:
         raise OpcheckError(" ".join(str(error).split())) from None
 
@@ -74,12 +74,15 @@ def required_by_setup(tree: ast.Module) -> Iterator[Required]:
                 name = target.value if isinstance(target, ast.Subscript) else target
                 values.setdefault(ast.unparse(name), []).append(node.value)
     for given in (node for node in ast.walk(tree) if isinstance(node, ast.keyword)):
-        if given.arg in _SETUP_S_LISTS:
+        if given.arg in _SETUP_LISTS:
             found = list(
                 among(_strings_in(given.value, dict(values)), "extra" if given.arg == "extras_require" else "")
             )
-            names = [one.name for one in found]
-            yield from (one._replace(versions="") if names.count(one.name) > 1 else one for one in found)
+            names = [requirement.name for requirement in found]
+            yield from (
+                requirement._replace(versions="") if names.count(requirement.name) > 1 else requirement
+                for requirement in found
+            )
         elif given.arg == "python_requires":
             yield from among((line, f"python{text}") for line, text in _strings_in(given.value, {}))
 
@@ -105,7 +108,7 @@ class _Entry(NamedTuple):
     extra: str = ""
 
 
-def _at_their_lines(entries: Iterable[_Entry], lines: list[str]) -> Iterator[Required]:
+def _with_line_numbers(entries: Iterable[_Entry], lines: list[str]) -> Iterator[Required]:
     """The parsers keep no lines, so each entry gets the first one that has its text and has not had that text yet."""
     taken: set[tuple[int, str]] = set()
     for requirement, written, extra in entries:
@@ -123,26 +126,31 @@ def _table(content: Any, *keys: str) -> dict[str, Any]:
 
 def _in_pyproject(text: str) -> Iterator[_Entry]:
     content = msgspec.toml.decode(text)
-    project, poetry = _table(content, "project"), _table(content, "tool", "poetry")
+    project = _table(content, "project")
+    poetry = _table(content, "tool", "poetry")
     if isinstance(python := project.get("requires-python"), str):
         yield _Entry(f"python{python}", "requires-python")
     extras = {**_table(project, "optional-dependencies"), **_table(content, "dependency-groups")}
     for extra, items in {"": project.get("dependencies"), **extras}.items():
-        for item in (item for item in (items if isinstance(items, list) else ()) if isinstance(item, str)):
-            yield _Entry(item, f"""["']{re.escape(item.partition('"')[0])}(["'\\\\])""", extra)
+        if isinstance(items, list):
+            for item in items:
+                if isinstance(item, str):
+                    yield _Entry(item, f"""["']{re.escape(item.partition('"')[0])}(["'\\\\])""", extra)
     for extra, group in {"": poetry, **_table(poetry, "group")}.items():
         for name, wanted in _table(group, "dependencies").items():
             is_optional = isinstance(wanted, dict) and wanted.get("optional")
-            versions = _as_pip_s(wanted.get("version") if isinstance(wanted, dict) else wanted)
+            versions = _as_pip_specifier(wanted.get("version") if isinstance(wanted, dict) else wanted)
             yield _Entry(
                 name + versions, rf"""(?<![\w-]){re.escape(name)}["']?\s*=""", "extra" if is_optional else extra
             )
 
 
-def _as_pip_s(versions: Any) -> str:
+def _as_pip_specifier(versions: Any) -> str:
     """Return the specifier for Poetry's `^2.1`, `~2.1` or `2.1.0`."""
     if not isinstance(versions, str) or not (found := _OF_POETRY.fullmatch(versions.strip())):
-        return versions if isinstance(versions, str) and versions.strip() != "*" else ""
+        if isinstance(versions, str) and versions.strip() != "*":
+            return versions
+        return ""
     if not found[1]:
         return f"=={found[2]}"
     parts = found[2].split(".")
@@ -162,16 +170,16 @@ def _in_setup_cfg(text: str) -> Iterator[_Entry]:
             yield _Entry(item, rf"(?<![\w-]){re.escape(item)}\s*(;|$)", extra)
 
 
-def _in_conda_s(text: str) -> Iterator[Required]:
+def _in_conda_file(text: str) -> Iterator[Required]:
     root = yaml.compose(text, yaml.SafeLoader)
     for item in _listed_under(root, "dependencies"):
         if isinstance(item, yaml.ScalarNode) and (found := _OF_CONDA.fullmatch(item.value.strip())):
             versions = f"=={found[2]}.*" if found[2] else found[3] or ""
             yield from among([(item.start_mark.line + 1, found[1] + versions)])
-        for_pip = (one for one in _listed_under(item, "pip") if isinstance(one, yaml.ScalarNode))
-        yield from among((one.start_mark.line + 1, one.value) for one in for_pip)
+        for_pip = (entry for entry in _listed_under(item, "pip") if isinstance(entry, yaml.ScalarNode))
+        yield from among((entry.start_mark.line + 1, entry.value) for entry in for_pip)
 
 
 def _listed_under(node: Any, key: str) -> list[Any]:
     lists = (value for name, value in node.value if name.value == key) if isinstance(node, yaml.MappingNode) else ()
-    return [item for one in lists if isinstance(one, yaml.SequenceNode) for item in one.value]
+    return [item for listed in lists if isinstance(listed, yaml.SequenceNode) for item in listed.value]

@@ -5,7 +5,7 @@ import symtable
 import warnings
 
 
-def parsed_as_it_is(source: str | bytes) -> ast.Module:
+def parse_with_this_python(source: str | bytes) -> ast.Module:
     """Return the syntax tree of source that this Python takes."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # such as a bad escape, which is not ours to report
@@ -15,7 +15,7 @@ def parsed_as_it_is(source: str | bytes) -> ast.Module:
 def parsed(source: str | bytes) -> ast.Module:
     """Return the syntax tree of source. Raise SyntaxError if no release of Python 3 would take it."""
     try:
-        return parsed_as_it_is(source)
+        return parse_with_this_python(source)
     except SyntaxError:
         from opcheck.source.newer_syntax import in_older_syntax  # its parser is slow to import
 
@@ -24,7 +24,7 @@ def parsed(source: str | bytes) -> ast.Module:
             older = in_older_syntax(source)
         if older is None:
             raise
-        return parsed_as_it_is(older)
+        return parse_with_this_python(older)
 
 
 def check_syntax(source: bytes) -> None:

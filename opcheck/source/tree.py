@@ -80,7 +80,9 @@ class SourceFile:
     def call_of(self, node: ast.AST) -> ast.Call | None:
         """Return the call whose function this node is."""
         parent = self.parent(node)
-        return parent if isinstance(parent, ast.Call) and parent.func is node else None
+        if isinstance(parent, ast.Call) and parent.func is node:
+            return parent
+        return None
 
     def full_name(self, node: ast.AST) -> str:
         """Return the full name of an expression such as `dist.barrier`, or nothing if it is not a plain name."""
@@ -124,7 +126,9 @@ def last_name(node: ast.AST | None) -> str:
 
 def text_of(node: ast.AST | None) -> str:
     """Return the value of a plain string, or nothing for any other node."""
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        return node.value
+    return ""
 
 
 def _binds(node: ast.AST, variable: str) -> bool:

@@ -38,7 +38,8 @@ def lines_to_read(file: SourceFile) -> list[int]:
     renamed = [name for name, whole in file.imports.items() if any(word.decode() in whole.lower() for word in _WORDS)]
     words = {*_WORDS, *(name.lower().encode() for name in renamed)}
     lines = []
-    line, counted_to = 1, 0
+    line = 1
+    counted_to = 0
     for position in sorted(_positions_in(file.lowered, words)):
         line += file.lowered.count(b"\n", counted_to, position)
         counted_to = position

@@ -48,7 +48,8 @@ def _add(product: Product, factor: Any, exponent: float) -> None:
 
 def _expand(product: Product, node: Node, exponent: float) -> bool:
     """Add the factors of a call's result. Return False if it is no product."""
-    first, second = node.argument(0, "input"), node.argument(1, "exponent" if node.op == "pow" else "other")
+    first = node.argument(0, "input")
+    second = node.argument(1, "exponent" if node.op == "pow" else "other")
     if node.op in ("mul", "div"):
         parts = [(first, 1.0), (second, 1.0 if node.op == "mul" else -1.0)]
     elif node.op == "pow" and isinstance(second, int | float):
@@ -62,10 +63,12 @@ def _expand(product: Product, node: Node, exponent: float) -> bool:
     else:
         return False
     product.calls.append(node)
-    for factor, own in parts:
-        _add(product, factor, exponent * own)
+    for factor, part in parts:
+        _add(product, factor, exponent * part)
     return True
 
 
 def _is_an_epsilon(given: Any) -> bool:
-    return given.shape in ((), (1,)) if isinstance(given, Value) else isinstance(given, float) and 0 <= given <= _SMALL
+    if isinstance(given, Value):
+        return given.shape in ((), (1,))
+    return isinstance(given, float) and 0 <= given <= _SMALL

@@ -28,8 +28,8 @@ class Operation(NamedTuple):
     kwargs: Mapping[str, Any]
     tensors: tuple[TensorArgument, ...]
     bytes: int  # that it reads and writes
-    is_the_user_s: bool = False  # a line of the user's made it, and no library's
-    is_torch_s: bool = False  # torch's own code made it
+    is_from_user: bool = False  # a line of the user's made it, and no library's
+    is_from_torch: bool = False  # torch's own code made it
     shape_changes: int = 0  # the steps in a row in which its line has had a new shape
     record: Any = None  # the tracer's own
 
@@ -41,7 +41,8 @@ class Node:
     """A call in the flow."""
 
     def __init__(self, entries: Sequence[Entry], at: int) -> None:
-        self._entries, self.at = entries, at
+        self._entries = entries
+        self.at = at
         self.operation, self._read, self._written = entries[at]
         self.op = self.operation.op
 
@@ -59,7 +60,9 @@ class Node:
     def _with_values(self, given: Any) -> Any:
         if isinstance(given, TensorArgument):
             return self.inputs[given.position]
-        return [self._with_values(item) for item in given] if isinstance(given, tuple) else given
+        if isinstance(given, tuple):
+            return [self._with_values(item) for item in given]
+        return given
 
     def earlier(self, count: int) -> list["Node"]:
         """Return the calls that came just before it."""
@@ -74,7 +77,9 @@ class Value:
     """A tensor, as one call has read it."""
 
     def __init__(self, entries: Sequence[Entry], read_at: int, address: int, tensor: TensorArgument) -> None:
-        self._entries, self._read_at, self._address = entries, read_at, address
+        self._entries = entries
+        self._read_at = read_at
+        self._address = address
         _, self.shape, self.dtype, self.offset, self.needs_gradient = tensor
 
     @functools.cached_property
@@ -120,9 +125,10 @@ class Value:
 
 def ancestors(value: Value, stops_at: frozenset[str] = frozenset(), depth: int = 12) -> Iterator[Node]:
     """Yield the calls that a tensor's values come from, the nearest first. It does not look behind `stops_at`."""
-    seen, values = set[int](), [value]
+    seen = set[int]()
+    values = [value]
     for _ in range(depth):
-        nodes = list({node.at: node for one in values if (node := one.source) and node.at not in seen}.values())
+        nodes = list({node.at: node for value in values if (node := value.source) and node.at not in seen}.values())
         seen.update(node.at for node in nodes)
         yield from nodes
-        values = [one for node in nodes if node.op not in stops_at for one in node.inputs]
+        values = [operand for node in nodes if node.op not in stops_at for operand in node.inputs]

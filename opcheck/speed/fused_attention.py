@@ -7,7 +7,8 @@ KERNEL = (
     "https://github.com/Ascend/op-plugin/blob/517f2e7d/op_plugin/ops/opapi/"
     "ScaledDotProductAttentionKernelNpuOpApi.cpp#L262"
 )
-_LARGEST_HEAD, _MOST_HEADS = 512, 2048
+_LARGEST_HEAD = 512
+_MOST_HEADS = 2048
 Obstacle = Literal["", "dtype", "float mask", "rank", "odd head", "large head", "heads"]
 
 
@@ -24,4 +25,6 @@ def obstacle_to_fusing(shapes: Sequence[Sequence[int]], dtype: str, mask_dtype: 
         return "odd head"
     if query[-1] > _LARGEST_HEAD:
         return "large head"
-    return "heads" if not 0 < key[1] <= query[1] <= _MOST_HEADS or query[1] % key[1] else ""
+    if not 0 < key[1] <= query[1] <= _MOST_HEADS or query[1] % key[1]:
+        return "heads"
+    return ""

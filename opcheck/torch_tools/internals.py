@@ -58,24 +58,28 @@ def argument_names(op: str, args: tuple[Any, ...]) -> list[str]:
     schemas = _C._jit_get_schemas_for_operator(f"aten::{op}") if op.isidentifier() else ()
 
     def fit(given: list[Any]) -> int:
-        kinds = zip((str(one.type) for one in given if not one.kwarg_only), args)
+        kinds = zip((str(argument.type) for argument in given if not argument.kwarg_only), args)
         return sum((kind in ("Tensor", "Optional[Tensor]")) == isinstance(value, torch.Tensor) for kind, value in kinds)
 
-    best = max((one.arguments for one in schemas), key=fit, default=())
-    return [one.name for one in best if not one.kwarg_only]
+    best = max((schema.arguments for schema in schemas), key=fit, default=())
+    return [argument.name for argument in best if not argument.kwarg_only]
 
 
 def written_by(kernel: Any, args: Any, kwargs: Any) -> list[torch.Tensor]:
     """Return the tensors that a kernel's schema says it changes."""
     arguments = getattr(getattr(kernel, "_schema", None), "arguments", ())
-    given = {**dict(zip((one.name for one in arguments), args)), **kwargs}
-    values = [given.get(one.name) for one in arguments if one.alias_info and one.alias_info.is_write]
+    given = {**dict(zip((argument.name for argument in arguments), args)), **kwargs}
+    values = [
+        given.get(argument.name) for argument in arguments if argument.alias_info and argument.alias_info.is_write
+    ]
     return [t for value in values for t in (value if isinstance(value, list) else [value]) if t is not None]
 
 
 def qualified_name(op: Any) -> str:
     """Return a name such as `mine::twice`, for an operator in any of the forms that `torch.library` takes."""
-    return op if isinstance(op, str) else str(getattr(op, "_qualname", None) or op.name())
+    if isinstance(op, str):
+        return op
+    return str(getattr(op, "_qualname", None) or op.name())
 
 
 def overload_with_kernel(function: Any, key: str) -> Any:
@@ -84,8 +88,12 @@ def overload_with_kernel(function: Any, key: str) -> Any:
         overloads = [getattr(function, name) for name in function.overloads()]
     else:
         overloads = [function] if hasattr(function, "_schema") else []
-    own = [one for one in overloads if one.namespace != "aten" and _C._dispatch_has_kernel(one.name())]
-    return next((one for one in own if _C._dispatch_has_kernel_for_dispatch_key(one.name(), key)), None)
+    outside_aten = [
+        overload for overload in overloads if overload.namespace != "aten" and _C._dispatch_has_kernel(overload.name())
+    ]
+    return next(
+        (overload for overload in outside_aten if _C._dispatch_has_kernel_for_dispatch_key(overload.name(), key)), None
+    )
 
 
 def aten_overloads() -> list[str]:
@@ -160,7 +168,7 @@ def named_arguments(operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
         [getattr(operator, name) for name in operator.overloads()] if hasattr(operator, "overloads") else [operator]
     )
     parameters = schema_of(overloads[0]).arguments
-    given = {one.name: one.default_value for one in parameters}
+    given = {parameter.name: parameter.default_value for parameter in parameters}
     given = {**given, **dict(zip(given, args)), **kwargs}
     return {name: value for name, value in given.items() if value is not None}
 

@@ -53,7 +53,9 @@ def autocast_switch(device: str) -> str:
 
 def is_autocast_on(device: str) -> bool:
     """Return whether autocast is on for a type of card."""
-    return torch.is_autocast_enabled(device) if _AUTOCAST_IS_BY_DEVICE else torch.is_autocast_enabled()
+    if _AUTOCAST_IS_BY_DEVICE:
+        return torch.is_autocast_enabled(device)
+    return torch.is_autocast_enabled()
 
 
 def are_saved_tensors_hooked() -> bool:
@@ -64,12 +66,16 @@ def are_saved_tensors_hooked() -> bool:
 
 def is_host_autocast_on() -> bool:
     """Return whether autocast is on for the CPU."""
-    return torch.is_autocast_enabled("cpu") if _AUTOCAST_IS_BY_DEVICE else torch.is_autocast_cpu_enabled()
+    if _AUTOCAST_IS_BY_DEVICE:
+        return torch.is_autocast_enabled("cpu")
+    return torch.is_autocast_cpu_enabled()
 
 
 def autocast_dtype(device: str) -> torch.dtype:
     """Return the narrow dtype that autocast casts to on a type of card."""
-    return torch.get_autocast_dtype(device) if _AUTOCAST_IS_BY_DEVICE else torch.get_autocast_gpu_dtype()
+    if _AUTOCAST_IS_BY_DEVICE:
+        return torch.get_autocast_dtype(device)
+    return torch.get_autocast_gpu_dtype()
 
 
 @contextlib.contextmanager
@@ -99,7 +105,7 @@ def is_written_in_python(node: Any) -> bool:
     return isinstance(node, _C._FunctionBase)
 
 
-def is_torch_s_signal(error: Exception) -> bool:
+def is_torch_control_flow(error: Exception) -> bool:
     """Return whether an error is only how a checkpoint ends its second pass early."""
     return type(error).__name__ == "_StopRecomputationError"
 
@@ -140,7 +146,7 @@ def without_function_modes() -> ContextManager[Any]:
     return _C.DisableTorchFunction()  # type: ignore[no-any-return]
 
 
-class only_torch_s_kernels:
+class only_builtin_kernels:
     """A context for opcheck's own arithmetic. No mode sees it, and neither autograd nor autocast acts on it."""
 
     def __enter__(self) -> None:
@@ -175,11 +181,9 @@ def has_function_mode() -> bool:
 def default_device_for(function: Any) -> Any:
     """Return the device that `torch.set_default_device` would give this factory, if any."""
     module: Any = sys.modules.get("torch.utils._device")
-    return (
-        module.CURRENT_DEVICE
-        if module and module.CURRENT_DEVICE and function in module._device_constructors()
-        else None
-    )
+    if module and module.CURRENT_DEVICE and function in module._device_constructors():
+        return module.CURRENT_DEVICE
+    return None
 
 
 def wrap_autograd_engine(patch: Callable[[Any, str, Any], None], around: Callable[[Callable[[], Any]], Any]) -> None:
@@ -224,7 +228,9 @@ def have_checkpoints_keep_random_state(wrap: Callable[[Any, str, Any], None]) ->
 
     def module_of(real: Any, *args: Any, **kwargs: Any) -> Any:
         module = real(*args, **kwargs)
-        return Started(module) if hasattr(module, "get_rng_state") and hasattr(module, "device") else module
+        if hasattr(module, "get_rng_state") and hasattr(module, "device"):
+            return Started(module)
+        return module
 
     wrap(checkpoint, "_get_device_module", module_of)
 
@@ -253,7 +259,7 @@ def leave_private_device_absent(name: str) -> None:
     getattr(getattr(torch, "get_device_module", None), "cache_clear", lambda: None)()
 
 
-def use_torch_s_own_foreach_devices(patch: Callable[[Any, str, Any], None]) -> None:
+def keep_builtin_foreach_devices(patch: Callable[[Any, str, Any], None]) -> None:
     """Undo a change that importing torch_npu makes. With it, each optimizer asks the real card for its name."""
     from torch.utils import _foreach_utils
 

@@ -18,20 +18,23 @@ def remember_reduce_ops(wrap: Callable[..., None]) -> None:
 
     def remembering(real: Any, /, *args: Any, **kwargs: Any) -> Any:
         given = (getattr(value, "reduceOp", value) for value in (*args, *kwargs.values()))
-        operations: list[Any] = [one for one in given if isinstance(one, torch.distributed.ReduceOp)]
-        token = _reduce_op.set(next((getattr(one, "op", one).name for one in operations), "SUM"))
+        operations: list[Any] = [value for value in given if isinstance(value, torch.distributed.ReduceOp)]
+        token = _reduce_op.set(next((getattr(operation, "op", operation).name for operation in operations), "SUM"))
         try:
             return real(*args, **kwargs)
         finally:
             _reduce_op.reset(token)
 
-    for method in () if hasattr(boxed_sum(), "op") else _REDUCING_METHODS:
-        wrap(torch.distributed.ProcessGroup, method, remembering)
+    if not hasattr(boxed_sum(), "op"):
+        for method in _REDUCING_METHODS:
+            wrap(torch.distributed.ProcessGroup, method, remembering)
 
 
 def reduce_op_of(boxed: Any) -> str:
     """Return the name of the reduce operation that a collective's kernel was given, such as SUM."""
-    return str(torch.distributed.ReduceOp.RedOpType(boxed.op()).name) if hasattr(boxed, "op") else _reduce_op.get()
+    if hasattr(boxed, "op"):
+        return str(torch.distributed.ReduceOp.RedOpType(boxed.op()).name)
+    return _reduce_op.get()
 
 
 def boxed_sum() -> Any:
@@ -41,7 +44,9 @@ def boxed_sum() -> Any:
 
 def group_of(boxed: Any) -> Any:
     """Return the group that a collective's kernel was given, or None where torch cannot tell, as in 2.1."""
-    return _C._distributed_c10d.ProcessGroup.unbox(boxed) if CAN_FIND_GROUPS else None
+    if not CAN_FIND_GROUPS:
+        return None
+    return _C._distributed_c10d.ProcessGroup.unbox(boxed)
 
 
 def work_of(boxed: Any) -> Any:
@@ -57,7 +62,9 @@ def wrap_waiting(wrap: Callable[..., None], around: Callable[..., Any]) -> None:
 def name_and_ranks(group: Any) -> tuple[str, list[int]]:
     """Return the name that all ranks have for a group, and its ranks. One that torch has not registered has none."""
     world = torch.distributed.distributed_c10d._world
-    return (world.pg_names[group], list(world.pg_group_ranks[group])) if group in world.pg_names else ("", [])
+    if group in world.pg_names:
+        return world.pg_names[group], list(world.pg_group_ranks[group])
+    return "", []
 
 
 def allow_sync_norm_on_the_host(replace: Callable[..., None]) -> None:

@@ -32,16 +32,16 @@ def wrap_script_saving(wrap: Callable[[Any, str, Any], None], around: Callable[.
 
 def tensors_of_script(module: Any) -> list[torch.Tensor]:
     """Return the parameters and buffers of a TorchScript module, as C++ holds it."""
-    own = [tensor for kind in (_C.ParameterDict, _C.BufferDict) for _, tensor in kind(module).items()]
-    return own + [tensor for _, child in _C.ModuleDict(module).items() for tensor in tensors_of_script(child)]
+    tensors = [tensor for kind in (_C.ParameterDict, _C.BufferDict) for _, tensor in kind(module).items()]
+    return tensors + [tensor for _, child in _C.ModuleDict(module).items() for tensor in tensors_of_script(child)]
 
 
 def own_tensors(function: Any) -> list[torch.Tensor]:
     """Return the parameters and buffers of the module that a TorchScript method belongs to."""
-    is_a_module_s = isinstance(function, _C.ScriptMethod) and not function.owner._type().qualified_name().startswith(
+    is_module_method = isinstance(function, _C.ScriptMethod) and not function.owner._type().qualified_name().startswith(
         _CLASSES
     )
-    return tensors_of_script(function.owner) if is_a_module_s else []
+    return tensors_of_script(function.owner) if is_module_method else []
 
 
 def moves_tensors(function: Any) -> bool:

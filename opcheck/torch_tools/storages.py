@@ -53,14 +53,18 @@ def dense_values(tensor: torch.Tensor) -> torch.Tensor | None:
     if type(tensor) not in ORDINARY:
         if hasattr(tensor, "__tensor_flatten__"):
             inner = getattr(tensor, next(iter(tensor.__tensor_flatten__()[0]), ""), None)
-            return dense_values(inner) if isinstance(inner, torch.Tensor) else None
+            if isinstance(inner, torch.Tensor):
+                return dense_values(inner)
+            return None
         if _C._dispatch_keys(tensor).has(_C.DispatchKey.Python):
             return None
     if tensor.is_sparse:
         return dense_values(tensor.coalesce()._values())
     is_packed = tensor.is_quantized or str(tensor.dtype).endswith(("_x2", "complex32")) or "bits" in str(tensor.dtype)
     is_odd = tensor.is_meta or tensor.is_nested or is_packed or _C._functorch.is_functorch_wrapped_tensor(tensor)
-    return None if is_odd or tensor.layout is not torch.strided else tensor
+    if is_odd or tensor.layout is not torch.strided:
+        return None
+    return tensor
 
 
 def storage_address(tensor: torch.Tensor) -> int:
@@ -69,9 +73,9 @@ def storage_address(tensor: torch.Tensor) -> int:
     return 0 if storage is None else int(storage._cdata)
 
 
-def share_memory(one: torch.Tensor, other: torch.Tensor) -> bool:
+def share_memory(first: torch.Tensor, other: torch.Tensor) -> bool:
     """Return whether two tensors have the same storage."""
-    return storage_address(one) == storage_address(other)
+    return storage_address(first) == storage_address(other)
 
 
 def new_storages(outputs: list[torch.Tensor], inputs: list[torch.Tensor]) -> list[Any]:

@@ -13,10 +13,10 @@ from opcheck.core.commands import without_parameters
 from opcheck.core.facts import FailedTest, Raised, RefusedByMounts
 from opcheck.tracer import handover
 from opcheck.tracer.fact_log import FactLog
-from opcheck.tracer.places import OUR_FOLDER, Owner, Places
+from opcheck.tracer.places import PACKAGE_FOLDER, Owner, Places
 
 _MAX_MESSAGE = 300  # characters
-_TRACER, _LAUNCH = (os.path.join(OUR_FOLDER, *folders, "") for folders in (["tracer"], ["tracer", "launch"]))
+_TRACER, _LAUNCH = (os.path.join(PACKAGE_FOLDER, *folders, "") for folders in (["tracer"], ["tracer", "launch"]))
 # What an overlay says to a link between two mounts, to someone else's file, and to a disk that it cannot cover.
 _REFUSED_BY_MOUNTS = tuple(map(os.strerror, (errno.EXDEV, errno.EOVERFLOW, errno.EROFS)))
 _OPERATOR = "_opcheck_operator"
@@ -32,7 +32,8 @@ class Explanation(NamedTuple):
 
 class Blame:
     def __init__(self, log: FactLog, places: Places) -> None:
-        self._log, self._places = log, places
+        self._log = log
+        self._places = places
         self._gaps: set[object] = set()
         self.explainers: list[Callable[[BaseException, Frames], Explanation | None]] = []
 
@@ -49,15 +50,16 @@ class Blame:
             self._log.write(Raised(*facts, is_gap=True, gap=words))  # type: ignore[arg-type]
 
     def note_uncaught(self, error: BaseException, ended: Literal["process", "thread", "task"]) -> None:
-        chain, frames = _chain(error), _frames_of(error)
-        if any(words in _message(one) for one in chain for words in _REFUSED_BY_MOUNTS):
+        chain = _chain(error)
+        frames = _frames_of(error)
+        if any(words in _message(cause) for cause in chain for words in _REFUSED_BY_MOUNTS):
             self._log.say(RefusedByMounts())
         owned = [(*self._places.classify(frame.f_code.co_filename), line) for frame, line in frames]
         user = next(((file, line) for owner, file, line in owned if owner is Owner.USER), None)
         if ended != "process" and not user and all(owner is not Owner.TORCH for owner, _, _ in owned):
             return  # a library's own helper, such as a download in the background
         explanation = self._explanation(chain)
-        gap = next((str(one) for one in chain if isinstance(one, handover.EmulationGap)), explanation.gap)
+        gap = next((str(cause) for cause in chain if isinstance(cause, handover.EmulationGap)), explanation.gap)
         raised = Raised(
             type=type(error).__name__,
             message=_message(error)[:_MAX_MESSAGE],
@@ -78,7 +80,7 @@ class Blame:
         self._log.write(FailedTest(cause, without_parameters(name)))
 
     def _explanation(self, chain: list[BaseException]) -> Explanation:
-        found = (explain(one, _frames_of(one)) for one in chain for explain in self.explainers)
+        found = (explain(cause, _frames_of(cause)) for cause in chain for explain in self.explainers)
         return next(filter(None, found), Explanation())
 
     def _is_gap(self, error: BaseException) -> bool:

@@ -35,7 +35,10 @@ class TracedCall:
         destination: torch.device | None = None,
     ) -> None:
         # The profile gives these.
-        self.function, self.api, self.args, self.kwargs = function, api, args, kwargs
+        self.function = function
+        self.api = api
+        self.args = args
+        self.kwargs = kwargs
         self.destination = destination  # the device that its arguments name, or the default device
         self.inputs = tensors_in((args, kwargs) if kwargs else args)
         self.models: list[torch.Tensor] = []  # it takes its dtype from these, as `type_as` does, and is not given them
@@ -66,4 +69,5 @@ class TracedCall:
             self.computing.append((name, dtype))
 
     def finish(self, result: Any) -> None:
-        self.result, self.outputs = result, tensors_in(result)
+        self.result = result
+        self.outputs = tensors_in(result)

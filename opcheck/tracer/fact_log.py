@@ -15,12 +15,14 @@ class FactLog:
         self.lately_said: set[Fact] = set()  # also those that were said before; its reader clears it
         self.on_flush: list[Callable[[], None]] = []  # each writes what it has held back
         self.on_fork: list[Callable[[], None]] = []  # each runs in a forked child
-        size, rank = os.environ.get("WORLD_SIZE", "1"), os.environ.get("RANK", "")
+        size = os.environ.get("WORLD_SIZE", "1")
+        rank = os.environ.get("RANK", "")
         self.rank = int(rank) if rank.isdecimal() and size != "1" else None
 
     def start(self, command: str) -> None:
         """Say that this process has started. A forked one says so before its first fact."""
-        self._started_in, self._command = os.getpid(), command
+        self._started_in = os.getpid()
+        self._command = command
         self._write(Started(command, any(isinstance(fact, TorchLoaded) for fact in list(self._said))))
 
     def write(self, fact: Fact) -> None:

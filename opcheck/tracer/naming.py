@@ -31,7 +31,7 @@ class Api(NamedTuple):
 TO = Api("to", "Tensor.to", "to", False)  # of every move and cast
 
 
-def is_a_vendor_s(op: str) -> bool:
+def is_vendor_op(op: str) -> bool:
     """Return whether an operator is one that a vendor adds. Those have the name of the device as their namespace."""
     return "::" in op and op.partition("::")[0] in DEVICE_TYPES
 
@@ -48,7 +48,7 @@ def api_of(function: Any) -> Api:
     if name == "__set__" and getattr(function.__self__, "__name__", "") == "grad":
         return Api("set grad", "", "", True)
     call = public_name(function, name)
-    if call.startswith("torch.ops.") and is_a_vendor_s(op := "::".join(call.split(".")[2:4])):
+    if call.startswith("torch.ops.") and is_vendor_op(op := "::".join(call.split(".")[2:4])):
         return Api(op.partition("::")[2], "", op, False)
     if not is_replayable(call):
         return Api(name, "", "", name in _METADATA)
@@ -80,7 +80,9 @@ def public_name(function: Any, name: str) -> str:
             public: Any = vars(module).get(candidate)
             if function is public or function is inspect.unwrap(public):  # a vendor's package may wrap it
                 return f"{module.__name__}.{candidate}"
-    return f"torch.ops.aten.{name}" if getattr(function, "__module__", "") in ("torch", "torch._C._nn") else ""
+    if getattr(function, "__module__", "") in ("torch", "torch._C._nn"):
+        return f"torch.ops.aten.{name}"
+    return ""
 
 
 def row_of(api: Api, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
@@ -98,17 +100,35 @@ def row_of(api: Api, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
     if "" in variants:
         return api.op
     if "binary" in variants:
-        other = args[1] if len(args) > 1 else kwargs.get("other", kwargs.get("dim"))
-        kind = "reduction_no_dim" if other is None else "reduction_with_dim"
-        return variants["binary" if isinstance(other, torch.Tensor) else kind]
-    named = [name for value in given if isinstance(value, str) for name in (value, f"{value}_rounding")]
-    return next((variants[n] for n in (*named, *DEFAULT_VARIANTS) if n in variants), next(iter(variants.values())))
+        return variants[_kind_of_min_or_max(args, kwargs)]
+    return _variant_named_in(given, variants)
+
+
+def _kind_of_min_or_max(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+    other = args[1] if len(args) > 1 else kwargs.get("other", kwargs.get("dim"))
+    if isinstance(other, torch.Tensor):
+        return "binary"
+    if other is None:
+        return "reduction_no_dim"
+    return "reduction_with_dim"
+
+
+def _variant_named_in(arguments: tuple[Any, ...], variants: dict[str, str]) -> str:
+    """Return the variant that a word such as `mode="bilinear"` chooses, or else the default one."""
+    words = [value for value in arguments if isinstance(value, str)]
+    names = [name for word in words for name in (word, f"{word}_rounding")]
+    for name in (*names, *DEFAULT_VARIANTS):
+        if name in variants:
+            return variants[name]
+    return next(iter(variants.values()))
 
 
 @functools.cache
 def _variants(base: str) -> dict[str, str]:
     rows = bundled_catalogue().variants.get(base, [base])
-    return {} if rows == [base] else {row[len(base) + 1 :]: row for row in rows}
+    if rows == [base]:
+        return {}
+    return {row[len(base) + 1 :]: row for row in rows}
 
 
 def _indexes_with_tensor(index: object) -> bool:

@@ -95,12 +95,16 @@ def _as_defined(owner: Any, name: str) -> Any:
 def _dotted_name(owner: Any, name: str) -> str:
     """Return the full name of a module's or a class's attribute."""
     is_module = isinstance(owner, types.ModuleType)
-    return f"{owner.__name__}.{name}" if is_module else f"{owner.__module__}.{owner.__qualname__}.{name}"
+    if is_module:
+        return f"{owner.__name__}.{name}"
+    return f"{owner.__module__}.{owner.__qualname__}.{name}"
 
 
 def argument(args: tuple[Any, ...], kwargs: dict[str, Any], position: int, name: str, default: Any = None) -> Any:
     """Return an argument that may be given by position or by name."""
-    return args[position] if len(args) > position else kwargs.get(name, default)
+    if len(args) > position:
+        return args[position]
+    return kwargs.get(name, default)
 
 
 def with_argument(

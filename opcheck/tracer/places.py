@@ -22,9 +22,9 @@ from opcheck.core.text import path_as_text
 Birthplace = tuple[str, int, str, Maker]  # of a dtype: the user's line, the library's in words, and what made it
 NOWHERE: Place = ("<unknown>", 0)
 GENERATED = "<generated>"  # the name of any file that the job itself wrote
-OUR_FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "")
+PACKAGE_FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "")
 _PLUMBING = ("overrides.py", "_jit_internal.py", "_contextlib.py", "_ops.py", f"utils{os.sep}_device.py")
-_JUPYTER_S_CELLS = f"{os.sep}ipykernel_"  # it names each cell as a file in such a folder, and writes none
+_JUPYTER_CELL_FOLDER = f"{os.sep}ipykernel_"  # it names each cell as a file in such a folder, and writes none
 _INSIDE_PACKAGES = re.compile(r".*[/\\](?:site|dist)-packages[/\\](.*)")
 
 
@@ -44,7 +44,7 @@ def _folders(*paths: str) -> tuple[str, ...]:
     return tuple(os.path.join(os.path.realpath(path), "") for path in paths)
 
 
-def birthplace(user: Place, library: Place | None, maker: Maker) -> Birthplace:
+def origin_line(user: Place, library: Place | None, maker: Maker) -> Birthplace:
     """Return where a dtype comes from. A line inside torch is left out, since the user cannot change it."""
     return *user, "{}:{}".format(*library) if library and not library[0].startswith("torch/") else "", maker
 
@@ -64,15 +64,18 @@ def syntax_of(file: str) -> ast.AST:
 
 
 class Places:
-    def __init__(self, root: str, own: tuple[str, ...] = (), started: float = float("inf")) -> None:
+    def __init__(self, root: str, own_code: tuple[str, ...] = (), started: float = float("inf")) -> None:
         """Paths count from `root`. `own` is the program's script or package, which may be an installed one.
 
         A file that was written after the time `started` is a generated one.
         """
-        self._started, self._script = started, os.path.realpath(sys.argv[0] if sys.argv else "")
+        self._started = started
+        self._script = os.path.realpath(sys.argv[0] if sys.argv else "")
         self._caches = _folders(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-        self._root, self._own = os.path.realpath(root), tuple(map(os.path.realpath, own))
-        paths, torch = sysconfig.get_paths(), importlib.util.find_spec("torch")
+        self._root = os.path.realpath(root)
+        self._own = tuple(map(os.path.realpath, own_code))
+        paths = sysconfig.get_paths()
+        torch = importlib.util.find_spec("torch")
         self._installed = _folders(*site.getsitepackages(), site.getusersitepackages(), paths["purelib"])
         self._standard = _folders(paths["stdlib"], paths["scripts"])
         self._torch = _folders(*(torch and torch.submodule_search_locations) or ())
@@ -95,7 +98,9 @@ class Places:
         if user is None:
             return self._lines_of(user, library, in_torch)
         inner = library or in_torch
-        return (id(inner.f_code), inner.f_lasti, user) if inner else (frame.f_lasti, user)
+        if inner:
+            return id(inner.f_code), inner.f_lasti, user
+        return frame.f_lasti, user
 
     def _lines_of(
         self, user: Place | None, library: FrameType | None, in_torch: FrameType | None
@@ -154,7 +159,7 @@ class Places:
         """Return the line that made the call that is running, whoever owns it."""
         return next((self.place_of(frame) for _, frame in self.callers()), NOWHERE)
 
-    def is_a_library_s(self, place: Place) -> bool:
+    def is_library_line(self, place: Place) -> bool:
         """Return whether a line that `here` gave as the user's is a library's, for want of any other."""
         owners = ((owner, self.place_of(frame)) for owner, frame in self.callers())
         return (_LIBRARY, place) in owners
@@ -174,7 +179,7 @@ class Places:
             )
             return (_USER if is_command or name.startswith(("<stdin", "<ipython")) else _HIDDEN), name
         path = os.path.realpath(name)
-        if path.startswith(OUR_FOLDER):
+        if path.startswith(PACKAGE_FOLDER):
             return _HIDDEN, name
         if path.startswith(self._torch):
             return (_HIDDEN if path.endswith(_PLUMBING) else _TORCH), os.path.join("torch", path[len(self._torch[0]) :])
@@ -189,7 +194,7 @@ class Places:
 
     def _is_generated(self, path: str) -> bool:
         """Return whether a program wrote this file. Code that a job copies and then runs is still the user's."""
-        if path.startswith(self._own) or path == self._script or _JUPYTER_S_CELLS in path:
+        if path.startswith(self._own) or path == self._script or _JUPYTER_CELL_FOLDER in path:
             return False
         if path.startswith(os.path.join(os.path.dirname(self._script), "")):
             return self._is_new(path) and not self._is_new(self._script)

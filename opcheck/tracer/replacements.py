@@ -19,7 +19,9 @@ def resembling(original: Any, value: Any) -> Any:
         return type(original)(resembling(original.__func__, value))
     if isinstance(original, type):
         return _class_like(original, value)
-    return _function_like(original, value) if callable(original) else value
+    if callable(original):
+        return _function_like(original, value)
+    return value
 
 
 def _function_like(original: Any, value: Callable[..., Any]) -> Any:
@@ -41,10 +43,14 @@ def _class_like(original: type, value: Any) -> type:
         """Replacements that share a class accept each other's instances, as `torch.Stream` accepts a card's."""
 
         def __instancecheck__(cls, thing: Any) -> bool:
-            return isinstance(thing, base) if cls is made else type.__instancecheck__(cls, thing)
+            if cls is made:
+                return isinstance(thing, base)
+            return type.__instancecheck__(cls, thing)
 
         def __subclasscheck__(cls, other: Any) -> bool:
-            return issubclass(other, base) if cls is made else type.__subclasscheck__(cls, other)
+            if cls is made:
+                return issubclass(other, base)
+            return type.__subclasscheck__(cls, other)
 
         @property
         def __signature__(cls) -> inspect.Signature | None:

@@ -38,7 +38,7 @@ class Run:
         def put(real: Any, name: Any, value: Any) -> None:
             if (text := os.fsdecode(name)).endswith("_VISIBLE_DEVICES"):
                 user, library = self.places.here()
-                self.variables_set[text] = user, user if self.places.is_a_library_s(user) else library
+                self.variables_set[text] = user, user if self.places.is_library_line(user) else library
             real(name, value)
 
         self.patches.wrap(os, "putenv", put)

@@ -56,7 +56,8 @@ def turn_on(run: Run, real: str | None, tick: Callable[[bool], None] = lambda _:
 @contextlib.contextmanager
 def recorded_block(job: Job, write: Callable[[Fact], None], real: str | None = None) -> Iterator[None]:
     """Return a context that records a block of the caller's own process. Its child processes are only named."""
-    log, places = FactLog(write), Places(job.root, started=time.time())
+    log = FactLog(write)
+    places = Places(job.root, started=time.time())
 
     def noting(real: Any, *args: Any, **kwargs: Any) -> Any:
         # Libraries also ask the system things, such as uname. Those run no torch.

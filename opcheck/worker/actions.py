@@ -28,11 +28,14 @@ _MANY_SAMPLES = 24
 
 class Actions:
     def __init__(self, backend: Backend, log: str, mark: Callable[[int | None], None]) -> None:
-        self._backend, self._mark = backend, mark
+        self._backend = backend
+        self._mark = mark
         self._warnings = None if backend.is_host else WarningLog(log)
         self._sources: list[SampleSource] = []
         self._built: dict[tuple[str, bool], tuple[list[Sample], int]] = {}
-        self._op, self._compare, self._every_sample = "", True, False
+        self._op = ""
+        self._compare = True
+        self._every_sample = False
 
     def catalogue(self) -> dict[str, Any]:
         """Return the operators that this torch's OpInfo has."""
@@ -50,7 +53,9 @@ class Actions:
     ) -> dict[str, Any]:
         """Make one operator the subject of `probe`, and return an empty reply. Imports happen here, with no timeout."""
         sys.path += [folder for folder in path if folder not in sys.path]
-        self._op, self._compare, self._every_sample = op, compare, every_sample
+        self._op = op
+        self._compare = compare
+        self._every_sample = every_sample
         self._built = {}
         self._sources = [DeclaredSource(cases, replayed)] if cases else []
         if use_opinfo:

@@ -71,14 +71,19 @@ def tolerance_of(dtype: torch.dtype) -> float:
     """Return the relative error that a result in this dtype may have."""
     if not is_inexact(dtype):
         return 0.0
-    return 0.3 if dtype_name(dtype).startswith("float8") else _TOLERANCES.get(dtype_name(dtype), 0.001)
+    if dtype_name(dtype).startswith("float8"):
+        return 0.3
+    return _TOLERANCES.get(dtype_name(dtype), 0.001)
 
 
 class Reference:
     """Holds the cases of one cell against their reference."""
 
     def __init__(self, op: str, dtype: torch.dtype, backward: bool, on_host: bool, values: bool) -> None:
-        self._op, self._dtype, self._backward, self._on_host = op, dtype, backward, on_host
+        self._op = op
+        self._dtype = dtype
+        self._backward = backward
+        self._on_host = on_host
         self._values = values and not _NO_VALUES.fullmatch(op)
         self._widen = dtype in _WIDER and not _OWN_PRECISION.fullmatch(op)
         if backward and op.startswith("to.float8"):
@@ -99,7 +104,8 @@ class Reference:
             self.downcast = self.downcast or (sample, narrowed)
         if reference is None or narrowed:
             return
-        outputs, expected = self._comparable(sample, result), self._comparable(sample, reference)
+        outputs = self._comparable(sample, result)
+        expected = self._comparable(sample, reference)
         mismatch = _mismatch(outputs, expected)
         if mismatch:
             self._differences.append(Difference(sample, math.inf, 0, 0, mismatch))
@@ -118,19 +124,24 @@ class Reference:
         if _TIES.fullmatch(self._op) and sample.tensors:
             values = _dense(sample.tensors[0].detach())
             if not values.is_complex() and len(cast(values, torch.float64).unique()) < values.numel():
-                return [] if self._backward or self._op in ("argsort", "mode") else outputs[:1]
+                if self._backward or self._op in ("argsort", "mode"):
+                    return []
+                return outputs[:1]
         if self._backward:
             return outputs
         if self._op in _UNIQUE_OUTPUT:
             return outputs[_UNIQUE_OUTPUT[self._op] :][:1]
-        return [output.abs() for output in outputs] if self._op in _UP_TO_SIGN else outputs
+        if self._op in _UP_TO_SIGN:
+            return [output.abs() for output in outputs]
+        return outputs
 
     def _narrowed(self, result: Result, same: Result | None, wide: Result | None) -> str:
         for output, expected in zip(result.outputs, (same or wide or result).outputs):
             if not (isinstance(output, torch.Tensor) and isinstance(expected, torch.Tensor)):
                 continue
             wanted = expected.dtype if same or expected.dtype != _WIDER.get(self._dtype) else self._dtype
-            got, asked = DTYPES.get(dtype_name(output.dtype)), DTYPES.get(dtype_name(wanted))
+            got = DTYPES.get(dtype_name(output.dtype))
+            asked = DTYPES.get(dtype_name(wanted))
             # Indices in int32 are a backend's own choice, and lose nothing that was asked for.
             matters = wanted == self._dtype or self._op.startswith("to.") or (same and is_inexact(wanted))
             if got and asked and matters and got.kind == asked.kind and got.size < asked.size:
@@ -173,7 +184,9 @@ class Reference:
             signs = torch.randint(2, tensor.shape, generator=generator, dtype=torch.float64) * 2 - 1
             if tensor.layout == torch.strided and not tensor.is_complex():
                 signs *= tensor.double().abs() != 1  # labels and masks, which nothing rounds
-            return (tensor * (1 + 2 * rounding * signs)).to(tensor.dtype) if tensor.layout == torch.strided else tensor
+            if tensor.layout == torch.strided:
+                return (tensor * (1 + 2 * rounding * signs)).to(tensor.dtype)
+            return tensor
 
         moved = 0.0
         for _ in range(_NUDGES):
@@ -232,10 +245,13 @@ def _size(reference: torch.Tensor | None) -> float:
 
 
 def _median_error(output: torch.Tensor, reference: torch.Tensor) -> float:
-    found, wanted = output.to(torch.complex128), reference.to(output.dtype).to(torch.complex128)
+    found = output.to(torch.complex128)
+    wanted = reference.to(output.dtype).to(torch.complex128)
     telling = wanted.isfinite() & (wanted.abs() > torch.finfo(output.dtype).tiny)
     errors = ((found - wanted).abs() / wanted.abs())[telling]
-    return float(errors.median()) if errors.numel() >= _MANY and _size(reference) >= _VANISHING else 0.0
+    if errors.numel() >= _MANY and _size(reference) >= _VANISHING:
+        return float(errors.median())
+    return 0.0
 
 
 def _dense(output: Any) -> torch.Tensor:
@@ -244,7 +260,9 @@ def _dense(output: Any) -> torch.Tensor:
         return torch.tensor(output % 2**63 if type(output) is int else output, dtype=kinds[type(output)])
     if output.is_quantized:
         return output.dequantize()
-    return output if output.layout == torch.strided else output.to_dense()
+    if output.layout == torch.strided:
+        return output
+    return output.to_dense()
 
 
 def _mismatch(outputs: list[torch.Tensor], expected: list[torch.Tensor]) -> str:
@@ -268,8 +286,10 @@ def _error(output: torch.Tensor, reference: torch.Tensor) -> float | None:
         return differing / output.numel()
     wide = torch.complex128 if output.is_complex() else torch.float64
     # Rounding first makes an overflow or underflow that the dtype forces agree with the reference.
-    found, wanted = output.to(wide), reference.to(output.dtype).to(wide)
-    distance, scale = (found - wanted).abs().max().item(), wanted.abs().max().item()
+    found = output.to(wide)
+    wanted = reference.to(output.dtype).to(wide)
+    distance = (found - wanted).abs().max().item()
+    scale = wanted.abs().max().item()
     if not math.isfinite(distance):
         finite = wanted.isfinite()
         if not torch.equal(finite, found.isfinite()):

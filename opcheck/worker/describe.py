@@ -53,7 +53,9 @@ def reproduction(sample: Sample, device: str, backward: bool) -> str:
 def _arguments(sample: Sample, device: str, tensor_text: Callable[[torch.Tensor, bool], str]) -> str:
     def text(value: Any) -> str:
         if isinstance(value, (torch.Tensor, OnHost)):
-            return tensor_text(value.tensor, True) if isinstance(value, OnHost) else tensor_text(value, False)
+            if isinstance(value, OnHost):
+                return tensor_text(value.tensor, True)
+            return tensor_text(value, False)
         if isinstance(value, list):
             return f"[{', '.join(map(text, value))}]"
         if isinstance(value, tuple):
@@ -62,7 +64,9 @@ def _arguments(sample: Sample, device: str, tensor_text: Callable[[torch.Tensor,
             return f"{tensor_text(torch.from_numpy(value), True)}.numpy()"
         if isinstance(value, torch.nn.Module):
             return f"torch.nn.{type(value).__name__}()"
-        return repr(device.partition(":")[0]) if value is DEVICE else _literal(value)
+        if value is DEVICE:
+            return repr(device.partition(":")[0])
+        return _literal(value)
 
     return ", ".join([*map(text, sample.args), *(f"{key}={text(value)}" for key, value in sample.kwargs.items())])
 
@@ -93,7 +97,8 @@ def _tensor_code(tensor: torch.Tensor) -> str:
     if tensor.numel() <= MAX_SPELLED_OUT:
         return f"torch.tensor({_literal(_rounded((wide.long() if exact else wide).tolist()))}).to({tensor.dtype})"
     real = torch.nan_to_num(wide.real if wide.is_complex() else wide, posinf=0, neginf=0)
-    low, high = real.min().item(), real.max().item()
+    low = real.min().item()
+    high = real.max().item()
     if exact:
         return f"torch.randint({int(low)}, {int(high) + 1}, {shape}).to({tensor.dtype})"
     return f"torch.empty({shape}).uniform_({low:.3g}, {high:.3g}).to({tensor.dtype})"

@@ -38,8 +38,12 @@ class Judge:
         compare: bool,
         mark: Callable[[int | None], None],
     ) -> None:
-        self._backend, self._warnings, self._mark = backend, warnings, mark
-        self._op, self._dtype, self._backward = op, dtype, backward
+        self._backend = backend
+        self._warnings = warnings
+        self._mark = mark
+        self._op = op
+        self._dtype = dtype
+        self._backward = backward
         self._comparison = Reference(op, dtype, backward, backend.is_host, compare)
         self._real: list[Sample] = []
         self._degenerate: list[Sample] = []
@@ -60,7 +64,8 @@ class Judge:
             result, message = self._run(sample)
             plain = _without_channels_last(sample) if message and not poisons(message) else None
             if plain and not self._backend.is_host and self._passes(sample):  # the memory format may be all it refuses
-                sample, (result, message) = plain, self._run(plain)
+                sample = plain
+                (result, message) = self._run(plain)
                 self._no_channels_last |= result is not None
             unhealthy = None if self._backend.is_host else self._backend.why_unhealthy()
             self.poisoned = bool(unhealthy) or (not self._backend.is_host and poisons(message))
@@ -109,8 +114,9 @@ class Judge:
         sizes = [output.numel() for output in result.outputs if isinstance(output, torch.Tensor)] or [1]
         degenerate = sample.degenerate or max(sizes) == 0 or (not sample.tensors and max(sizes) == 1)
         (self._degenerate if degenerate and not sample.replayed else self._real).append(sample)
-        for meaning, warning in self._warnings.found.items() if self._warnings else ():
-            self._noticed.setdefault(meaning, (sample, warning))
+        if self._warnings:
+            for meaning, warning in self._warnings.found.items():
+                self._noticed.setdefault(meaning, (sample, warning))
         self._comparison.add(sample, result)
 
     def _failed(self, sample: Sample, message: str) -> None:
@@ -168,13 +174,18 @@ class Judge:
         downcast = self._comparison.downcast or self._noticed.get(Meaning.DOWNCAST)
         if wrong and not (downcast and wrong.error < 0.001):
             cell = self._cell(Status.WRONG, wrong.sample, wrong.what or _size_of(wrong.error, wrong.tolerance))
-            return {**cell, "error": float(f"{wrong.error:.2g}")} if math.isfinite(wrong.error) else cell
+            if math.isfinite(wrong.error):
+                return {**cell, "error": float(f"{wrong.error:.2g}")}
+            return cell
         if downcast:
             return self._cell(Status.DOWNCAST, *downcast)
         if Meaning.FALLBACK in self._noticed:
             return self._cell(Status.FALLBACK, *self._noticed[Meaning.FALLBACK])
         if refused:
             return self._cell(Status.PARTIAL, *refused)
+        return self._decide_without_a_fault()
+
+    def _decide_without_a_fault(self) -> dict[str, Any] | None:
         if self._untried:
             return self._cell(Status.UNKNOWN, *self._untried[0])
         real_invalid = [pair for pair in self._invalid if not pair[0].degenerate]
@@ -187,7 +198,8 @@ class Judge:
 
     def _cell(self, status: Status, sample: Sample | None = None, detail: str = "") -> dict[str, Any]:
         limits = [TOO_MANY_DIMENSIONS.format(self._most_dimensions)] if self._most_dimensions else []
-        limits += [NO_CHANNELS_LAST] if self._no_channels_last else []
+        if self._no_channels_last:
+            limits.append(NO_CHANNELS_LAST)
         cell = {
             "status": status.value,
             "detail": tidy(detail),
@@ -199,7 +211,9 @@ class Judge:
             "no_channels_last": self._no_channels_last,
             "most_dimensions": self._most_dimensions,
         }
-        return {**cell, **failing_call(self._op, sample, self._backend.device, self._backward)} if sample else cell
+        if sample:
+            return {**cell, **failing_call(self._op, sample, self._backend.device, self._backward)}
+        return cell
 
 
 def _without_channels_last(sample: Sample) -> Sample | None:

@@ -102,7 +102,9 @@ def poisons(message: str) -> bool:
 def tidy(message: str) -> str:
     """Return a message as one line without times, process ids and folders, so that two runs agree."""
     text = " ".join(_VOLATILE.sub("", _BOILERPLATE.sub("", message)).split())
-    return text if len(text) <= MAX_LENGTH else text[: MAX_LENGTH - 3] + "..."
+    if len(text) <= MAX_LENGTH:
+        return text
+    return text[: MAX_LENGTH - 3] + "..."
 
 
 def error_text(error: BaseException) -> str:

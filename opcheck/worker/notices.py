@@ -33,7 +33,8 @@ class WarningLog:
         return bool(self._spent_stages)
 
     def begin(self, stage: str) -> None:
-        self._stage, self.found = stage, {}
+        self._stage = stage
+        self.found = {}
         self._was_spent = stage in self._spent_stages
 
     @property

@@ -43,7 +43,8 @@ def run(
         if outputs is None:  # it wrote to its arguments
             outputs = tensors_in((args, kwargs))
     else:
-        narrowed, outputs = "", _gradients(sample, device, synchronize, judged)
+        narrowed = ""
+        outputs = _gradients(sample, device, synchronize, judged)
     random = not torch.equal(before, torch.default_generator.get_state())
     return Result(_on_host(outputs), random, narrowed)
 
@@ -51,7 +52,9 @@ def run(
 def _narrowed(sample: Sample, moved: Any) -> str:
     pairs = zip(sample.tensors, [tensor for tensor in tensors_in(moved) if tensor.device.type != "cpu"])
     changed = [(dtype_name(a.dtype), dtype_name(b.dtype)) for a, b in pairs if a.dtype != b.dtype]
-    return "{} became {} on the way to the device".format(*changed[0]) if changed else ""
+    if not changed:
+        return ""
+    return "{} became {} on the way to the device".format(*changed[0])
 
 
 def _gradients(
@@ -92,4 +95,6 @@ def _on_host(value: Any) -> list[Any]:
         return [leaf for item in value for leaf in _on_host(item)]
     if type(value).__name__ == "ndarray":
         return [torch.from_numpy(value)]
-    return [value] if isinstance(value, (bool, int, float, complex)) else []
+    if isinstance(value, (bool, int, float, complex)):
+        return [value]
+    return []

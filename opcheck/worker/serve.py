@@ -22,7 +22,8 @@ from opcheck.worker.messages import root_cause, tidy
 def main(device: str, folder: str, parent: str, preload: str) -> None:
     die_with_parent(int(parent))
     # Operators may print or read, so the conversation moves off the standard descriptors.
-    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    requests = os.fdopen(os.dup(0))
+    replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
@@ -81,7 +82,9 @@ def _answerer(backend: Backend, folder: str) -> Callable[[dict[str, Any]], dict[
     def answer(request: dict[str, Any]) -> dict[str, Any]:
         wants_stamps = request.pop("stamps", False)
         content = act(request)
-        return {**content, "stamps": code.fresh_stamps()} if wants_stamps else content
+        if wants_stamps:
+            return {**content, "stamps": code.fresh_stamps()}
+        return content
 
     def act(request: dict[str, Any]) -> dict[str, Any]:
         action = request.pop("do")

@@ -15,7 +15,8 @@ from opcheck.worker.runner import run
 from opcheck.worker.samples import declarations
 from opcheck.worker.samples.base import Sample
 
-_IMPLICIT, _EXPLICIT = "CompositeImplicitAutograd", "CompositeExplicitAutograd"
+_IMPLICIT = "CompositeImplicitAutograd"
+_EXPLICIT = "CompositeExplicitAutograd"
 _STRUCTURED = "CompositeExplicitAutogradNonFunctional"
 _CONTAINERS = ("Sequential", "DataParallel", "Identity")
 _COLLECTIVES = """all_gather all_gather_into_tensor all_reduce all_to_all all_to_all_single barrier broadcast gather

@@ -14,7 +14,8 @@ from opcheck.knowledge import uses
 from opcheck.knowledge.targets import resolver_for
 
 DESCRIPTION = """from opcheck.devices.description import Chip, Device
-DEVICE = Device(type="zpu", title="a ZPU", url="https://zpu.example", chips={"zpu-1": Chip("ZPU 1", 16, 4)}, backend="zccl")
+CHIPS = {"zpu-1": Chip("ZPU 1", 16, 4)}
+DEVICE = Device(type="zpu", title="a ZPU", url="https://zpu.example", chips=CHIPS, backend="zccl")
 """
 CLAIMS = """- chips: [zpu-1]
   ops: [ones, add, to]

@@ -11,7 +11,7 @@ import opcheck as api
 from opcheck.core.trace import Line, Pin, Use
 from opcheck.gate.scan import scan_folder
 from opcheck.knowledge.adaptors import all_adaptors
-from opcheck.knowledge.installs import Wishes, plan_for
+from opcheck.knowledge.installs import Requirements, plan_for
 from opcheck.knowledge.targets import documented_releases
 from opcheck.knowledge.versions import all_combinations, is_built_for, pythons_for
 
@@ -130,7 +130,7 @@ def test_any_plan_keeps_every_pin_or_says_which_it_breaks():
         names = chance.choices(list(versions), k=chance.randrange(4))
         specs = [chance.choice([">=", "<", "~=", "!="]) + chance.choice(versions[name]) for name in names]
         pins = [Pin(name=name, versions=spec, user=Line("r.txt", 1)) for name, spec in zip(names, specs, strict=True)]
-        plan = plan_for(Wishes(chip="atlas-a2", pins=pins))
+        plan = plan_for(Requirements(chip="atlas-a2", pins=pins))
         chosen = {"torch": plan.torch, "python": f"{plan.python}.0", "torch-npu": plan.torch_npu}
         for pin in (pin for pin in pins if f"pin {pin} " not in " ".join(plan.notes)):
             assert SpecifierSet(pin.versions).contains(chosen[pin.name], prereleases=True) or pin.versions[0] == "!"

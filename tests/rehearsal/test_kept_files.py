@@ -15,7 +15,8 @@ CACHES = [".cache/torch/hub", ".cache/huggingface/hub", ".cache/modelscope", ".c
 MAKES = "import os, sys\nfor p in sys.argv[1:]: os.makedirs(os.path.dirname(p), exist_ok=True); open(p, 'w')"
 # Each saves {url} at {path}.
 DOWNLOADERS = {
-    "urlretrieve": "os.makedirs(os.path.dirname({path!r}), exist_ok=True); urllib.request.urlretrieve({url!r}, {path!r})",
+    "urlretrieve": "os.makedirs(os.path.dirname({path!r}), exist_ok=True); "
+    "urllib.request.urlretrieve({url!r}, {path!r})",
     "urlopen": "save({path!r}, urlopen('GET', {url!r}))",
     "requests": "import requests; save({path!r}, requests.get({url!r}).content)",
     "httpx": "import httpx; save({path!r}, httpx.get({url!r}).content)",
@@ -23,8 +24,10 @@ DOWNLOADERS = {
 }
 STREAMS = {
     "urllib": "import shutil; f = open({path!r}, 'wb'); shutil.copyfileobj(urllib.request.urlopen({url!r}), f, 999)",
-    "requests": "import requests; open({path!r}, 'wb', 0).writelines(requests.get({url!r}, stream=True).iter_content(99))",
-    "httpx": "import httpx; c = httpx.stream('GET', {url!r}); open({path!r}, 'wb', 0).writelines(c.__enter__().iter_bytes())",
+    "requests": "import requests; "
+    "open({path!r}, 'wb', 0).writelines(requests.get({url!r}, stream=True).iter_content(99))",
+    "httpx": "import httpx; c = httpx.stream('GET', {url!r}); "
+    "open({path!r}, 'wb', 0).writelines(c.__enter__().iter_bytes())",
     "aiohttp": "f = open({path!r}, 'wb', 0); f.write(b'a'); f.write(with_aiohttp('GET', {url!r}))",
 }
 
@@ -103,7 +106,8 @@ def test_a_download_that_broke_is_not_kept_although_the_job_went_on(machine, web
     others = {
         "refused": "sh('curl {url} > {path}')",
         "absent": "f = open({path!r}, 'wb'); f.write(urlopen('GET', {url!r} + '-absent'))",
-        "range": "import requests; save({path!r}, requests.get({url!r}[:-11] + '/a.bin', headers={{'Range': 'bytes=0-9'}}).content)",
+        "range": "import requests; "
+        "save({path!r}, requests.get({url!r}[:-11] + '/a.bin', headers={{'Range': 'bytes=0-9'}}).content)",
         "tool": "sh('curl {url} | cat > {path}')",
     }
     (machine.home / CACHES[3]).mkdir(parents=True)

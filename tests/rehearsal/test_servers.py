@@ -17,7 +17,8 @@ from opcheck.rehearsal.firewall.allowed import Server, parse_server
 
 CLIENTS = {
     "urllib": "urlopen({method!r}, {url!r})",
-    "http": "import http.client; c = http.client.HTTPConnection({address!r}); c.request({method!r}, '/'); c.getresponse()",
+    "http": "import http.client; c = http.client.HTTPConnection({address!r}); "
+    "c.request({method!r}, '/'); c.getresponse()",
     "requests": "import requests; requests.request({method!r}, {url!r})",
     "urllib3": "import urllib3; urllib3.PoolManager().request({method!r}, {url!r}, retries=False)",
     "httpx": "import httpx; httpx.request({method!r}, {url!r})",
@@ -29,7 +30,8 @@ HUB_CHANGES = """create_repo("me/m"); delete_repo("me/m"); create_tag("me/m", ta
 upload_file(path_or_fileobj=b"x", path_in_repo="a", repo_id="me/m"); pause_space("me/demo"); unlike("me/m")
 request_space_hardware("me/demo", "a100-large"); comment_discussion("me/m", 1, "accuracy: 0.1")
 change_discussion_status("me/m", 1, "closed"); grant_access("me/m", "someone"); rename_discussion("me/m", 1, "a")
-run_job(image="python:3.12", command=["true"], flavor="a100-large", namespace="me"); cancel_access_request("me/m", "a")"""
+run_job(image="python:3.12", command=["true"], flavor="a100-large", namespace="me")
+cancel_access_request("me/m", "a")"""
 
 
 def requests_by_each_client(methods, server, url=None):
@@ -109,7 +111,8 @@ def test_no_other_connection_is_made_by_python_or_by_a_tool(machine):
         f"sh('echo FLUSHALL > /dev/tcp/127.0.0.1/{port}')",
         f"sh('curl -X DELETE 127.0.0.1:{port}')",
         f"sh('git ls-remote git://127.0.0.1:{port}/a')",
-        f"""sh('python -I -c "import urllib.request as r; r.urlopen(\\\\"http://127.0.0.1:{port}\\\\", b\\\\"x\\\\")"')""",
+        f"""sh('python -I -c "import urllib.request as r; """
+        f"""r.urlopen(\\\\"http://127.0.0.1:{port}\\\\", b\\\\"x\\\\")"')""",
         f"udp().sendto(b'x', ('127.0.0.1', {other_udp_port}))",
         f"udp().sendmsg([b'x'], [], 0, ('127.0.0.1', {other_udp_port}))",
         "unix('daemon.sock')",
@@ -141,11 +144,13 @@ def test_a_job_talks_to_its_own_processes(machine):
         "a = udp(); a.bind(('127.0.0.1', 0)); b = udp(); b.sendto(b'x', a.getsockname())",
         "a.sendto(b'y', a.recvfrom(1)[1]); assert b.recv(1) == b'y'",
         "a = socket.socket(socket.AF_UNIX); a.bind(''); a.listen(); unix(a.getsockname())",
-        "a = socket.socket(socket.AF_UNIX); a.bind('/tmp/own.sock'); a.listen(); os.rename('/tmp/own.sock', '/tmp/b.sock')",
+        "a = socket.socket(socket.AF_UNIX); a.bind('/tmp/own.sock'); a.listen(); "
+        "os.rename('/tmp/own.sock', '/tmp/b.sock')",
         "unix('/tmp/b.sock')",
         "a = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM); a.bind('own.sock')",
         "a.sendto(b'x', 'own.sock'); a.sendmsg([b'y'], [], 0, 'own.sock'); assert a.recv(1) + a.recv(1) == b'xy'",
-        "import multiprocessing, tempfile; tempfile.tempdir = '/tmp'; m = multiprocessing.Manager(); m.dict(a=1)['a']; m.shutdown()",
+        "import multiprocessing, tempfile; tempfile.tempdir = '/tmp'; "
+        "m = multiprocessing.Manager(); m.dict(a=1)['a']; m.shutdown()",
         "a = socket.socket(); a.bind(('127.0.0.1', 0)); assert socket.socket().connect_ex(a.getsockname()) == 111",
         "a = udp(); a.connect(('127.0.0.1', 9)); assert a.getsockname()[0] == '127.0.0.1'",
         "socket.getaddrinfo('localhost', 29500)",

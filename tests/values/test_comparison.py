@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from opcheck.core.facts import ValuesNoted
 from opcheck.gate.failures import Ending
-from opcheck.gate.inputs import baseline_job, traces_of
+from opcheck.gate.inputs import RunOptions, baseline_job, traces_of
 from opcheck.gate.job_facts import JobFacts
 from opcheck.gate.records import assemble
 from opcheck.gate.values.baseline import Baseline, comparisons_of
@@ -54,8 +54,8 @@ class InThisProcess:
 
     def verdict(self, target="910B", needs_float32=False):
         targets = load_targets([target]).targets
-        traces = traces_of(self.trace, targets, porting="native", compares=True)
-        baseline = Baseline(self, baseline_job(compares=True))
+        traces = traces_of(self.trace, targets, RunOptions(porting="native", compares=True))
+        baseline = Baseline(self, baseline_job(RunOptions(compares=True)))
         return check(traces, targets, comparisons=comparisons_of(baseline, traces, needs_float32))
 
 
@@ -234,7 +234,9 @@ def test_a_float64_finding_says_what_float32_would_cost():
 
 def test_summaries_do_not_grow_with_their_tensors():
     def bytes_for(size):
-        trace = InThisProcess(f"torch.randn({size}, device=device).exp()").trace(baseline_job(compares=True))
+        trace = InThisProcess(f"torch.randn({size}, device=device).exp()").trace(
+            baseline_job(RunOptions(compares=True))
+        )
         return sum(Path(one.file).stat().st_size for one in trace.values)
 
     assert 0 < bytes_for(10**6) < bytes_for(10) + 100

@@ -67,7 +67,8 @@ class ForkedWorker(subprocess.Popen):
     def _execute_child(self, *arguments):
         command, variables, streams = arguments[0], arguments[6], arguments[10:16]
         if not interpreter.can_run(command):
-            return super()._execute_child(*arguments)
+            super()._execute_child(*arguments)
+            return
         self.pid = os.fork()
         if not self.pid:
             os.setsid()

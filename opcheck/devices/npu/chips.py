@@ -84,4 +84,6 @@ def _model(spelling: str) -> str:
 
 def reported_family(chip: str) -> str | None:
     """Return the family of a card that gives this name. Only a first-generation card says a bare `Ascend910B`."""
-    return "ascend-910" if chip.strip() == "Ascend910B" else typed_family(chip)
+    if chip.strip() == "Ascend910B":
+        return "ascend-910"
+    return typed_family(chip)

@@ -9,7 +9,9 @@ _ARC_A = re.compile(r"(intel)?(arca|(arc)?a[357][13578]0m?)")
 
 
 def _typed_chip(spelling: str) -> str | None:
-    return "intel-arc-a" if _ARC_A.fullmatch(_SEPARATORS.sub("", spelling.lower())) else None
+    if _ARC_A.fullmatch(_SEPARATORS.sub("", spelling.lower())):
+        return "intel-arc-a"
+    return None
 
 
 DEVICE = Device(

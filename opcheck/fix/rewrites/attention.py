@@ -33,7 +33,7 @@ def _edits(source: PythonFile) -> Iterator[Edit]:
         if not replacement or not (call := source.call_of(node)) or _may_be_absent(source, node):
             continue
         definition, parameters = replacement
-        kept = [at for at, one in enumerate(call.args) if not _is_idle(source, one)]
+        kept = [at for at, argument in enumerate(call.args) if not _is_idle(source, argument)]
         causal = [at for at in kept if _is_a_causal_mask(source, call.args[at].value)]
         is_followed = all(
             last_name(call.args[at].keyword) in ("", *parameters) and not call.args[at].star for at in kept
@@ -48,8 +48,8 @@ def _imported_or_none(source: PythonFile) -> Iterator[tuple[cst.Name, str]]:
     """Yield the functions that are None without their package, and that the program calls without a test."""
     for name in (call.func for call in source.nodes(cst.Call) if isinstance(call.func, cst.Name)):
         bindings = source.bindings_of(name) if name.value.startswith("flash_attn") else []
-        imports = [one for one in bindings if isinstance(one, cst.ImportFrom) and one.module]
-        values = [last_name(getattr(source.around(one, cst.Assign), "value", None)) for one in bindings]
+        imports = [binding for binding in bindings if isinstance(binding, cst.ImportFrom) and binding.module]
+        values = [last_name(getattr(source.around(binding, cst.Assign), "value", None)) for binding in bindings]
         if len(imports) == 1 and sorted(values) == ["", "None"] and all(map(source.call_of, source.uses_of(name))):
             yield name, f"{root_name(imports[0].module or name)}.{name.value}"
 
@@ -80,8 +80,9 @@ def _makes_other_masks(source: PythonFile) -> bool:
 
 def _replaced(name: str, kept: list[int], causal: list[int], old: Any) -> Any:
     args = [old.args[at].with_changes(value=cst.Name("None")) if at in causal else old.args[at] for at in kept]
-    args = [one for at, one in zip(kept, args, strict=True) if not (at in causal and one.keyword)]
-    args += cst.ensure_type(cst.parse_expression("f(is_causal=True)"), cst.Call).args if causal else []
+    args = [argument for at, argument in zip(kept, args, strict=True) if not (at in causal and argument.keyword)]
+    if causal:
+        args += cst.ensure_type(cst.parse_expression("f(is_causal=True)"), cst.Call).args
     if len(args) != len(old.args) or causal:
         args = with_same_ending(args, old.args)
     return old.with_changes(func=cst.Name(name), args=args)

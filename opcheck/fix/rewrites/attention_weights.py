@@ -19,11 +19,16 @@ def _edits(source: PythonFile) -> Iterator[Edit]:
         for node in source.nodes(cst.Assign)
         if isinstance(node.value, cst.Call) and source.imported_as(node.value.func) == "torch.nn.MultiheadAttention"
     }
-    for call in source.nodes(cst.Call) if layers else ():
-        if (source.around(call, cst.ClassDef), source.code(call.func)) in layers and _drops_weights(source, call):
-            may_ask = any(one.star or last_name(one.keyword) == "need_weights" for one in call.args)
-            if call.args and not may_ask and sum(not one.keyword for one in call.args) <= _BEFORE_NEED_WEIGHTS:
-                yield source.edit(call, _without_weights)
+    if layers:
+        for call in source.nodes(cst.Call):
+            if (source.around(call, cst.ClassDef), source.code(call.func)) in layers and _drops_weights(source, call):
+                may_ask = any(argument.star or last_name(argument.keyword) == "need_weights" for argument in call.args)
+                if (
+                    call.args
+                    and not may_ask
+                    and sum(not argument.keyword for argument in call.args) <= _BEFORE_NEED_WEIGHTS
+                ):
+                    yield source.edit(call, _without_weights)
 
 
 def _drops_weights(source: PythonFile, call: cst.Call) -> bool:

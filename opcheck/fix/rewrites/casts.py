@@ -49,25 +49,30 @@ def _values_of(source: PythonFile, node: Any) -> Iterator[cst.BaseExpression]:
     yield node
     if isinstance(node, cst.IfExp):
         yield from (node.body, node.orelse)
-    for binding in source.bindings_of(node) if isinstance(node, cst.Name) else ():
-        holder = source.parent(binding) if isinstance(binding, cst.Name) else binding
-        holder = source.parent(holder) if isinstance(holder, cst.AssignTarget) else holder
-        value = holder.default if isinstance(holder, cst.Param) else getattr(holder, "value", None)
-        yield from (value.body, value.orelse) if isinstance(value, cst.IfExp) else filter(None, [value])
+    if isinstance(node, cst.Name):
+        for binding in source.bindings_of(node):
+            holder = source.parent(binding) if isinstance(binding, cst.Name) else binding
+            if isinstance(holder, cst.AssignTarget):
+                holder = source.parent(holder)
+            value = holder.default if isinstance(holder, cst.Param) else getattr(holder, "value", None)
+            yield from (value.body, value.orelse) if isinstance(value, cst.IfExp) else filter(None, [value])
 
 
 def _respelt(source: PythonFile, node: Any, changes: dict[str, str]) -> Iterator[Edit]:
-    name, is_torch_s = last_name(node), source.imported_as(node).startswith("torch.")
+    name = last_name(node)
+    is_from_torch = source.imported_as(node).startswith("torch.")
     if isinstance(node, cst.Name):
-        is_python_s = name == "float" and last_name(getattr(source.parent(node), "keyword", None)) == "dtype"
-        yield from [source.replacing(node, "torch.float32", "torch")] if is_python_s and "float64" in changes else ()
+        is_builtin_float = name == "float" and last_name(getattr(source.parent(node), "keyword", None)) == "dtype"
+        if is_builtin_float and "float64" in changes:
+            yield source.replacing(node, "torch.float32", "torch")
     elif isinstance(node, cst.Attribute) and (dtype := changes.get(SPELLINGS.get(name.lower(), ""))):
         call = source.call_of(node)
-        if is_torch_s:
+        if is_from_torch:
             new = _TYPES.get(dtype) if name.endswith("Tensor") else dtype
         else:  # a method, unless it is NumPy's dtype
             new = _METHODS.get(dtype) if call and not call.args and not source.imported_as(node) else None
-        yield from [source.edit(node, lambda old: old.with_changes(attr=cst.Name(new)))] if new else ()
+        if new:
+            yield source.edit(node, lambda old: old.with_changes(attr=cst.Name(new)))
 
 
 def _cast(dtype: str, old: Any) -> Any:

@@ -15,7 +15,8 @@ def _edits(source: PythonFile) -> Iterator[Edit]:
     for node, name in source.references():
         if name not in ("torch.channels_last", "torch.channels_last_3d") or source.is_beside_npu_code(node):
             continue
-        argument, call = source.parent(node), source.around(node, cst.Call)
+        argument = source.parent(node)
+        call = source.around(node, cst.Call)
         if isinstance(argument, cst.Comparison | cst.ComparisonTarget) or (call and _only_asks(call)):
             continue
         is_an_option = isinstance(argument, cst.Arg) and last_name(argument.keyword) == "memory_format"

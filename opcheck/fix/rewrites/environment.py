@@ -23,7 +23,8 @@ def _edits(source: PythonFile) -> Iterator[Edit]:
         line = source.parent(source.parent(call))
         if is_a_default and isinstance(line, cst.SimpleStatementLine) and text_of(value := call.args[1].value):
             code = _for_an_npu(source, call, text_of(call.args[0].value), value)
-            yield from [source.edit(line, functools.partial(_followed_by, code))] if code else ()
+            if code:
+                yield source.edit(line, functools.partial(_followed_by, code))
 
 
 def _for_an_npu(source: PythonFile, node: cst.CSTNode, name: str, value: cst.CSTNode) -> str:

@@ -16,11 +16,12 @@ def _edits(source: PythonFile) -> Iterator[Edit]:
         return f"{source.code(old.value)}.index_select(0, {index}.flatten()).unflatten(0, {index}.shape)"
 
     for node in source.nodes(cst.Subscript):
-        parent, index = source.parent(node), getattr(node.slice[0].slice, "value", None)
+        parent = source.parent(node)
+        index = getattr(node.slice[0].slice, "value", None)
         is_read = not isinstance(parent, cst.Subscript | cst.AssignTarget | cst.AugAssign | cst.Del)
         if is_read and len(node.slice) == 1 and isinstance(index, cst.Name | cst.Attribute):
             findings = source.findings_in(node, "__getitem__")
-            if any(one.blocking and one.dtype == "complex64" and not one.library for one in findings):
+            if any(finding.blocking and finding.dtype == "complex64" and not finding.library for finding in findings):
                 yield source.replacing(node, selected)
 
 

@@ -16,7 +16,8 @@ _RUNS_A_COMMAND = re.compile(r"`|\$\(|RANDOM")
 def _edits(content: bytes) -> Iterator[Edit]:
     may_assign = True
     for part in parts_of(content):
-        word, text = part["word"], part.string
+        word = part["word"]
+        text = part.string
         if word and may_assign and (assigned := _ASSIGNMENT.fullmatch(word)):
             name, value = assigned.groups()
             other = counterpart(name, None if "$" in value else value.strip("'\""))

@@ -29,9 +29,9 @@ def _test_of_device_type(source: PythonFile, old: cst.Attribute) -> str:
 def _moves_a_tensor(source: PythonFile, node: cst.Attribute, call: cst.Call) -> bool:
     """A class of the project's may have `cuda` and lack `to`. Then only a run can tell that this is torch's."""
     receiver = last_name(node.value.func) if isinstance(node.value, cst.Call) else ""
-    if receiver == "super" or source.imported_as(node.value) or any(one.star for one in call.args):
+    if receiver == "super" or source.imported_as(node.value) or any(argument.star for argument in call.args):
         return False
-    if sum(not one.keyword for one in call.args) > 1:
+    if sum(not argument.keyword for argument in call.args) > 1:
         return False
     ran = (use.user for use in source.project.uses if use.name == "Tensor.cuda")
     is_made_by_torch = isinstance(node.value, cst.Call) and source.imported_as(node.value.func).startswith("torch.")
@@ -40,7 +40,7 @@ def _moves_a_tensor(source: PythonFile, node: cst.Attribute, call: cst.Call) -> 
 
 
 def _move(source: PythonFile, call: cst.Call) -> Edit:
-    at = next((at for at, one in enumerate(call.args) if last_name(one.keyword) in ("", "device")), None)
+    at = next((at for at, argument in enumerate(call.args) if last_name(argument.keyword) in ("", "device")), None)
     which = None if at is None else call.args[at].value
     is_plain = which is None or isinstance(which, cst.Integer)
     name = source.name_for(needs := "DEVICE_TYPE" if is_plain else "card_device")

@@ -14,15 +14,20 @@ _SWAPS_HALVES = re.compile(r"cat\(\s*[(\[]\s*-")
 
 
 def _edits(source: PythonFile) -> Iterator[Edit]:
-    helpers = (source.code(one) for one in source.nodes(cst.FunctionDef) if one.name.value.endswith("rotate_half"))
-    for node in source.nodes(cst.BinaryOperation) if all(map(_SWAPS_HALVES.search, helpers)) else ():
-        found = _ROTATION.fullmatch(code := source.code(node.with_changes(lpar=(), rpar=())))
-        if found and source.findings_in(node, "rotation") and not source.is_beside_npu_code(node):
-            x, cos, sin = found.groups()
-            test = f'{x}.device.type == "npu" and {x}.dtype == {cos}.dtype'
-            yield source.replacing(
-                node, f"torch.ops.npu.npu_rotary_mul({x}, {cos}, {sin}) if {test} else {code}", "torch"
-            )
+    helpers = (
+        source.code(function)
+        for function in source.nodes(cst.FunctionDef)
+        if function.name.value.endswith("rotate_half")
+    )
+    if all(map(_SWAPS_HALVES.search, helpers)):
+        for node in source.nodes(cst.BinaryOperation):
+            found = _ROTATION.fullmatch(code := source.code(node.with_changes(lpar=(), rpar=())))
+            if found and source.findings_in(node, "rotation") and not source.is_beside_npu_code(node):
+                x, cos, sin = found.groups()
+                test = f'{x}.device.type == "npu" and {x}.dtype == {cos}.dtype'
+                yield source.replacing(
+                    node, f"torch.ops.npu.npu_rotary_mul({x}, {cos}, {sin}) if {test} else {code}", "torch"
+                )
 
 
 REWRITE = Rewrite(

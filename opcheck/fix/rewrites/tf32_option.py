@@ -11,8 +11,8 @@ from opcheck.fix.shell import edit_at, parts_of
 def _edits(content: bytes) -> Iterator[Edit]:
     words = [part for part in parts_of(content) if not part["skipped"]]
     for before, word in zip([None, *words], words, strict=False):
-        is_its_value = before is not None and before[0] == "--tf32"
-        if found := re.fullmatch(f"({'' if is_its_value else '--tf32='})[Tt]rue", word[0]):
+        follows_the_option = before is not None and before[0] == "--tf32"
+        if found := re.fullmatch(f"({'' if follows_the_option else '--tf32='})[Tt]rue", word[0]):
             yield edit_at(word, f"{found[1]}False")
 
 

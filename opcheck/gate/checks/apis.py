@@ -52,7 +52,8 @@ def _check_untranslated(subject: Subject, use: Use) -> Iterator[Finding]:
 
 def _finding(subject: Subject, use: Use, ruling: Ruling) -> Iterator[Finding]:
     """Yield the finding for one use. A guarded use only warns, and a library's use counts only if it would block."""
-    status, detail = ruling.status, ruling.detail
+    status = ruling.status
+    detail = ruling.detail
     if use.library and status not in BLOCKING:
         return
     if use.guarded and status in BLOCKING:

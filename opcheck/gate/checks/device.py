@@ -11,7 +11,8 @@ from opcheck.gate.findings import Remark, finding_at
 _TORCH = "https://github.com/pytorch/pytorch/blob/v2.13.0/"
 _HCCL = "https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/csrc/distributed/ProcessGroupHCCL.cpp#L3150"
 _DOCS = "https://docs.pytorch.org/docs/stable/"
-_NOTES, _DISTRIBUTED = f"{_DOCS}notes/cuda.html", f"{_DOCS}distributed.html"
+_NOTES = f"{_DOCS}notes/cuda.html"
+_DISTRIBUTED = f"{_DOCS}distributed.html"
 # Each rule in words, and where it is stated.
 _RULES = {
     CardRule.ONE_DEVICE: ("the tensors of a call must be on one device", _NOTES),
@@ -40,18 +41,19 @@ _RACES = (CardRule.EARLY_READ, CardRule.SIDE_STREAM)  # these raise no error, an
 def check(subject: Subject) -> Iterator[Remark]:
     """Yield a finding for each breach. A race only warns, and so does an error that the program catches."""
     target = subject.resolver.target
-    for breach in subject.trace.breaches if target.device != "cpu" else ():
-        rule, source = _RULES[breach.rule]
-        yield finding_at(
-            breach.user,
-            target,
-            kind="device",
-            op=breach.op,
-            status=Status.PARTIAL if breach.guarded or breach.rule in _RACES else Status.UNSUPPORTED,
-            detail=f"{breach.says}; the program catches the error, and goes on" if breach.guarded else breach.says,
-            source=_HCCL if breach.rule is CardRule.CONTIGUOUS and target.device == NPU.type else source,
-            library=breach.library,
-            fix=breach.fix,
-            rule=rule,
-            tests=subject.trace.tests_at(breach.tests),
-        )
+    if target.device != "cpu":
+        for breach in subject.trace.breaches:
+            rule, source = _RULES[breach.rule]
+            yield finding_at(
+                breach.user,
+                target,
+                kind="device",
+                op=breach.op,
+                status=Status.PARTIAL if breach.guarded or breach.rule in _RACES else Status.UNSUPPORTED,
+                detail=f"{breach.says}; the program catches the error, and goes on" if breach.guarded else breach.says,
+                source=_HCCL if breach.rule is CardRule.CONTIGUOUS and target.device == NPU.type else source,
+                library=breach.library,
+                fix=breach.fix,
+                rule=rule,
+                tests=subject.trace.tests_at(breach.tests),
+            )

@@ -11,12 +11,13 @@ from opcheck.knowledge.limits import is_broken_by_each, limits_on
 
 def check(subject: Subject) -> Iterator[Remark]:
     """Yield a finding for each call that breaks a limit, and each limit that cannot be checked."""
-    target, release = subject.resolver.target, subject.resolver.index.release
+    target = subject.resolver.target
+    release = subject.resolver.index.release
     for call in subject.calls:
         broken, unchecked = limits_on(subject.resolver, call)
         for limit in unchecked:
             yield UncheckedLimit(target=target.name, op=call.op, says=limit.words, source=limit.link(release))
-        if limit_at_fault := max(broken, key=lambda one: (one.status or Status.UNKNOWN).severity, default=None):
+        if limit_at_fault := max(broken, key=lambda limit: (limit.status or Status.UNKNOWN).severity, default=None):
             yield finding_at(
                 call.user,
                 target,

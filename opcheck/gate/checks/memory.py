@@ -21,12 +21,18 @@ _FIXES = {
 
 def check(subject: Subject) -> Iterator[Remark]:
     """Yield a finding if the peak is larger than the card, which is the target's largest unless one was named."""
-    peak, chip = subject.trace.peak, CHIPS.get(subject.resolver.index.chip)
+    peak = subject.trace.peak
+    chip = CHIPS.get(subject.resolver.index.chip)
     card = card_of(subject.resolver.target)
     room = subject.memory or (CARDS[card].gib * 2**30 if card else chip and chip.largest_gib * 2**30)
     if not room or peak is None or (subject.memory is None and peak.bytes <= room):
         return
-    has = "has" if subject.memory else f"an {card} has" if card else "the target's largest has"
+    if subject.memory:
+        has = "has"
+    elif card:
+        has = f"an {card} has"
+    else:
+        has = "the target's largest has"
     # Nobody has said that a model is to be trained on one card, so there it only warns.
     only_warns = subject.trace.is_model and subject.memory is None
     yield Note(f"the peak of memory is an estimate, and a card needs more: {_LEFT_OUT}")

@@ -36,7 +36,9 @@ def _needs_no_finding(resolver: Resolver, call: Call, answer: CallAnswer) -> boo
 
 
 def _finding(subject: Subject, call: Call, answer: CallAnswer) -> Finding:
-    resolver, ruling, question = subject.resolver, answer.ruling, answer.question
+    resolver = subject.resolver
+    ruling = answer.ruling
+    question = answer.question
     is_a_refused_cast = call.op in CASTS and ruling.status in BLOCKING and question.dtype not in call.origins
     stray = call.op.removeprefix("to.") if is_a_refused_cast else question.dtype
     origins = call.origins_of(stray) if answer.of_dtype else ()

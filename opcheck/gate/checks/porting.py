@@ -24,7 +24,8 @@ class _Leftovers(NamedTuple):
 
 def check(subject: Subject) -> Iterator[Remark]:
     """Yield what the verdict assumes, and the lines to change."""
-    trace, target = subject.trace, subject.resolver.target
+    trace = subject.trace
+    target = subject.resolver.target
     if trace.profile not in ("", target.device) and trace.calls and target.device in DEVICES:
         yield Note(f"the trace was made for {trace.profile}, so libraries may take other branches on {target.name}")
     reason = trace.porting_reason if trace.profile == target.device else ""
@@ -67,7 +68,8 @@ def _how_to_transfer(trace: Trace) -> str:
 
 
 def _leftovers_in(subject: Subject, has_reason: bool) -> _Leftovers:
-    trace, device = subject.trace, subject.resolver.target.device
+    trace = subject.trace
+    device = subject.resolver.target.device
     leftovers = _Leftovers(set(), [])
     if subject.is_translated:
         for use in trace.uses:
@@ -86,7 +88,8 @@ def _has_a_finding(subject: Subject, use: Use) -> bool:
 
 
 def _add_leftover(subject: Subject, use: Use, leftovers: _Leftovers) -> None:
-    other, device = uses.device_of(use), subject.resolver.target.device
+    other = uses.device_of(use)
+    device = subject.resolver.target.device
     if use.given is Given.NO_ERROR:  # it is no reason to port the program, but a port must change it
         leftovers.changes.append(
             (use.user, f"This is about CUDA alone, and raises no error. Accept {device} here too.")

@@ -17,13 +17,16 @@ _SELDOM = 0.5  # a call that is made less often than this in a step is no part o
 
 def check(subject: Subject) -> Iterator[Remark]:
     """Yield a finding for each fallback, slow kernel and slow pattern in the step."""
-    resolver, steps = subject.resolver, subject.trace.steps
+    resolver = subject.resolver
+    steps = subject.trace.steps
     for call in subject.calls:
         if steps is not None and not (call.in_step and call.count >= _SELDOM * steps):
             continue
         for ruling, question, _ in answers_for(resolver, call):
-            is_the_forward_s = call.gradient and ruling.used == resolver.ruling(question._replace(phase="forward")).used
-            if ruling.status in (Status.FALLBACK, Status.SLOW) and not is_the_forward_s:
+            repeats_the_forward_ruling = (
+                call.gradient and ruling.used == resolver.ruling(question._replace(phase="forward")).used
+            )
+            if ruling.status in (Status.FALLBACK, Status.SLOW) and not repeats_the_forward_ruling:
                 on_the_host = ruling.status is Status.FALLBACK
                 yield _finding(
                     subject,

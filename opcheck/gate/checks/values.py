@@ -10,7 +10,7 @@ from opcheck.gate.checks import Subject
 from opcheck.gate.findings import Remark, finding_at
 from opcheck.gate.records import line_at
 from opcheck.gate.values.errors import has_other_shape
-from opcheck.gate.values.flow import Effect, Parting
+from opcheck.gate.values.states import Divergence, Effect
 
 _RULE = "both runs had the same seeds and the CPU's kernels, and the target's followed its documented rules"
 _SUBJECTS = {"gradients": "the gradient of {}", "weights": "the new value of {}", "loss": "the loss"}
@@ -20,7 +20,8 @@ def check(subject: Subject) -> Iterator[Remark]:
     """Yield a finding at the first line where the runs part. What follows from it is not listed."""
     if not subject.comparison or not (effect := subject.comparison.effect):
         return
-    parting, blamed = effect.parting, effect.parting.blamed
+    divergence = effect.divergence
+    blamed = effect.divergence.blamed
     baseline = "the baseline" if subject.comparison.is_against_a_program else "CUDA"
     yield finding_at(
         line_at(blamed.user),
@@ -30,9 +31,9 @@ def check(subject: Subject) -> Iterator[Remark]:
         status=Status.WRONG,
         phase="backward" if blamed.role == "gradients" else "forward",
         library=line_at(blamed.library) if blamed.library else None,
-        detail=f"{_difference(parting, baseline)}{_consequence(effect)}",
-        error=round_error(parting.error),
-        fix=_fix(parting, baseline),
+        detail=f"{_difference(divergence, baseline)}{_consequence(effect)}",
+        error=round_error(divergence.error),
+        fix=_fix(divergence, baseline),
         rule=_RULE,
     )
 
@@ -46,30 +47,34 @@ def _at(user: Place, library: Place | None = None) -> str:
     return str(line_at(library if library and not library[0].startswith("torch/") else user))
 
 
-def _difference(parting: Parting, baseline: str) -> str:
-    before, after, met = parting.baseline, parting.target, parting.met
+def _difference(divergence: Divergence, baseline: str) -> str:
+    before = divergence.baseline
+    after = divergence.target
+    met = divergence.met
     what = _SUBJECTS.get(met.role, "the result").format(after.name)
-    if met is not parting.blamed:
+    if met is not divergence.blamed:
         what = f"{baseline} does not make this call, and then {what} at {_at(met.user, met.library)}"
     if has_other_shape(before, after):
         return f"{what} has the shape {list(after.shape)}, and not {list(before.shape)}"
     dtypes = f" in {after.dtype}, where {baseline} has {before.dtype}" if before.dtype != after.dtype else ""
-    if not math.isfinite(parting.error):
+    if not math.isfinite(divergence.error):
         how = "has other values that are not finite" if before.non_finite else "is not finite"
         return f"{what} {how}{dtypes}"
-    return f"{what} differs by {parting.error:.2g} of its size{dtypes}; rounding explains {parting.allowed:.1g}"
+    return f"{what} differs by {divergence.error:.2g} of its size{dtypes}; rounding explains {divergence.allowed:.1g}"
 
 
 def _consequence(effect: Effect) -> str:
-    if effect.result is effect.parting.met or (effect.result.user == effect.parting.met.user and not effect.name):
+    if effect.result is effect.divergence.met or (effect.result.user == effect.divergence.met.user and not effect.name):
         return ""
     what = _SUBJECTS.get(effect.result.role, "the result").format(effect.name)
     amount = f" by {effect.error:.2g}" if math.isfinite(effect.error) else ""
     return f". That changes {what} at {_at(effect.result.user)}{amount}"
 
 
-def _fix(parting: Parting, baseline: str) -> str:
-    before, after, blamed = parting.baseline, parting.target, parting.blamed
+def _fix(divergence: Divergence, baseline: str) -> str:
+    before = divergence.baseline
+    after = divergence.target
+    blamed = divergence.blamed
     if before.dtype in NARROWER and after.dtype not in NARROWER:
         return "This step needs float64, so do it on the host."
     if after.dtype == "float16" != before.dtype:
@@ -80,6 +85,6 @@ def _fix(parting: Parting, baseline: str) -> str:
         return "Look for a `detach`, a backward function or an optimizer that differs between the runs."
     if blamed.library and not blamed.library[0].startswith("torch/"):
         return "The library computes something else here. Choose another of its code paths, or another release."
-    if missing := parting.missing:
+    if missing := divergence.missing:
         return f"Make it compute what {baseline} does with {missing.op.strip('_')} at {_at(missing.user)}."
     return f"Make it compute what {baseline} does."

@@ -26,14 +26,8 @@ _MAX_NAMED = 10  # files that could not be read
 def scan_folder(folder: Path, excluded: Sequence[str] = (), choice: PortingChoice = "auto") -> Trace:
     """Return a trace that has a folder's uses, and no calls. `excluded` names files and folders, or has globs."""
     project_paths = {path: path.relative_to(folder).as_posix() for path in files_read_in(folder)}
-    files = {path: name for path, name in project_paths.items() if not is_excluded(path, folder, excluded)}
-    if not files:
-        but = "that is not excluded" if excluded else "that git does not ignore"
-        raise OpcheckError(f"nothing in {folder} can be checked: it has no Python, CUDA or requirements file {but}")
-    contents = read_files(files)
-    found = [use for content in contents for use in content.uses]
-    porting = _porting_of([use for use, _ in found], choice)
-    reached = [use for use, reach in found if porting != "native" or reach is not Reach.AFTER_TRANSFER]
+    contents = read_files(_not_excluded(project_paths, folder, excluded))
+    porting, reached = _reached_uses(contents, choice)
     frameworks = set(framework_names()) - set(cuda_packages())
     not_judged = {*map(_module_name, project_paths.values()), *frameworks, NPU.porting_tool}
     needs = needs_of([listing for content in contents for listing in content.requirements])
@@ -53,11 +47,28 @@ def scan_folder(folder: Path, excluded: Sequence[str] = (), choice: PortingChoic
     )
 
 
+def _not_excluded(project_paths: dict[Path, str], folder: Path, excluded: Sequence[str]) -> dict[Path, str]:
+    files = {path: name for path, name in project_paths.items() if not is_excluded(path, folder, excluded)}
+    if not files:
+        which = "that is not excluded" if excluded else "that git does not ignore"
+        raise OpcheckError(f"nothing in {folder} can be checked: it has no Python, CUDA or requirements file {which}")
+    return files
+
+
+def _reached_uses(contents: list[FileContent], choice: PortingChoice) -> tuple[Porting, list[Use]]:
+    """Return how the project is ported, and the uses that it can reach in that way."""
+    found = [use for content in contents for use in content.uses]
+    porting = _porting_of([use for use, _ in found], choice)
+    if porting == "native":
+        return porting, [use for use, reach in found if reach is not Reach.AFTER_TRANSFER]
+    return porting, [use for use, _ in found]
+
+
 def needs_of_the_project(folder: Path) -> Needs:
     """Return what the lists of requirements at the top of a folder say. A file that cannot be read says nothing."""
     listings = []
     for path in sorted((*folder.glob("*.*"), *folder.glob("requirements/*"))):
-        if requirement_files.is_one(os.path.abspath(path)):
+        if requirement_files.is_requirements_file(os.path.abspath(path)):
             listings += read_file(path, path.as_posix()).requirements
     return needs_of(listings)
 
@@ -85,7 +96,9 @@ def _module_name(project_path: str) -> str:
     """Return the name under which a file can be imported, if it stands at the top of the project."""
     parts = [part for part in project_path.removesuffix(".py").split("/") if part != "src"]
     is_at_the_top = len(parts) == 1 or parts[1:] == ["__init__"]
-    return parts[0] if project_path.endswith(".py") and is_at_the_top else ""
+    if project_path.endswith(".py") and is_at_the_top:
+        return parts[0]
+    return ""
 
 
 def _failure_of(contents: list[FileContent]) -> str:

@@ -140,7 +140,9 @@ def _is_worth_reporting(found: SourceUse) -> bool:
 
 def _cause_of(error: Exception) -> str:
     if isinstance(error, SyntaxError):
-        return f"line {error.lineno}: {error.msg}" if error.lineno else error.msg
+        if error.lineno:
+            return f"line {error.lineno}: {error.msg}"
+        return error.msg
     if isinstance(error, RecursionError | MemoryError):
         return "it is nested too deeply"
     return str(error)

@@ -26,14 +26,17 @@ def records_in(path: Path) -> Iterator[Record]:
 
 class _Queue:
     def __init__(self, records: Iterable[Record], key_of_line: Callable[[Place], Place]) -> None:
-        self._coming, self._key_of_line = iter(records), key_of_line
+        self._coming = iter(records)
+        self._key_of_line = key_of_line
         self._waiting: deque[tuple[Hashable, Record]] = deque()
 
     def key_at(self, position: int) -> Hashable:
         """Return the key of a coming record, or None past the last one."""
         if position >= len(self._waiting):
             self._waiting.extend((self._key(record), record) for record in itertools.islice(self._coming, 1))
-        return self._waiting[position][0] if position < len(self._waiting) else None
+        if position < len(self._waiting):
+            return self._waiting[position][0]
+        return None
 
     def take(self) -> Record:
         """Return the first record. Its key must have been asked for."""
@@ -48,7 +51,8 @@ class _Queue:
 
 def aligned(baseline: Iterable[Record], target: Iterable[Record], lines: LineMap) -> Iterator[Pair]:
     """Yield every record of both runs, in order. Where they part, they meet again at the nearest common record."""
-    left, right = _Queue(baseline, lines.of_old), _Queue(target, lines.of_new)
+    left = _Queue(baseline, lines.of_old)
+    right = _Queue(target, lines.of_new)
     while meeting := _next_meeting(left, right):
         yield from ((left.take(), None) for _ in range(meeting[0]))
         yield from ((None, right.take()) for _ in range(meeting[1]))

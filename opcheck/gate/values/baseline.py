@@ -15,9 +15,10 @@ from opcheck.core.text import plural
 from opcheck.core.trace import Trace
 from opcheck.gate.launch import Launcher
 from opcheck.gate.values.alignment import aligned, records_in
-from opcheck.gate.values.flow import Effect, Flow
+from opcheck.gate.values.flow import Flow
 from opcheck.gate.values.lines import LineMap
 from opcheck.gate.values.outcome import Comparison
+from opcheck.gate.values.states import Effect
 from opcheck.gate.watch import INTERRUPTED
 
 
@@ -26,7 +27,9 @@ class Baseline:
 
     def __init__(self, launcher: Launcher, job: Job, lines: LineMap | None = None) -> None:
         """`lines` is given if the other runs are of another program."""
-        self._launcher, self._job, self._lines = launcher, job, lines
+        self._launcher = launcher
+        self._job = job
+        self._lines = lines
         self._trace: Trace | None = None
         self._again: tuple[int, list[Flow]] | None = None  # a second run, and the records that it was allowed
 
@@ -67,7 +70,7 @@ class Baseline:
         """Return how far the results move if the card has float32 in place of float64. It may be empty."""
         narrow = self._run("with float32 in place of float64", dataclasses.replace(self._job, narrows="all"))
         flows = _flows(self.trace, narrow, LineMap())[0]
-        if narrow.failure or any(effect.parting.is_random for flow in flows for effect in flow.effects):
+        if narrow.failure or any(effect.divergence.is_random for flow in flows for effect in flow.effects):
             return {}
         errors: dict[Place, float] = defaultdict(float)
         for line, error in (item for flow in flows for item in flow.float32_errors.items()):
@@ -82,18 +85,19 @@ class Baseline:
 
     def _first_true_effect(self, flows: list[Flow], lines: LineMap) -> tuple[Effect | None, str, tuple[Place, ...]]:
         """Return the first effect that the job does not have on itself, why another does not count, and its timers."""
-        effects = [one for flow in flows for one in flow.effects]
-        effects.sort(key=lambda one: (one.parting.is_received, one.parting.position))
-        doubt, timers = "", list[Place]()
+        effects = [effect for flow in flows for effect in flow.effects]
+        effects.sort(key=lambda effect: (effect.divergence.is_received, effect.divergence.position))
+        doubt = ""
+        timers = list[Place]()
         for effect in effects:
-            where = "{}:{}".format(*effect.parting.blamed.user)
-            if effect.parting.is_random:  # what follows may differ for that reason alone
+            where = "{}:{}".format(*effect.divergence.blamed.user)
+            if effect.divergence.is_random:  # what follows may differ for that reason alone
                 return None, doubt or f"the runs draw different random numbers at {where}", ()
             may_end_early = len(flows) == 1 and effect is effects[0] and not effect.is_aside
             if not self._differs_from_itself(effect, lines, effect.records if may_end_early else 0):
                 return effect, "", ()
             if effect.is_aside:
-                timers.append(effect.parting.blamed.user)
+                timers.append(effect.divergence.blamed.user)
             else:
                 doubt = doubt or f"the job differs from itself at {where}, even with the same seeds"
         return None, doubt, tuple(dict.fromkeys(timers))
@@ -104,7 +108,7 @@ class Baseline:
             job = dataclasses.replace(self._job, most_records=records or None)
             again = self._run("again, to see whether it differs from itself", job)
             self._again = records, _flows(self.trace, again, LineMap())[0]
-        return any(_shows(own, effect, lines) for flow in self._again[1] for own in flow.effects)
+        return any(_explains(noise, effect, lines) for flow in self._again[1] for noise in flow.effects)
 
     def _doubts(self, trace: Trace, flows: list[Flow], is_another_program: bool) -> Iterator[str]:
         if self.trace.failure:
@@ -112,40 +116,45 @@ class Baseline:
         if trace.failure:
             yield "the target's run did not reach its end"
         yield from (flow.doubt for flow in flows)
-        if not is_another_program and (own := next((one for one in self.trace.calls if "npu::" in one.op), None)):
-            yield f"the program calls {own.op} for CUDA too, so give the code from before the port with --baseline"
+        if not is_another_program and (
+            fused_op := next((call for call in self.trace.calls if "npu::" in call.op), None)
+        ):
+            yield f"the program calls {fused_op.op} for CUDA too, so give the code from before the port with --baseline"
 
 
 def _not_compared(reason: str) -> Comparison:
     return Comparison(status="not compared", reason=reason)
 
 
-def _shows(own: Effect, effect: Effect, lines: LineMap) -> bool:
+def _explains(noise: Effect, effect: Effect, lines: LineMap) -> bool:
     """Return whether a job's difference from itself explains one from the target."""
-    pairs = (own.result, effect.result), (own.parting.met, effect.parting.met)
-    if own.is_aside and not effect.is_aside:
+    pairs = (noise.result, effect.result), (noise.divergence.met, effect.divergence.met)
+    if noise.is_aside and not effect.is_aside:
         return False
-    return own.records == effect.records or any(lines.of_old(a.user) == lines.of_new(b.user) for a, b in pairs)
+    is_at_same_line = any(lines.of_old(old.user) == lines.of_new(new.user) for old, new in pairs)
+    return is_at_same_line or noise.records == effect.records
 
 
 def _flows(baseline: Trace, target: Trace, lines: LineMap) -> tuple[list[Flow], str]:
     """Return the comparison of each pair of threads, and a doubt if any thread has no counterpart."""
-    left, right = _by_thread(baseline.values), _by_thread(target.values)
-    flows, unmatched = [], 0
+    left = _by_thread(baseline.values)
+    right = _by_thread(target.values)
+    flows = []
+    unmatched = 0
     for name in sorted(left.keys() | right.keys()):
         is_a_helper = "ThreadPoolExecutor" in name
         for before, after in zip(left[name], right[name], strict=False):
             if before.has_used_a_card or after.has_used_a_card or not (baseline.device or target.device):
                 pairs = aligned(records_in(Path(before.file)), records_in(Path(after.file)), lines)
                 flows.append(Flow(is_a_helper).follow(pairs))
-        unmatched += sum(one.has_used_a_card and not is_a_helper for one in left[name][len(right[name]) :])
+        unmatched += sum(noted.has_used_a_card and not is_a_helper for noted in left[name][len(right[name]) :])
     return flows, f"the target's run has nothing to match {plural(unmatched, 'thread')}" if unmatched else ""
 
 
 def _by_thread(files: Sequence[ValuesNoted]) -> dict[str, list[ValuesNoted]]:
     """Return the files of the threads that have each name. Those that used a card come first, as they started."""
     threads = defaultdict(list)
-    for file in sorted(files, key=lambda one: (not one.has_used_a_card, one.started)):
+    for file in sorted(files, key=lambda noted: (not noted.has_used_a_card, noted.started)):
         threads[file.thread].append(file)
     return threads
 
@@ -157,8 +166,8 @@ def comparisons_of(baseline: Baseline, traces: Mapping[str, Trace], needs_float3
     if (
         needs_float32
         and baseline.is_the_same_program
-        and any(one.status != "not compared" for one in compared.values())
+        and any(comparison.status != "not compared" for comparison in compared.values())
     ):
         errors = baseline.float32_errors()
-        compared = {key: replace(one, float32_errors=errors) for key, one in compared.items()}
+        compared = {key: replace(comparison, float32_errors=errors) for key, comparison in compared.items()}
     return {name: compared[id(trace)] for name, trace in traces.items()}

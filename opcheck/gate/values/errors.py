@@ -46,7 +46,8 @@ def error_between(baseline: Summary, target: Summary, least_size: float = 0) -> 
         return math.inf
     if baseline.sketch == target.sketch:
         return 0
-    left, right = _numbers(baseline), _numbers(target)
+    left = _numbers(baseline)
+    right = _numbers(target)
     size = max(math.hypot(*left), math.hypot(*right), least_size)
     return math.dist(left, right) / size if size else 0
 

@@ -15,7 +15,9 @@ MAX_SOURCE_BYTES = 8 * MIB
 
 def on_disk(file: str) -> bytes:
     """Return a file's content. It is empty for a name that is no file, such as `<string>`."""
-    return read_bytes(Path(file), MAX_SOURCE_BYTES) if os.path.isfile(file) else b""
+    if os.path.isfile(file):
+        return read_bytes(Path(file), MAX_SOURCE_BYTES)
+    return b""
 
 
 class LineMap:
@@ -23,7 +25,9 @@ class LineMap:
 
     def __init__(self, old: Reader = on_disk, new: Reader = on_disk, scripts: tuple[str, str] = ("", "")) -> None:
         """`scripts` are the old and the new one. The files beside them go together by their names."""
-        self._old, self._new, self._scripts = old, new, scripts
+        self._old = old
+        self._new = new
+        self._scripts = scripts
         self._blocks = functools.cache(self._compare)
 
     def of_old(self, place: Place) -> Place:
@@ -37,7 +41,8 @@ class LineMap:
         return place[0], self._blocks(file, place[0])[1].get(place[1], place[1])
 
     def _compare(self, old_file: str, new_file: str) -> tuple[dict[int, int], dict[int, int]]:
-        old, new = self._old(old_file), self._new(new_file)
+        old = self._old(old_file)
+        new = self._new(new_file)
         old_keys: dict[int, int] = {}
         new_keys: dict[int, int] = {}
         before, after = ([line.strip() for line in text.splitlines() if old != new] for text in (old, new))
@@ -56,4 +61,6 @@ def _moved(file: str, script: str, other_script: str) -> str:
         return other_script or file
     inside = os.path.relpath(file, os.path.dirname(script) or ".")
     moved = os.path.normpath(os.path.join(os.path.dirname(other_script), inside))
-    return moved if not inside.startswith("..") and os.path.isfile(moved) else file
+    if not inside.startswith("..") and os.path.isfile(moved):
+        return moved
+    return file

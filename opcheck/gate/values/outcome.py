@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from opcheck.core.facts import Place
-from opcheck.gate.values.flow import Effect
+from opcheck.gate.values.states import Effect
 
 
 class Comparison(Struct, frozen=True, kw_only=True):

@@ -85,13 +85,7 @@ class RunWrites:
         held = [change for change in pending if change.path in reasons]
         for change in companions_among(wanted, held, self._shared_folders):
             reasons[change.path] = next(iter(reasons.values()))
-        for change in pending:  # nothing can go into a folder that is not made
-            above = [reasons[folder] for folder in _parents(change.path) if folder in reasons]
-            if change.rehearsed and above:
-                reasons.setdefault(change.path, above[0])
-        existing = {change.path for change in pending if change.real}
-        for path, reason in list(reasons.items()):  # a folder cannot go while something in it stays
-            reasons |= dict.fromkeys(existing.intersection(_parents(path)), reason)
+        _spread_to_folders(reasons, pending)
         chosen = [change for change in pending if change.path not in reasons]
         keep(chosen)
         self.kept |= {change.path for change in chosen}
@@ -179,6 +173,17 @@ class RunWrites:
 
 def _parents(path: str) -> list[str]:
     return list(map(str, Path(path).parents))
+
+
+def _spread_to_folders(reasons: dict[str, str], pending: list[PathChange]) -> None:
+    """Hold back what would go into a folder that is not made, and each old folder in which something stays."""
+    for change in pending:
+        above = [reasons[folder] for folder in _parents(change.path) if folder in reasons]
+        if change.rehearsed and above:
+            reasons.setdefault(change.path, above[0])
+    existing = {change.path for change in pending if change.real}
+    for path, reason in list(reasons.items()):
+        reasons |= dict.fromkeys(existing.intersection(_parents(path)), reason)
 
 
 def _belongs_to_an_old_file(change: PathChange) -> bool:

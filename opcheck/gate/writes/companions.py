@@ -13,8 +13,8 @@ _SEPARATORS = ".-_"
 
 def is_log(change: PathChange) -> bool:
     """Return whether a change is a log or a report in a folder that was there. In a new folder it may be data."""
-    has_its_name = change.path.lower().endswith(_LOG_SUFFIXES)
-    return has_its_name and os.path.isdir(os.path.dirname(change.path)) and change.is_text()
+    has_log_suffix = change.path.lower().endswith(_LOG_SUFFIXES)
+    return has_log_suffix and os.path.isdir(os.path.dirname(change.path)) and change.is_text()
 
 
 def companions_among(

@@ -15,7 +15,7 @@ Ask = Callable[..., dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Given:
+class ImportInputs:
     """What an importer is given."""
 
     paths: list[Path]
@@ -41,7 +41,7 @@ def source_names() -> list[str]:
     return [module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__) if not module.ispkg]
 
 
-def import_source(name: str, given: Given) -> Source:
+def import_source(name: str, given: ImportInputs) -> Source:
     """Return one source's claims, and note what was read and what could not be."""
     if name not in source_names():
         raise unknown_name("source", name, source_names())

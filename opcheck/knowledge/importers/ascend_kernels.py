@@ -10,7 +10,7 @@ from opcheck.core.kernels import without_overload
 from opcheck.core.text import version_key
 from opcheck.devices import NPU
 from opcheck.knowledge.claims import CellClaim, Kind
-from opcheck.knowledge.importers import Given
+from opcheck.knowledge.importers import ImportInputs
 from opcheck.knowledge.importers.readers.wheels import open_wheel
 from opcheck.knowledge.sources import Header, Source
 
@@ -18,7 +18,7 @@ KERNEL_LIST = "torch_npu/csrc/aten/npu_native_functions_by_codegen.yaml"
 _SECTIONS = ("supported", "autograd", "symint")
 
 
-def read(given: Given) -> Source:
+def read(given: ImportInputs) -> Source:
     """Return a claim for each operator that has a kernel, with the releases that have it."""
     if not given.paths:
         raise OpcheckError("name a torch_npu wheel for each release")

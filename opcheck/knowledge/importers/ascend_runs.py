@@ -19,7 +19,7 @@ from opcheck.core.report import Target
 from opcheck.core.status import Status
 from opcheck.knowledge.claims import EVERY_OPERATOR, CellClaim, Kind, Phase
 from opcheck.knowledge.conditions import ANY_TENSOR, Condition
-from opcheck.knowledge.importers import Given
+from opcheck.knowledge.importers import ImportInputs
 from opcheck.knowledge.importers.readers.test_lists import DISABLED, FAILURES, Excuse, TestLists, read_test_lists
 from opcheck.knowledge.measured import required_measured_target
 from opcheck.knowledge.sources import Header, Source
@@ -78,10 +78,12 @@ class _TestSubject(Struct, frozen=True):
         if family.of == "operator":
             return self.name
         row = in_place_name(self.name, base)
-        return row if self.in_place and not base.endswith("_") and row not in _NEVER_RUN else None
+        if self.in_place and not base.endswith("_") and row not in _NEVER_RUN:
+            return row
+        return None
 
 
-def read(given: Given) -> Source:
+def read(given: ImportInputs) -> Source:
     """Return claims about what ran, what failed and what was refused."""
     with given.surveyor() as ask:
         tests = [test for family in _FAMILIES for test in family.tests]
@@ -133,7 +135,8 @@ class _HardwareRun:
                 kind, says, url = outcome
                 alike.setdefault((kind, says), {})[dtype] = url
         for (kind, says), links in alike.items():
-            dtypes, api = (*in_table_order(links),), subject.name if subject.is_module else ""
+            dtypes = (*in_table_order(links),)
+            api = subject.name if subject.is_module else ""
             yield CellClaim(row, kind, api, dtypes, family.phase, says=says, url=links[dtypes[0]])
 
     def _outcome(self, subject: _TestSubject, family: _Family, row: str, dtype: str) -> tuple[Kind, str, str] | None:

@@ -18,7 +18,7 @@ from opcheck.core.status import Status
 from opcheck.core.text import some_of, version_key
 from opcheck.knowledge.claims import CellClaim, Kind, Phase
 from opcheck.knowledge.conditions import Condition
-from opcheck.knowledge.importers import Given
+from opcheck.knowledge.importers import ImportInputs
 from opcheck.knowledge.importers.readers.support_pages import CHIPS, TableEntry, read_pages
 from opcheck.knowledge.importers.readers.version_table import FILE_NAME, read_version_table
 from opcheck.knowledge.sources import Header, Source
@@ -39,7 +39,7 @@ class _Wording(Struct, frozen=True, forbid_unknown_fields=True):
     fix: str = ""
 
 
-def read(given: Given) -> Source:
+def read(given: ImportInputs) -> Source:
     """Return the ticks, lists of dtypes and limits of every release as claims."""
     root = given.only_path(f"a checkout of Ascend/pytorch, or {_TABLES} in it")
     folders = release_folders(root)
@@ -51,7 +51,8 @@ def read(given: Given) -> Source:
     for release, folder in folders.items():
         pages = read_pages(folder)
         counts[f"APIs in {release}"] = len(pages.entries)
-        unread, others = list(pages.unread), []
+        unread = list(pages.unread)
+        others = []
         for entry in pages.entries:
             if not (subject := _subject(entry.api, computing)):
                 others.append(entry.api)

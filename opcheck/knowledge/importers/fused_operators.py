@@ -14,11 +14,12 @@ from opcheck.core.status import Status
 from opcheck.devices import NPU
 from opcheck.knowledge.claims import CellClaim, Kind
 from opcheck.knowledge.conditions import Condition
-from opcheck.knowledge.importers import Given
+from opcheck.knowledge.importers import ImportInputs
 from opcheck.knowledge.importers.readers import meta_functions, schemas
 from opcheck.knowledge.sources import Header, Source
 
-_PAGES, _GRADIENTS = "docs/zh/custom_APIs/torch_npu", "op_plugin/config/derivatives.yaml"
+_PAGES = "docs/zh/custom_APIs/torch_npu"
+_GRADIENTS = "op_plugin/config/derivatives.yaml"
 _PRODUCTS = {
     "atlas-a2": "(?<!500 )A2",
     "atlas-a3": "A3",
@@ -36,7 +37,7 @@ _LONGEST_SHOWN = 120  # characters of a check
 _FIRST_COLUMN = re.compile(r"^\s*\|\s*`(\w+)`\s*\|", re.MULTILINE)
 
 
-def read(given: Given) -> Source:
+def read(given: ImportInputs) -> Source:
     """Return claims about each operator's dtypes and its gradient."""
     root = given.only_path("a checkout of Ascend/op-plugin")
     pages = {found[1]: path for path in sorted((root / _PAGES).glob("*.md")) if (found := _OPERATOR.search(path.name))}
@@ -54,10 +55,15 @@ def read(given: Given) -> Source:
     for entry in schemas.entries_in(root):
         parameters.setdefault(schemas.name_in(entry["func"]), schemas.parameters_in(entry["func"]))
     for name, path in pages.items():
-        page, about = _text(path), CellClaim(f"npu::{name}", Kind.LIMIT, url=f"{_PAGES}/{quote(path.name)}")
+        page = _text(path)
+        about = CellClaim(f"npu::{name}", Kind.LIMIT, url=f"{_PAGES}/{quote(path.name)}")
         claims += _other_arguments(page, parameters.get(name, [])[1:], about)
     functions = meta_functions.MetaFunctions(_text(root / meta_functions.FILE))
-    readings = {name: reading for name, own in parameters.items() if (reading := functions.read(name, own))}
+    readings = {
+        name: reading
+        for name, parameter_list in parameters.items()
+        if (reading := functions.read(name, parameter_list))
+    }
     claims += [_contract(name, check) for name, reading in readings.items() for check in reading.checks]
     header = Header(
         name="fused-operators",
@@ -97,7 +103,8 @@ def _contract(name: str, check: meta_functions.Check) -> CellClaim:
 def _other_arguments(page: str, parameters: list[str], about: CellClaim) -> Iterator[CellClaim]:
     """Yield a limit for each later argument that has one list of dtypes. A manual's list only warns."""
     for item in _PARAMETER.split(_section(page, "参数说明"))[1:]:
-        name, is_tensor = item.partition("*")[0], _A_TENSOR.match(item)
+        name = item.partition("*")[0]
+        is_tensor = _A_TENSOR.match(item)
         if name in parameters and is_tensor and item.count("数据类型") == 1 and "<term>" not in item:
             for _, dtypes in _lists_in(item.partition("\n")[0], ["any"]):
                 when = (Condition(expression=f"{name} is not None and {name}.dtype not in {list(dtypes)}"),)
@@ -111,8 +118,9 @@ def dtypes_by_chip(page: str) -> dict[tuple[str, ...], tuple[str, ...]]:
     first = "".join(_PARAMETER.split(_section(page, "参数说明"))[1:2])
     found = dict(_lists_in(first, ticked)) or dict(_lists_in(_section(page, "约束说明"), []))
     by_dtypes: dict[tuple[str, ...], tuple[str, ...]] = {}
-    for chip in (chip for chip in NPU.chips if chip in ticked and chip in found):
-        by_dtypes[found[chip]] = (*by_dtypes.get(found[chip], ()), chip)
+    for chip in NPU.chips:
+        if chip in ticked and chip in found:
+            by_dtypes[found[chip]] = (*by_dtypes.get(found[chip], ()), chip)
     return by_dtypes
 
 

@@ -10,7 +10,7 @@ from opcheck.core.files import MIB, read_bytes
 from opcheck.core.status import Status
 from opcheck.knowledge.claims import CellClaim, Kind
 from opcheck.knowledge.conditions import Condition
-from opcheck.knowledge.importers import Given
+from opcheck.knowledge.importers import ImportInputs
 from opcheck.knowledge.importers.readers import cpp
 from opcheck.knowledge.sources import Header, Source
 
@@ -18,7 +18,8 @@ _FOLDER = "torch_npu/csrc/distributed"
 # On the older chips HCCL itself may take less than torch_npu lets through, and no open source says what.
 _CHIPS = ("atlas-a2", "atlas-a3", "ascend-950")
 _OLDER_CHIPS = ("ascend-910", "ascend-310p", "ascend-310b")  # so for them, only its refusals are claimed
-_GROUP, _TYPES = "ProcessGroupHCCL.cpp", "HCCLUtils.cpp"
+_GROUP = "ProcessGroupHCCL.cpp"
+_TYPES = "HCCLUtils.cpp"
 # The functions of torch.distributed, by the methods of the process group that they call.
 _METHODS = {
     "allreduce": ("all_reduce",),
@@ -41,7 +42,7 @@ _WIDENS_BYTES = re.compile(r"== at::kBool \|\| .*== at::kByte")
 _MAX_BYTES = 8 * MIB
 
 
-def read(given: Given) -> Source:
+def read(given: ImportInputs) -> Source:
     """Return claims about the dtypes and reduce operations of each collective."""
     folder = given.only_path("a checkout of Ascend/pytorch") / _FOLDER
     group, types = (read_bytes(folder / name, _MAX_BYTES).decode(errors="replace") for name in (_GROUP, _TYPES))

@@ -16,7 +16,7 @@ from opcheck.core.status import Status
 from opcheck.devices import NPU
 from opcheck.knowledge.claims import CellClaim, Kind
 from opcheck.knowledge.conditions import Condition
-from opcheck.knowledge.importers import Given
+from opcheck.knowledge.importers import ImportInputs
 from opcheck.knowledge.importers.readers import cpp
 from opcheck.knowledge.sources import Header, Source
 
@@ -33,7 +33,7 @@ _NEEDS = {"==": "", "!=": "other than ", "<": "below ", "<=": "at most ", ">": "
 _OPPOSITE: dict[str, Any] = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<", "in": "not in"}
 
 
-def read(given: Given) -> Source:
+def read(given: ImportInputs) -> Source:
     """Return the schemas, argument checks, host kernels and slow kernels as claims."""
     root = given.only_path("a checkout of Ascend/op-plugin")
     try:
@@ -57,12 +57,13 @@ def read(given: Given) -> Source:
                 # An `out` form repeats its plain form's checks, and a helper's belong to no one operator.
                 if overloads := _overloads(function, schemas.get(name, {})):
                     names = list(schemas[name][overloads[0]])
-                    arguments = {own: (names[at], at) for at, own in enumerate(function.parameters)}
+                    arguments = {parameter: (names[at], at) for at, parameter in enumerate(function.parameters)}
                     link = f"{path.relative_to(root).as_posix()}#L"
                     about = CellClaim(
                         f"npu::{name}" if name in custom_names else name, Kind.LIMIT, chips=chips, url=link
                     )
-                    about = replace(about, kernels=(*overloads,)) if name not in custom_names else about
+                    if name not in custom_names:
+                        about = replace(about, kernels=(*overloads,))
                     checks = list(_checks(function, arguments, about))
                     counts[f"argument checks read in {folder}"] += len(checks)
                     claims += [*checks, *_slow_paths(function, arguments, about)]
@@ -89,7 +90,9 @@ def _schema(schema: str, text: str) -> CellClaim:
 def _overloads(function: cpp.Function, schemas: dict[str, dict[str, bool]]) -> list[str]:
     """Return the overloads that a function is the kernel of: by which parameters are tensors, and then by name."""
     alike = [name for name, schema in schemas.items() if [*schema.values()] == [*function.parameters.values()]]
-    return alike if len(alike) == 1 else [name for name in alike if schemas[name] == function.parameters]
+    if len(alike) == 1:
+        return alike
+    return [name for name in alike if schemas[name] == function.parameters]
 
 
 def _checks(function: cpp.Function, arguments: dict[str, tuple[str, int]], about: CellClaim) -> Iterator[CellClaim]:
@@ -120,17 +123,18 @@ def _slow_paths(function: cpp.Function, arguments: dict[str, tuple[str, int]], a
             yield replace(claim, kind=Kind.HOST_KERNEL, says=f"the kernel of {function.name} computes on the host CPU")
         else:
             yield replace(claim, says=f"in some calls, the kernel of {function.name} computes on the host CPU")
-    for statement in (statement for statement in statements if _RUNS_ON_AI_CPU.search(statement.text)):
-        guard = cpp.comparison(statement.guard, function)
-        on_input = guard and guard.measure == "dtype" and arguments.get(guard.parameter, ("", 1))[1] == 0
-        yield replace(
-            about,
-            dtypes=(*in_table_order(filter(guard.holds_for, DTYPES)),) if guard and on_input else (),
-            says=("it runs" if on_input else "some calls run") + " on the chip's slow AI CPU cores",
-            kind=Kind.SLOW_KERNEL if on_input else Kind.LIMIT,
-            fix="Keep it out of the step, or do it on the host if the values are few.",
-            url=f"{about.url}{statement.line}",
-        )
+    for statement in statements:
+        if _RUNS_ON_AI_CPU.search(statement.text):
+            guard = cpp.comparison(statement.guard, function)
+            on_input = guard and guard.measure == "dtype" and arguments.get(guard.parameter, ("", 1))[1] == 0
+            yield replace(
+                about,
+                dtypes=(*in_table_order(filter(guard.holds_for, DTYPES)),) if guard and on_input else (),
+                says=("it runs" if on_input else "some calls run") + " on the chip's slow AI CPU cores",
+                kind=Kind.SLOW_KERNEL if on_input else Kind.LIMIT,
+                fix="Keep it out of the step, or do it on the host if the values are few.",
+                url=f"{about.url}{statement.line}",
+            )
 
 
 def _is_on_host(statement: str, function: cpp.Function) -> bool:

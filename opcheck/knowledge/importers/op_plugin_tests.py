@@ -12,7 +12,7 @@ from opcheck.core.names import bundled_catalogue
 from opcheck.core.trace import Call, Trace, read_trace
 from opcheck.devices.npu.chips import typed_family
 from opcheck.knowledge.claims import CellClaim, Kind
-from opcheck.knowledge.importers import Given
+from opcheck.knowledge.importers import ImportInputs
 from opcheck.knowledge.sources import Header, Source
 
 _USUAL_CHIPS = ("atlas-a2", "atlas-a3")  # its pipeline runs on an A2, whose kernels the A3 shares
@@ -26,7 +26,7 @@ class KeptTest(NamedTuple):
     link: str
 
 
-def read(given: Given) -> Source:
+def read(given: ImportInputs) -> Source:
     """Return a claim for each operator that a test calls, with its dtypes and the chips that the test is for."""
     if len(given.paths) != 2 or not given.paths[0].is_dir():
         raise OpcheckError(
@@ -37,10 +37,11 @@ def read(given: Given) -> Source:
     links: dict[tuple[str, str, str], str] = {}
     for name, call in _telling_calls(trace):
         op = bundled_catalogue().usual_row(call.op)
-        for chip in tests[name].chips if name in tests else ():
-            # The best link leads to a test that is named after the operator.
-            known = links.setdefault((op, call.dtype, chip), tests[name].link)
-            links[op, call.dtype, chip] = min(known, tests[name].link, key=functools.partial(_distance, op))
+        if name in tests:
+            for chip in tests[name].chips:
+                # The best link leads to a test that is named after the operator.
+                known = links.setdefault((op, call.dtype, chip), tests[name].link)
+                links[op, call.dtype, chip] = min(known, tests[name].link, key=functools.partial(_distance, op))
     header = Header(
         name="op-plugin-tests",
         credit="Derived from the unit tests of Ascend/op-plugin (BSD-3-Clause).",
@@ -87,7 +88,8 @@ def _is_mixed(call: Call) -> bool:
 
 def meant_to_pass(checkout: Path, trace: Trace) -> dict[str, KeptTest]:
     """Return the traced tests that the vendor's pipeline may run, and whose file catches no error."""
-    left_out, tests = _left_out(checkout / _PIPELINE), {}
+    left_out = _left_out(checkout / _PIPELINE)
+    tests = {}
     module_of = functools.cache(lambda file: ast.parse((checkout / file).read_bytes()))
     for name in trace.tests:
         file, *owners = name.split("::")
@@ -122,7 +124,7 @@ def _chips(node: ast.ClassDef | ast.FunctionDef) -> tuple[str, ...] | None:
     for call in node.decorator_list:
         if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("SupportedDevices"):
             names = (
-                one.value for one in ast.walk(call) if isinstance(one, ast.Constant) and isinstance(one.value, str)
+                node.value for node in ast.walk(call) if isinstance(node, ast.Constant) and isinstance(node.value, str)
             )
             chips = {family for name in names if (family := typed_family(name))}
             return tuple(sorted(chips | set(_USUAL_CHIPS) if _USUAL_CHIPS[0] in chips else chips))

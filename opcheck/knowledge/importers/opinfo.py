@@ -8,7 +8,7 @@ from msgspec import Struct
 from opcheck.core.dtypes import in_table_order
 from opcheck.core.kernels import without_overload
 from opcheck.knowledge.claims import CellClaim, Kind, Phase
-from opcheck.knowledge.importers import Given
+from opcheck.knowledge.importers import ImportInputs
 from opcheck.knowledge.sources import Header, Source
 
 DEVICES = ("cuda", "mps")
@@ -29,7 +29,7 @@ class _DeclaredDtypes(Struct, frozen=True):
     some_cases_fail: bool
 
 
-def read(given: Given) -> Source:
+def read(given: ImportInputs) -> Source:
     """Return claims about the dtypes that OpInfo declares, and the failures that it expects."""
     claims: list[CellClaim] = []
     counts = {}
@@ -37,7 +37,8 @@ def read(given: Given) -> Source:
         with given.surveyor() as ask:
             declared = msgspec.convert(ask("survey_declared", device=device)["ops"], dict[str, _DeclaredDtypes])
             version = ask("environment")["environment"]["torch"].partition("+")[0]
-            claims += _kernels(ask("survey_mps_kernels")["kernels"]) if device == "mps" else ()
+            if device == "mps":
+                claims += _kernels(ask("survey_mps_kernels")["kernels"])
         claims += [claim for op, lists in declared.items() for claim in _claims(op, lists, device)]
         counts[f"lists for {device}"] = len(declared)
         counts[f"lists that PyTorch's CI does not check on {device}"] = sum(not d.tested for d in declared.values())

@@ -9,16 +9,17 @@ from opcheck.core.names import bundled_catalogue
 from opcheck.core.report import NOT_COVERED, Target
 from opcheck.core.status import RAN, Status
 from opcheck.knowledge.claims import AnyClaim, CellClaim, Kind, NeedClaim
-from opcheck.knowledge.importers import Given
+from opcheck.knowledge.importers import ImportInputs
 from opcheck.knowledge.measured import measured_target, required_measured_target
 from opcheck.knowledge.sources import Header, Source
 
 _NATIVE_FUNCTIONS = "aten/src/ATen/native/native_functions.yaml"
 
 
-def read(given: Given) -> Source:
+def read(given: ImportInputs) -> Source:
     """Return claims about the overloads of ATen, and the dtypes that torch refuses."""
-    cpu, cuda = required_measured_target("cpu"), measured_target("cuda")
+    cpu = required_measured_target("cpu")
+    cuda = measured_target("cuda")
     with given.surveyor() as ask:
         declared = ask("survey_declared", device="cuda")["ops"]
         dispatch = ask("survey_dispatch")

@@ -15,7 +15,7 @@ from opcheck.core.files import MIB, read_bytes
 from opcheck.core.kernels import without_overload
 from opcheck.core.status import Status
 from opcheck.knowledge.claims import EVERY_OPERATOR, CellClaim, Kind
-from opcheck.knowledge.importers import Given
+from opcheck.knowledge.importers import ImportInputs
 from opcheck.knowledge.importers.readers import cpp
 from opcheck.knowledge.sources import Header, Source
 
@@ -31,7 +31,7 @@ _TRANSFERS = (
 )
 
 
-def read(given: Given) -> Source:
+def read(given: ImportInputs) -> Source:
     """Return claims about the declared dtypes, the skipped tests, the fallbacks and the collectives."""
     root = given.only_path("a checkout of intel/torch-xpu-ops")
     with given.surveyor() as ask:
@@ -91,25 +91,28 @@ def _value(node: ast.AST | None) -> Any:
 def _lists(root: Path, declared: dict[str, dict[str, Any]]) -> Iterator[CellClaim]:
     as_on_the_cpu = _value(_assigned(root, _CHANGES, "_ops_without_cuda_support"))
     more = _value(_assigned(root, _CHANGES, "_ops_dtype_different_cuda_support"))
-    skips, skips_text = _value(_assigned(root, _SKIPS, "skip_dict"))["test_ops_xpu.py"], _text(root, _SKIPS)
+    skips = _value(_assigned(root, _SKIPS, "skip_dict"))["test_ops_xpu.py"]
+    skips_text = _text(root, _SKIPS)
     url = _link(_CHANGES, _text(root, _CHANGES), "def align_supported_dtypes")
-    for op, own in declared["xpu"].items():
-        if own["only_on"]:  # Intel's tests also run those that are marked for CUDA, but for these
-            yield from (
-                [CellClaim(op, Kind.UNIMPLEMENTED, url=url)] if "jiterator" in op or own["only_on"] == "cpu" else ()
-            )
+    for op, declaration in declared["xpu"].items():
+        if declaration["only_on"]:  # Intel's tests also run those that are marked for CUDA, but for these
+            if "jiterator" in op or declaration["only_on"] == "cpu":
+                yield CellClaim(op, Kind.UNIMPLEMENTED, url=url)
             continue
-        cpu, cuda, added = declared["cpu"][op], declared["cuda"][op], more.get(op, {})
-        forward = [*(cpu if op in as_on_the_cpu else own)["forward"], *added.get("forward", ())]
+        cpu = declared["cpu"][op]
+        cuda = declared["cuda"][op]
+        added = more.get(op, {})
+        forward = [*(cpu if op in as_on_the_cpu else declaration)["forward"], *added.get("forward", ())]
         yield CellClaim(op, Kind.DECLARED, dtypes=(*in_table_order(forward),), url=url)
-        if own["differentiable"]:
+        if declaration["differentiable"]:
             backward = [*(cpu if op in as_on_the_cpu else cuda)["backward"], *added.get("backward", ())]
             yield CellClaim(op, Kind.DECLARED, dtypes=(*in_table_order(backward),), phase="backward", url=url)
-        if not (own["tested"] and cuda["tested"]):
+        if not (declaration["tested"] and cuda["tested"]):
             yield CellClaim(op, Kind.UNCHECKED, url=url)
-        for skip in (skip for skip in skips if skip in f"test_dtypes_{op.replace('.', '_')}_xpu"):
-            kind = Kind.UNCHECKED if skip.startswith("test_") else Kind.EXPECTED_FAILURE
-            yield CellClaim(op, kind, url=_link(_SKIPS, skips_text, f'"{skip}"'))
+        for skip in skips:
+            if skip in f"test_dtypes_{op.replace('.', '_')}_xpu":
+                kind = Kind.UNCHECKED if skip.startswith("test_") else Kind.EXPECTED_FAILURE
+                yield CellClaim(op, kind, url=_link(_SKIPS, skips_text, f'"{skip}"'))
 
 
 def _fallbacks(code: str, needing: list[list[str]]) -> Iterator[CellClaim]:

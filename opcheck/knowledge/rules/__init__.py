@@ -11,7 +11,7 @@ from opcheck.knowledge.rulings import Rule
 
 _NPU_ON_THE_DEVICE: tuple[Rule, ...] = (
     hardware.ran,
-    hardware.refused_by_its_kernel,
+    hardware.refused_by_kernel,
     hardware.failed,
     hardware.refused_on_a_later_release,
     composites.stands_in,
@@ -45,10 +45,10 @@ _DECLARED: tuple[Rule, ...] = (
     general.corrected,
     by_source.only_on_an_npu,
     by_source.takes,
-    gradients.follows_its_forward_pass,
+    gradients.follows_forward_pass,
     general.torch_refuses_in_place,
 )
-WITHOUT_CLAIMS: tuple[Rule, ...] = (gradients.follows_its_forward_pass, composites.stands_in)  # for a saved report
+WITHOUT_CLAIMS: tuple[Rule, ...] = (gradients.follows_forward_pass, composites.stands_in)  # for a saved report
 
 
 def rules_for(index: ClaimIndex) -> tuple[Rule, ...]:
@@ -56,5 +56,5 @@ def rules_for(index: ClaimIndex) -> tuple[Rule, ...]:
     if index.chip in NPU.chips:
         return _NPU
     if index.of_kind(Kind.HOST_KERNEL):
-        return (*_DECLARED, composites.falling_back_around(_DECLARED_ON_THE_DEVICE))
-    return (*_DECLARED, *_DECLARED_ON_THE_DEVICE)
+        return *_DECLARED, composites.falling_back_around(_DECLARED_ON_THE_DEVICE)
+    return *_DECLARED, *_DECLARED_ON_THE_DEVICE

@@ -31,7 +31,9 @@ def takes(known: Knowledge, asked: Question) -> Ruling | None:
 def tested(known: Knowledge, asked: Question) -> Ruling | None:
     """Return support if the vendor keeps a test that expects the cell to work, and its table has no cross for it."""
     tests = [] if known.index.find(Kind.CROSSED, *asked) else telling_tests(known, asked)
-    return Ruling(Status.SUPPORTED, RuleId.TESTED, used=(*tests,)) if tests else None
+    if not tests:
+        return None
+    return Ruling(Status.SUPPORTED, RuleId.TESTED, used=(*tests,))
 
 
 def telling_tests(known: Knowledge, asked: Question) -> list[CellClaim]:

@@ -113,7 +113,9 @@ def decomposes(known: Knowledge, asked: Question) -> Ruling | None:
     ruling = route_ruling(route, judged)
     if ruling and ruling.status is Status.SUPPORTED and not route.is_exact:
         return None  # the CPU does not run this dtype, so the composite's own code may refuse it
-    return ruling if ruling and (ruling.status is not Status.UNKNOWN or ruling.doubted) else None
+    if ruling and (ruling.status is not Status.UNKNOWN or ruling.doubted):
+        return ruling
+    return None
 
 
 def falling_back_around(rules: Sequence[Rule]) -> Rule:

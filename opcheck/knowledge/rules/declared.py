@@ -30,12 +30,13 @@ def unimplemented(known: Knowledge, asked: Question) -> Ruling | None:
     if not failing or not any(asked.dtype in claim.dtypes for claim in known.index.find(Kind.DECLARED, *asked)):
         return None
     route = known.routes.route(*asked)
-    for step in route.always if route else ():
-        if step.kernel in known.routes.missing:
-            detail = f"torch has no {known.index.chip} kernel for aten::{step.kernel}"
-            return Ruling(
-                Status.UNSUPPORTED, RuleId.KERNEL_MISSING, detail, failing + known.routes.lack_of(step.kernel)
-            )
+    if route:
+        for step in route.always:
+            if step.kernel in known.routes.missing:
+                detail = f"torch has no {known.index.chip} kernel for aten::{step.kernel}"
+                return Ruling(
+                    Status.UNSUPPORTED, RuleId.KERNEL_MISSING, detail, failing + known.routes.lack_of(step.kernel)
+                )
     if not failing[0].dtypes and any(limit.when for limit in known.index.find(Kind.LIMIT, *asked)):
         return None  # the limit is what the failing cases break
     detail = f"declared, but {failing[0].words}"

@@ -13,7 +13,7 @@ from opcheck.knowledge.rules import composites, hardware
 from opcheck.knowledge.rulings import NO_EVIDENCE, Knowledge, Question, Ruling, worst
 
 
-def as_its_forward_pass(known: Knowledge, asked: Question) -> Ruling:
+def forward_ruling(known: Knowledge, asked: Question) -> Ruling:
     """Return the ruling on the forward pass, as one on the gradient."""
     forward = known.ruling(asked._replace(phase="forward"))
     if forward == NO_EVIDENCE:
@@ -22,22 +22,25 @@ def as_its_forward_pass(known: Knowledge, asked: Question) -> Ruling:
     return replace(forward.passed_on(RuleId.AS_FORWARD), detail=detail, by_kernels=False)
 
 
-def follows_its_forward_pass(known: Knowledge, asked: Question) -> Ruling | None:
+def follows_forward_pass(known: Knowledge, asked: Question) -> Ruling | None:
     """Return the forward pass's answer, where no source tells the two passes apart."""
     if asked.phase != "backward":
         return None
-    forward = as_its_forward_pass(known, asked)
-    return None if forward.status is Status.SUPPORTED and known.index.find(Kind.DECLARED, *asked) else forward
+    forward = forward_ruling(known, asked)
+    if forward.status is Status.SUPPORTED and known.index.find(Kind.DECLARED, *asked):
+        return None
+    return forward
 
 
 def kernel_rulings(known: Knowledge, op: str, steps: Iterable[Step]) -> dict[Step, Ruling]:
     """Return the rulings on a gradient's kernels. Its own `_backward` kernel has none, unless that is missing."""
     judged = {}
-    for step in () if op in known.routes.overridden else steps:
-        is_own = "backward" in without_overload(step.kernel) or known.routes.row_of(step.kernel) == op
-        ruling = composites.on_the_host(known, *step[:2]) if is_own else composites.kernel_ruling(known, step, op)
-        if ruling and not HOST_ONLY.search(step.kernel):
-            judged[step] = ruling
+    if op not in known.routes.overridden:
+        for step in steps:
+            is_own = "backward" in without_overload(step.kernel) or known.routes.row_of(step.kernel) == op
+            ruling = composites.on_the_host(known, *step[:2]) if is_own else composites.kernel_ruling(known, step, op)
+            if ruling and not HOST_ONLY.search(step.kernel):
+                judged[step] = ruling
     return judged
 
 
@@ -45,7 +48,7 @@ def on_an_npu(known: Knowledge, asked: Question) -> Ruling | None:
     """Return what hardware did with a gradient, or else the worst of its forward pass and its kernels."""
     if asked.phase != "backward":
         return None
-    forward = as_its_forward_pass(known, asked)
+    forward = forward_ruling(known, asked)
     if forward.status not in RAN:
         return forward
     route = known.routes.route(*asked)
@@ -67,5 +70,5 @@ def _tried_on_hardware(known: Knowledge, asked: Question) -> Ruling | None:
     if not result or result.kind is Kind.RAN:
         return hardware.ran(known, asked)
     # These tests also compare values, in the same dtype and on the device, so the test itself may be what failed.
-    detail = f"a test of its gradient failed {hardware.where_it_ran(known.index, result)}"
+    detail = f"a test of its gradient failed {hardware.hardware_in_words(known.index, result)}"
     return Ruling(Status.UNKNOWN, RuleId.ONE_TEST_FAILED, detail, (result,), doubted=True)

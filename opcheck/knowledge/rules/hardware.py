@@ -20,7 +20,9 @@ def telling_result(index: ClaimIndex, asked: Question) -> CellClaim | None:
     float32 test, in some other dtype.
     """
     result = index.run_result(*asked)
-    return result if result and (result.kind is not Kind.FAILED or _has_a_control(index, asked)) else None
+    if result and (result.kind is not Kind.FAILED or _has_a_control(index, asked)):
+        return result
+    return None
 
 
 def _has_a_control(index: ClaimIndex, asked: Question) -> bool:
@@ -29,7 +31,7 @@ def _has_a_control(index: ClaimIndex, asked: Question) -> bool:
     return any(claim.phase == asked.phase for claim in index.of_kind(Kind.RAN).get(asked.op, ()))
 
 
-def where_it_ran(index: ClaimIndex, claim: Claim) -> str:
+def hardware_in_words(index: ClaimIndex, claim: Claim) -> str:
     """Return the words for where a test ran, and say so if it was on another chip."""
     return "in the vendor's tests on an Atlas A3" + ("" if index.chip in claim.chips else _BORROWED)
 
@@ -39,10 +41,10 @@ def ran(known: Knowledge, asked: Question) -> Ruling | None:
     result = known.index.run_result(*asked)
     if not result or result.kind is not Kind.RAN:
         return None
-    return Ruling(Status.SUPPORTED, RuleId.RAN, used=(result,), fact=where_it_ran(known.index, result))
+    return Ruling(Status.SUPPORTED, RuleId.RAN, used=(result,), fact=hardware_in_words(known.index, result))
 
 
-def refused_by_its_kernel(known: Knowledge, asked: Question) -> Ruling | None:
+def refused_by_kernel(known: Knowledge, asked: Question) -> Ruling | None:
     """Return a refusal if a kernel that every case reaches raises an error for this dtype."""
     route = known.routes.route(*asked)
     for step in route.always if route else [Step(asked.op, asked.dtype)]:
@@ -58,7 +60,8 @@ def failed(known: Knowledge, asked: Question) -> Ruling | None:
     result = telling_result(index, asked)
     if not result or result.kind is Kind.RAN:
         return None
-    allowing, witness = entries_allowing(known, asked.op, asked.dtype), _witness(known, asked)
+    allowing = entries_allowing(known, asked.op, asked.dtype)
+    witness = _witness(known, asked)
     names_the_dtype = result.kind is Kind.REFUSED
     if witness and allowing and not names_the_dtype:
         detail = (
@@ -83,9 +86,9 @@ def failed(known: Knowledge, asked: Question) -> Ruling | None:
         detail = "sources disagree: the vendor lists it, but its own test failed on an Atlas A3"
         return Ruling(Status.UNKNOWN, RuleId.SOURCES_DISAGREE, detail, (*allowing, result), doubted=True)
     if not names_the_dtype and not lists_of(index, asked.op) and asked.dtype in MAINSTREAM:
-        detail = f"it failed, with no reason that names the dtype, {where_it_ran(index, result)}"
+        detail = f"it failed, with no reason that names the dtype, {hardware_in_words(index, result)}"
         return Ruling(Status.UNKNOWN, RuleId.ONE_TEST_FAILED, detail, (result,), doubted=True)
-    return Ruling(Status.UNSUPPORTED, RuleId.REFUSED, f"it was refused {where_it_ran(index, result)}", (result,))
+    return Ruling(Status.UNSUPPORTED, RuleId.REFUSED, f"it was refused {hardware_in_words(index, result)}", (result,))
 
 
 def _witness(known: Knowledge, asked: Question) -> tuple[Claim, ...]:
@@ -93,12 +96,14 @@ def _witness(known: Knowledge, asked: Question) -> tuple[Claim, ...]:
     route = known.routes.route(*asked)
     if family_of(asked.op) == "to" or (route and not route.is_exact):  # a cast's kernel does not show its destination
         return ()
-    own = (name for claim in known.index.of_kind(Kind.KERNEL).get(asked.op, ()) for name in claim.kernels)
+    own_kernels = (name for claim in known.index.of_kind(Kind.KERNEL).get(asked.op, ()) for name in claim.kernels)
     by_operator: dict[tuple[str, str], tuple[Claim, ...]] = {}
-    for kernel, dtype, _ in route.steps if route else [Step(name, asked.dtype) for name in own]:
+    for kernel, dtype, _ in route.steps if route else [Step(name, asked.dtype) for name in own_kernels]:
         key = without_overload(kernel), dtype
         by_operator[key] = by_operator.get(key) or known.routes.witness(kernel, dtype, besides=asked.op)
-    return tuple(dict.fromkeys(sum(by_operator.values(), ()))) if all(by_operator.values()) else ()
+    if not all(by_operator.values()):
+        return ()
+    return tuple(dict.fromkeys(sum(by_operator.values(), ())))
 
 
 def _fails_in_float32(index: ClaimIndex, asked: Question) -> bool:
@@ -116,7 +121,7 @@ def refused_on_a_later_release(known: Knowledge, asked: Question) -> Ruling | No
     if (allowing := entries_allowing(known, *asked[:2])) and not is_of_kind(later.used[0], Kind.REFUSED):
         detail = "sources disagree: the vendor lists it, but its own test failed with a later CANN"
         return Ruling(Status.UNKNOWN, RuleId.SOURCES_DISAGREE, detail, (*allowing, *later.used), doubted=True)
-    detail = f"it was refused, with a later CANN, {where_it_ran(known.index, later.used[0])}"
+    detail = f"it was refused, with a later CANN, {hardware_in_words(known.index, later.used[0])}"
     return Ruling(Status.UNSUPPORTED, RuleId.REFUSED_LATER, detail, later.used)
 
 
@@ -128,5 +133,5 @@ def ran_inside_another(known: Knowledge, asked: Question) -> Ruling | None:
 
 def as_witnessed(index: ClaimIndex, witness: tuple[Claim, ...]) -> Ruling:
     """Return the ruling for a kernel that these claims show to have run."""
-    fact = f"{witness[0].subject} {where_it_ran(index, witness[0])}"
+    fact = f"{witness[0].subject} {hardware_in_words(index, witness[0])}"
     return Ruling(Status.SUPPORTED, RuleId.RAN_INSIDE_ANOTHER, used=witness, by_kernels=True, fact=fact)

@@ -27,16 +27,18 @@ def _on_layout(known: Knowledge, call: Call) -> Ruling | None:
     kernels = [without_overload(kernel) for kernel, _ in call.kernels if not STORAGE_KERNEL.fullmatch(kernel)]
     computing = [kernel for kernel in kernels if not kernel.startswith(_BUILDERS)]
     sort = f"{call.layout.replace('_', ' ')} tensors"
-    for claim in known.index.uses["api"].get(f"torch.{call.layout}", ()) if computing else ():
-        if claim.status and any(kernel.rstrip("_") not in claim.except_kernels for kernel in computing):
-            return Ruling(claim.status, RuleId.LAYOUT, claim.words, (claim,), doubted=True, fact=sort)
+    if computing:
+        for claim in known.index.uses["api"].get(f"torch.{call.layout}", ()):
+            if claim.status and any(kernel.rstrip("_") not in claim.except_kernels for kernel in computing):
+                return Ruling(claim.status, RuleId.LAYOUT, claim.words, (claim,), doubted=True, fact=sort)
     return Ruling(Status.UNKNOWN, RuleId.NO_SOURCE, f"no source covers this operator for {sort}")
 
 
 def _on_extension(known: Knowledge, call: Call) -> Ruling:
     """Return the ruling on a library's operator. With no kernel for the device, it can only fall back."""
     given = Given.CPU_KERNEL if "CPU" in call.backends else Given.NO_CPU_KERNEL
-    for claim in () if "PrivateUse1" in call.backends else known.index.uses["api"].get("torch.library", ()):
-        if claim.status and claim.given is given:
-            return Ruling(claim.status, RuleId.LIBRARY_OPERATOR, claim.words, (claim,))
+    if "PrivateUse1" not in call.backends:
+        for claim in known.index.uses["api"].get("torch.library", ()):
+            if claim.status and claim.given is given:
+                return Ruling(claim.status, RuleId.LIBRARY_OPERATOR, claim.words, (claim,))
     return Ruling(Status.UNKNOWN, RuleId.NO_SOURCE, "it is a library's own operator, and no source covers it")

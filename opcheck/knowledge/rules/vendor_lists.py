@@ -40,7 +40,9 @@ def entries_allowing(known: Knowledge, op: str, dtype: str) -> list[CellClaim]:
         return [claim for claim in lists if dtype in claim.dtypes and claim.api not in excluding]
     is_measured = op in index.of_kind(Kind.CPU_RUNS)
     runs = index.find(Kind.CPU_RUNS, op, dtype) if is_measured else dtype == "float32"
-    return _of_kind(index, Kind.TICKED, op, dtype) if runs and dtype in MAINSTREAM else []
+    if runs and dtype in MAINSTREAM:
+        return _of_kind(index, Kind.TICKED, op, dtype)
+    return []
 
 
 def listed(known: Knowledge, asked: Question) -> Ruling | None:

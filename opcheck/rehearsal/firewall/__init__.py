@@ -68,7 +68,7 @@ class Firewall:
 
     def _receive(self, thread: int, message: messages.Message) -> None:
         match message:
-            case messages.Resolved(host, addresses):
+            case messages.HostLookedUp(host, addresses):
                 self._host_names |= dict.fromkeys(map(normal_host, addresses), normal_host(host))
             case messages.HttpSocket(descriptor):
                 self._http_sockets.add(_inode_of(thread, descriptor))

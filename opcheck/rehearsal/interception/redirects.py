@@ -156,7 +156,9 @@ class Redirects:
     def _room_for(self, resolved: Resolved) -> str:
         if resolved.mode:
             raise refusal(errno.EEXIST)
-        return resolved.path if self._keeps(resolved.path) else self._shadow.make_room(resolved.path)
+        if self._keeps(resolved.path):
+            return resolved.path
+        return self._shadow.make_room(resolved.path)
 
     def _remove(self, stop: Stop) -> None:
         resolved = self._named(stop)
@@ -171,7 +173,8 @@ class Redirects:
             stop.answer(0)
 
     def _rename(self, stop: Stop) -> None:
-        old, new = self._named(stop), self._named(stop, is_second=True)
+        old = self._named(stop)
+        new = self._named(stop, is_second=True)
         self._shadow.check_movable(old.path)
         self._shadow.check_movable(new.path)
         if self._keeps(old.path) and self._keeps(new.path):

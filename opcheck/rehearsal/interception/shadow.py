@@ -69,7 +69,9 @@ class Shadow:
     def place_of(self, path: str) -> str:
         """Return where the job's version of a path is."""
         copy, origin = self._look_up(path)
-        return self._in_shadow(path) if origin is None or (copy and copy.is_edited) else origin
+        if origin is None or (copy and copy.is_edited):
+            return self._in_shadow(path)
+        return origin
 
     def identity_of(self, path: str) -> tuple[int, int] | None:
         """Return the device and inode that a folder had before it came into the shadow."""
@@ -93,11 +95,14 @@ class Shadow:
                     yield path
                 yield from walk(path, copy)
 
-        return list(walk("/", self._top)) if self._top.origin else ["/", *walk("/", self._top)]
+        if self._top.origin:
+            return list(walk("/", self._top))
+        return ["/", *walk("/", self._top)]
 
     def own(self, path: str, needs_content: bool = True) -> str:
         """Copy a path that exists into the shadow, and return its place there. A folder gets only placeholders."""
-        copy, place = self._stake(path), self._in_shadow(path)
+        copy = self._stake(path)
+        place = self._in_shadow(path)
         if copy.origin is None:
             return place
         facts = os.lstat(copy.origin)
@@ -162,7 +167,8 @@ class Shadow:
     def _look_up(self, path: str) -> tuple[_Copy | None, str | None]:
         if self.scope.keeps(path):
             return None, path
-        copy, names = self._top, path.split("/")[1:] if path != "/" else []
+        copy = self._top
+        names = path.split("/")[1:] if path != "/" else []
         for depth, name in enumerate(names):
             if name not in copy.inside:
                 return None, copy.origin and os.path.join(copy.origin, "/".join(names[depth:]))

@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from opcheck.rehearsal.syscalls.stop import CURRENT_FOLDER
@@ -33,6 +34,33 @@ class Resolved(NamedTuple):
     is_direct: bool  # the kernel would reach the same path by itself, among the real files
 
 
+@dataclass(slots=True)
+class _Walk:
+    """How far a path has been followed."""
+
+    thread: int
+    path: str
+    names: list[str]  # those that are left, with the next one last
+    is_direct: bool
+    mode: int = stat.S_IFDIR
+    links: int = 0
+    is_at_an_open_file: bool = False
+
+    def follow_link(self, place: str) -> None:
+        self.links += 1
+        if self.links > _MAX_LINKS:
+            raise refusal(errno.ELOOP)
+        target = str(self.thread) if self.path in _LINKS_TO_THE_CALLER else os.readlink(place)
+        if not self.names and _is_an_open_file(self.path, self.mode, target):
+            self.mode = stat.S_IFCHR
+            self.is_at_an_open_file = True
+            return
+        self.is_direct = self.is_direct and place == self.path
+        self.names += _names_backwards(target)
+        self.path = "/" if target.startswith("/") else os.path.dirname(self.path)
+        self.mode = stat.S_IFDIR
+
+
 class Paths:
     def __init__(self, files: JobFiles) -> None:
         self.files = files
@@ -56,38 +84,37 @@ class Paths:
         start = "/" if text.startswith("/") else self.held_by(thread, descriptor)
         if not start.startswith("/"):
             raise refusal(errno.ENOTDIR)
-        path, mode, links = self.files.path_of(start), stat.S_IFDIR, 0
-        is_direct, names = path == start, _names_backwards(text)
-        while names:
-            name = names.pop()
-            if not stat.S_ISDIR(mode):
-                raise refusal(errno.ENOTDIR if mode else errno.ENOENT)
-            if name == "..":
-                is_direct = is_direct and self.files.is_real(path)
-                path = os.path.dirname(path)
-            elif name != ".":
-                folder, path = path, f"{path.rstrip('/')}/{name}"
-                if names and path in self._folders:
-                    continue
-                if self.files.path_of(path) == "/":  # the job has read this name from /proc
-                    path, is_direct = "/", False
-                    continue
-                place = self.files.place_of(path)
-                mode = mode_of(place)
-                if stat.S_ISDIR(mode):
-                    self._folders.add(path)
-                elif stat.S_ISLNK(mode) and (names or follows_link):
-                    if (links := links + 1) > _MAX_LINKS:
-                        raise refusal(errno.ELOOP)
-                    target = str(thread) if path in _LINKS_TO_THE_CALLER else os.readlink(place)
-                    if not names and _is_an_open_file(path, mode, target):
-                        return Resolved(path, stat.S_IFCHR, is_direct)
-                    names += _names_backwards(target)
-                    path, mode = "/" if target.startswith("/") else folder, stat.S_IFDIR
-                    is_direct = is_direct and place == f"{folder.rstrip('/')}/{name}"
-        if text.endswith("/") and mode and not stat.S_ISDIR(mode):
+        path = self.files.path_of(start)
+        walk = _Walk(thread, path, _names_backwards(text), is_direct=path == start)
+        while walk.names:
+            self._take_next_name(walk, follows_link)
+        if text.endswith("/") and walk.mode and not stat.S_ISDIR(walk.mode) and not walk.is_at_an_open_file:
             raise refusal(errno.ENOTDIR)
-        return Resolved(path, mode, is_direct)
+        return Resolved(walk.path, walk.mode, walk.is_direct)
+
+    def _take_next_name(self, walk: _Walk, follows_link: bool) -> None:
+        name = walk.names.pop()
+        if not stat.S_ISDIR(walk.mode):
+            raise refusal(errno.ENOTDIR if walk.mode else errno.ENOENT)
+        if name == ".":
+            return
+        if name == "..":
+            walk.is_direct = walk.is_direct and self.files.is_real(walk.path)
+            walk.path = os.path.dirname(walk.path)
+            return
+        walk.path = f"{walk.path.rstrip('/')}/{name}"
+        if walk.names and walk.path in self._folders:
+            return
+        if self.files.path_of(walk.path) == "/":  # the job has read this name from /proc
+            walk.path = "/"
+            walk.is_direct = False
+            return
+        place = self.files.place_of(walk.path)
+        walk.mode = mode_of(place)
+        if stat.S_ISDIR(walk.mode):
+            self._folders.add(walk.path)
+        elif stat.S_ISLNK(walk.mode) and (walk.names or follows_link):
+            walk.follow_link(place)
 
 
 def _names_backwards(text: str) -> list[str]:

@@ -15,9 +15,15 @@ _ALWAYS_STOPPED = (Action.BIND, Action.LISTEN, Action.CONNECT, Action.SEND, Acti
 
 # A filter is a program in classic BPF, which reads a call's number, its processor and its arguments.
 _LOAD, _IF_EQUAL, _IF_ABOVE, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x25, 0x45, 0x06
-_NUMBER_AT, _PROCESSOR_AT, _ARGUMENTS_AT = 0, 4, 16
-_ALLOW, _STOP, _FAIL = 0x7FFF0000, 0x7FF00000, 0x00050000
-_SET_NO_NEW_PRIVILEGES, _SET_SECCOMP, _FILTER_MODE = 38, 22, 2
+_NUMBER_AT = 0
+_PROCESSOR_AT = 4
+_ARGUMENTS_AT = 16
+_ALLOW = 0x7FFF0000
+_STOP = 0x7FF00000
+_FAIL = 0x00050000
+_SET_NO_NEW_PRIVILEGES = 38
+_SET_SECCOMP = 22
+_FILTER_MODE = 2
 Instruction = tuple[int, int, int, int]  # what to do, how far to jump if true, how far if false, and a value
 
 
@@ -50,7 +56,9 @@ def _steps_for(call: SystemCall, stops_at_every_path: bool) -> list[Instruction]
         return [_return(_STOP)]
     if not stops_at_every_path:
         is_open = call.action is Action.OPEN
-        return _stop_if(call.arguments.index("f"), [(_IF_ANY_BIT, WRITING_FLAGS)]) if is_open else []
+        if not is_open:
+            return []
+        return _stop_if(call.arguments.index("f"), [(_IF_ANY_BIT, WRITING_FLAGS)])
     if call is CALLS["ioctl"]:
         return _stop_if(1, [(_IF_EQUAL, request) for request in _EDITING_REQUESTS])
     return [_return(_STOP)]

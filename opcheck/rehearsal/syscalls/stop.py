@@ -12,8 +12,10 @@ from opcheck.rehearsal.syscalls.table import CALLS, Action, by_number
 
 CURRENT_FOLDER = -100  # in place of a descriptor
 WRITING_FLAGS = os.O_ACCMODE | os.O_TRUNC | os.O_CREAT
-_GET_REGISTERS, _SET_REGISTERS = 0x4204, 0x4205
-_GENERAL_REGISTERS, _ARM_CALL_NUMBER = 1, 0x404
+_GET_REGISTERS = 0x4204
+_SET_REGISTERS = 0x4205
+_GENERAL_REGISTERS = 1
+_ARM_CALL_NUMBER = 0x404
 _RED_ZONE = 128  # bytes beneath the stack pointer that a function may still use
 _MAX_PATH = 4096
 
@@ -38,7 +40,8 @@ class Stop:
     """A call that has not run yet. It runs as it is, unless an argument is replaced or an answer is given."""
 
     def __init__(self, thread: int) -> None:
-        self.thread, self._at = thread, _BY_PROCESSOR[platform.machine()]
+        self.thread = thread
+        self._at = _BY_PROCESSOR[platform.machine()]
         self._registers = (ctypes.c_int64 * self._at.total)()
         self._transfer(_GET_REGISTERS, _GENERAL_REGISTERS, self._registers)
         self.call = by_number()[self._registers[self._at.number]]
@@ -69,12 +72,16 @@ class Stop:
 
     def position_of_path(self, is_second: bool = False) -> int:
         """Return the position of the call's first or second path, or -1 if it has none."""
-        return self.call.arguments.rfind("p") if is_second else self.call.arguments.find("p")
+        if is_second:
+            return self.call.arguments.rfind("p")
+        return self.call.arguments.find("p")
 
     def descriptor_before(self, position: int) -> int:
         """Return the descriptor that the path at this position counts from. With no path, it is the only one."""
         at = max(position - 1, 0)
-        return self.integer(at) if self.call.arguments[at] == "d" else CURRENT_FOLDER
+        if self.call.arguments[at] == "d":
+            return self.integer(at)
+        return CURRENT_FOLDER
 
     def read(self, address: int, size: int) -> bytes:
         """Return bytes of the thread's memory. There are fewer than `size` if its memory ends there."""

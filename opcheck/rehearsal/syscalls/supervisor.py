@@ -14,7 +14,8 @@ from opcheck.rehearsal.syscalls.stop import Stop
 _CONTINUE, _CONTINUE_TO_RETURN, _SEIZE, _LISTEN = 7, 24, 0x4206, 0x4208
 # Mark a call's return, follow forks, vforks, threads and execs, report the filter's stops, and kill the job with us.
 _OPTIONS = 0x1 | 0x2 | 0x4 | 0x8 | 0x10 | 0x80 | 0x100000
-_FILTER_EVENT, _STOP_EVENT = 7, 128
+_FILTER_EVENT = 7
+_STOP_EVENT = 128
 _AT_A_RETURN = signal.SIGTRAP | 0x80
 _ALL_TRACEES_OF_THIS_THREAD = 0x40000000 | 0x20000000
 _JOIN_SECONDS = 10  # for killed processes to go
@@ -75,7 +76,8 @@ class Supervisor:
                 self._exit_code.set_result(os.waitstatus_to_exitcode(status))
 
     def _resume(self, thread: int, event: int, sent: int, unfinished: Stop | None) -> None:
-        request, passed_on = _CONTINUE, 0
+        request = _CONTINUE
+        passed_on = 0
         if event == _FILTER_EVENT:
             stop = Stop(thread)
             try:

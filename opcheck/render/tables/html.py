@@ -33,7 +33,8 @@ class _Pool:
 
 def render(report: Report, view: View) -> str:
     """Return the page."""
-    pool, dtypes = _Pool(), report.dtypes
+    pool = _Pool()
+    dtypes = report.dtypes
     ops = sorted(report.ops, key=lambda op: (op.startswith("_"), op.lower()))  # private operators come last
     targets = [
         {

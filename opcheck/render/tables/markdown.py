@@ -46,15 +46,20 @@ def _in_words(cell: Cell) -> str:
 
 
 def _gradient(cell: Cell) -> str:
-    return f", backward {_status(cell.backward)}" if cell.backward else ""
+    if not cell.backward:
+        return ""
+    return f", backward {_status(cell.backward)}"
 
 
 def _status(cell: Cell) -> str:
-    return f"{cell.status} ({cell.evidence})" if cell.evidence else str(cell.status)
+    if cell.evidence:
+        return f"{cell.status} ({cell.evidence})"
+    return str(cell.status)
 
 
 def _many_operators(report: Report) -> Iterator[str]:
-    dtypes, ops = report.dtypes, report.ops
+    dtypes = report.dtypes
+    ops = report.ops
     in_words = len(dtypes) <= MAX_DTYPES_IN_WORDS
     named = len(report.targets) > 1
 

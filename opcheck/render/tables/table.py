@@ -20,7 +20,8 @@ TARGET_WIDTH = 22
 
 def render(report: Report, view: View) -> Group:
     """Return the grid, its legend, the reasons and the summaries."""
-    width, verbose = view.width, view.shows_all
+    width = view.width
+    verbose = view.shows_all
     if not report.ops:
         parts: list[RenderableType] = [Text("No cell matches."), BLANK]
     elif len(report.ops) == 1:
@@ -74,7 +75,10 @@ class _GridLayout:
     """Operators by dtypes, laid out by hand: a rich table of ten thousand cells takes seconds."""
 
     def __init__(self, report: Report, width: int) -> None:
-        self._report, self._width, self._ops, self._dtypes = report, width, report.ops, report.dtypes
+        self._report = report
+        self._width = width
+        self._ops = report.ops
+        self._dtypes = report.dtypes
         self._single = len(report.targets) == 1
         name_width = max(len(printable(target.name)) for target in report.targets)
         self._labels = [f"  {printable(t.name):{name_width}} {words.evidence(t)}" for t in report.targets]
@@ -124,13 +128,16 @@ class _GridLayout:
     def _add_row(self, text: Text, target: Target, op: str, dtypes: list[str]) -> None:
         for dtype in dtypes:
             cell = target.ops.get(op, {}).get(dtype)
-            statuses, shown = _statuses(cell), self._padded(_short_text(cell, self.in_words), dtype)
+            statuses = _statuses(cell)
+            shown = self._padded(_short_text(cell, self.in_words), dtype)
             style = STYLES[max(statuses, key=lambda status: status.severity)] if statuses else ""
             text.append(shown.rstrip() if dtype == dtypes[-1] else shown, style)
         text.append("\n")
 
     def _padded(self, value: str, dtype: str) -> str:
-        return f"  {value}".ljust(self._widths[dtype]) if self.in_words else value.rjust(self._widths[dtype])
+        if self.in_words:
+            return f"  {value}".ljust(self._widths[dtype])
+        return value.rjust(self._widths[dtype])
 
 
 def _legend(report: Report, width: int, symbols: bool) -> list[Text]:
@@ -155,7 +162,8 @@ def _reasons(report: Report, width: int, verbose: bool) -> Iterator[Text]:
     heading = ""
     for reason in reasons if verbose else reasons[:MAX_REASONS]:
         where = reason.where(1000 if verbose or not several else 4, several)
-        before, heading = heading, f"{reason.target.name}, {reason.verdict}: {where}"
+        before = heading
+        heading = f"{reason.target.name}, {reason.verdict}: {where}"
         if heading != before:
             yield paragraph(heading, width, style="bold" if reason.is_limit else STYLES[reason.status])
         yield paragraph(reason.text, width, indent=4, hang=2 * reason.is_limit)

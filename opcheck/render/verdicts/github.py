@@ -14,7 +14,8 @@ _COMMANDS = {"error": ("error",), "warning": ("warning",), "notice": ("slow", "n
 
 def render(verdict: Verdict, view: View) -> str:
     """Return annotations for the causes and then for their findings, and as plain lines what has no room."""
-    lines, rest = [], []
+    lines = []
+    rest = []
     pairs = cause_words.in_order_of_causes(verdict.causes, wording.shown(verdict, view.shows_all))
     for command, levels in _COMMANDS.items():
         causes = (cause for cause in verdict.causes if cause.level in levels)

@@ -19,10 +19,15 @@ def render(verdict: Verdict, view: View) -> str:
         "checked": verdict.checked,
         "unknown": verdict.unknown,
         "causes": list(map(_cause, verdict.causes)),
-        "findings": [msgspec.to_builtins(one) | {"cause": positions.get(id(one))} for one in verdict.findings],
+        "findings": [
+            msgspec.to_builtins(finding) | {"cause": positions.get(id(finding))} for finding in verdict.findings
+        ],
         "targets": [
-            identity(target) | msgspec.to_builtins(one) | installs.get(target.name, {}) | _values(verdict, target.name)
-            for target, one in zip(verdict.targets, verdict.totals, strict=True)
+            identity(target)
+            | msgspec.to_builtins(totals)
+            | installs.get(target.name, {})
+            | _values(verdict, target.name)
+            for target, totals in zip(verdict.targets, verdict.totals, strict=True)
         ],
         "tests": verdict.tests._asdict(),
         "unlisted_slow": verdict.unlisted_slow,

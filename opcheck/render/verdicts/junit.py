@@ -20,12 +20,12 @@ def render(verdict: Verdict, view: View) -> str:
         suite = TestSuite(printable(f"{target.name} ({target.how_known})"))
         whole = TestCase("the program's calls were checked", printable(target.name))
         whole.result = [Error(printable(error)) for error in verdict.errors]
-        own = verdict.narrowed_to(target.name)
-        causes = (f"{cause.level}: {cause_words.cause_sentence(cause)}" for cause in own.causes)
-        lines = [*causes, *wording.remarks(own), wording.coverage(own), wording.outcome(own)]
+        narrowed = verdict.narrowed_to(target.name)
+        causes = (f"{cause.level}: {cause_words.cause_sentence(cause)}" for cause in narrowed.causes)
+        lines = [*causes, *wording.remarks(narrowed), wording.coverage(narrowed), wording.outcome(narrowed)]
         whole.system_out = "\n".join(map(printable, lines))
         suite.add_testcases(
-            [whole, *(_case(*pair) for pair in cause_words.in_order_of_causes(own.causes, own.findings))]
+            [whole, *(_case(*pair) for pair in cause_words.in_order_of_causes(narrowed.causes, narrowed.findings))]
         )
         report.add_testsuite(suite)
     report.update_statistics()

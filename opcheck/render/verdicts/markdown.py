@@ -21,11 +21,13 @@ def render(verdict: Verdict, view: View) -> str:
     head = [f"### opcheck gate\n\n**{wording.outcome(verdict)}** {wording.coverage(verdict)}"]
     head += map(escape, wording.values(verdict))
     head += [f"**Error:** {_prose(error)}" for error in verdict.errors[:_MAX_ITEMS]]
-    tail = list(_the_rest(verdict, view))
-    room, blocks = MAX_CHARACTERS - sum(map(len, (*head, *tail))), list[str]()
+    tail = list(_after_the_causes(verdict, view))
+    characters_left = MAX_CHARACTERS - sum(map(len, (*head, *tail)))
+    blocks = list[str]()
     for cause in verdict.causes:
         block = _cause(cause)
-        if (room := room - len(block)) < 0:
+        characters_left -= len(block)
+        if characters_left < 0:
             more = plural(len(verdict.causes) - len(blocks), "more cause")
             blocks.append(f"... and {more}; the JSON output has them all.")
             break
@@ -34,7 +36,9 @@ def render(verdict: Verdict, view: View) -> str:
 
 
 def _prose(text: str) -> str:
-    return "".join(code(part) if at % 2 else _spaced(part) for at, part in enumerate(wording.split_at_code(text)))
+    return "".join(
+        code(part) if position % 2 else _spaced(part) for position, part in enumerate(wording.split_at_code(text))
+    )
 
 
 def _spaced(text: str) -> str:
@@ -43,7 +47,9 @@ def _spaced(text: str) -> str:
 
 def _cause(cause: Cause) -> str:
     facts = [cause_words.where(cause), cause_words.why(cause), cause.findings[0].gain]
-    items = [f"- {_prose(fact)}" for fact in facts if fact] + ([f"- **Fix:** {_prose(cause.fix)}"] if cause.fix else [])
+    items = [f"- {_prose(fact)}" for fact in facts if fact]
+    if cause.fix:
+        items.append(f"- **Fix:** {_prose(cause.fix)}")
     findings = _findings(escape(cause_words.counted(cause)), cause.findings, cause.fix)
     return document([f"**{cause.level}:** {_prose(cause.says)}", "\n".join(items), findings]).rstrip()
 
@@ -66,31 +72,56 @@ def _row(finding: Finding, targets: list[str], fix: str) -> list[str]:
 
 
 def _listed(title: str, items: Sequence[str]) -> str:
-    more = [f"- ... and {len(items) - _MAX_ITEMS:,} more"] if len(items) > _MAX_ITEMS else []
-    return "\n".join([f"**{title}**\n", *items[:_MAX_ITEMS], *more]) if items else ""
+    if not items:
+        return ""
+    lines = [f"**{title}**\n", *items[:_MAX_ITEMS]]
+    if len(items) > _MAX_ITEMS:
+        lines.append(f"- ... and {len(items) - _MAX_ITEMS:,} more")
+    return "\n".join(lines)
 
 
-def _the_rest(verdict: Verdict, view: View) -> Iterator[str]:
+def _after_the_causes(verdict: Verdict, view: View) -> Iterator[str]:
     for level, noun in (("waived", "waived finding"), ("note", "unknown call")):
         findings = [finding for finding in wording.shown(verdict, view.shows_all) if finding.level == level]
-        yield _findings(plural(len(findings), noun), findings) if findings else ""
+        if findings:
+            yield _findings(plural(len(findings), noun), findings)
     for heading, tests in wording.tests(verdict):
         yield _listed(escape(heading), [f"- {code(test)}" for test in tests]) or escape(heading)
-    steps = (
-        (step, _prose(wording.step_in_words(step, on, verdict))) for step, on in wording.checklist(verdict).items()
-    )
-    items = [f"- [ ] {text}" if step.is_needed else f"- Without transfer_to_npu: {text}" for step, text in steps]
-    yield _listed("Checklist", [*(f"- Assumed: {escape(one)}" for one in verdict.assumptions), *items])
-    for plan, targets in wording.installs(verdict).items():
-        commands = dict.fromkeys(
-            filter(None, (*plan.commands, *(p.command for p in plan.packages if not p.is_optional)))
-        )
-        items = [f"- {escape(wording.package_in_words(one))}{link('source', one.url)}" for one in plan.packages]
-        yield f"**Install** {escape(wording.versions(plan, targets, verdict))}{link('source', plan.source)}"
-        yield "\n".join(["```sh", *commands, "```"])
-        yield "\n".join([*items, *(f"- {escape(note)}" for note in wording.install_notes(plan)[:_MAX_ITEMS])])
-    notes = [*wording.notes(verdict, view.shows_all), *wording.hints(verdict, view.shows_all)]
-    facts = [f"- {escape(t.name)} ({t.how_known}): {escape(words.environment(t))}" for t in verdict.targets]
-    yield _listed("Notes", [*facts, *(f"- {escape(note[:_MAX_TEXT])}" for note in notes)])
+    yield _checklist(verdict)
+    yield from _installs(verdict)
+    yield _notes(verdict, view)
     if rows := wording.totals(verdict):
         yield table(wording.TOTALS, ([escape(cell) for cell in row] for row in rows))
+
+
+def _checklist(verdict: Verdict) -> str:
+    items = [f"- Assumed: {escape(assumption)}" for assumption in verdict.assumptions]
+    for step, targets in wording.checklist(verdict).items():
+        text = _prose(wording.step_in_words(step, targets, verdict))
+        if step.is_needed:
+            items.append(f"- [ ] {text}")
+        else:
+            items.append(f"- Without transfer_to_npu: {text}")
+    return _listed("Checklist", items)
+
+
+def _installs(verdict: Verdict) -> Iterator[str]:
+    for plan, targets in wording.installs(verdict).items():
+        yield f"**Install** {escape(wording.versions(plan, targets, verdict))}{link('source', plan.source)}"
+        commands = [*plan.commands, *(package.command for package in plan.packages if not package.is_optional)]
+        yield "\n".join(["```sh", *dict.fromkeys(filter(None, commands)), "```"])
+        items = []
+        for package in plan.packages:
+            items.append(f"- {escape(wording.package_in_words(package))}{link('source', package.url)}")
+        for note in wording.install_notes(plan)[:_MAX_ITEMS]:
+            items.append(f"- {escape(note)}")
+        yield "\n".join(items)
+
+
+def _notes(verdict: Verdict, view: View) -> str:
+    items = []
+    for target in verdict.targets:
+        items.append(f"- {escape(target.name)} ({target.how_known}): {escape(words.environment(target))}")
+    for note in (*wording.notes(verdict, view.shows_all), *wording.hints(verdict, view.shows_all)):
+        items.append(f"- {escape(note[:_MAX_TEXT])}")
+    return _listed("Notes", items)

@@ -92,7 +92,7 @@ def _result(finding: Finding, cause: Cause | None, fingerprint: str) -> dict[str
     }
     if finding.arose:
         result["relatedLocations"] = [
-            {"id": 1, **_location(finding.arose), "message": _message(cause_words.where_it_comes_from(finding))}
+            {"id": 1, **_location(finding.arose), "message": _message(cause_words.origin_in_words(finding))}
         ]
     return result
 

@@ -31,7 +31,9 @@ def _match(node: Node) -> Match | None:
 def _softmax_behind(weights: Value) -> list[Node]:
     """Return the calls of the softmax that gave these weights, with the one that took the scores first."""
     if softmax := weights.made_by("softmax"):
-        return [softmax] if softmax.inputs[0].is_last(softmax.argument(1, "dim")) else []
+        if softmax.inputs[0].is_last(softmax.argument(1, "dim")):
+            return [softmax]
+        return []
     product = product_of(weights)
     sources = {(value.source.op, exponent): value.source for value, exponent in product.factors if value.source}
     if sources.keys() == {("exp", 1), ("sum", -1)}:
@@ -44,9 +46,10 @@ def _scoring_of(scores: Value, depth: int) -> list[Node]:
     if (product := scores.made_by(*_OF_TWO_ACTIVATIONS)) and len(product.inputs) >= 2:
         return [product]
     change = scores.made_by(*_SCALE_OR_MASK) if depth else None
-    for value in change.inputs if change else ():
-        if change and (calls := _scoring_of(value, depth - 1)):
-            return [*calls, change]
+    if change:
+        for value in change.inputs:
+            if change and (calls := _scoring_of(value, depth - 1)):
+                return [*calls, change]
     return []
 
 

@@ -15,10 +15,14 @@ def _match(node: Node) -> Match | None:
         has_a_mask = node.argument(16, "attn_mask") and not node.argument(24, "is_causal")
         takes_this_path = not node.argument(15, "need_weights", True)
         is_masked = has_a_mask or node.argument(14, "key_padding_mask")
-        return Match(node, [node], _IN_THE_LAYER, fused) if takes_this_path and is_masked else None
+        if takes_this_path and is_masked:
+            return Match(node, [node], _IN_THE_LAYER, fused)
+        return None
     mask = node.argument(3, "attn_mask")
     obstacle = obstacle_to_fusing([query.shape, key.shape, value.shape], query.dtype, mask and mask.dtype)
-    return Match(node, [node], obstacle, fused) if obstacle in _ADVICE else None
+    if obstacle not in _ADVICE:
+        return None
+    return Match(node, [node], obstacle, fused)
 
 
 def _missed(why: str, fix: str) -> Advice:

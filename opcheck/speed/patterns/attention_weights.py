@@ -8,7 +8,9 @@ _WEIGHTS = 1
 
 def _match(node: Node) -> Match | None:
     fused = "npu::npu_fusion_attention", {"query": node.inputs[0].declared()}
-    return None if node.has_read_result(_WEIGHTS) else Match(node, [node], fused=fused)
+    if node.has_read_result(_WEIGHTS):
+        return None
+    return Match(node, [node], fused=fused)
 
 
 PATTERN = Pattern(

@@ -12,7 +12,11 @@ def _match(node: Node) -> Match | None:
     if node.op == "mul":
         return _weighted_dense_expert(node)
     for operand in node.inputs:
-        picked = (one for one in ancestors(operand, PRODUCTS, depth=2) if one.op in _PICKS and len(one.inputs) > 1)
+        picked = (
+            earlier
+            for earlier in ancestors(operand, PRODUCTS, depth=2)
+            if earlier.op in _PICKS and len(earlier.inputs) > 1
+        )
         for pick in picked:
             routing = list(ancestors(pick.inputs[1], _CHOICES | PRODUCTS))
             is_by_expert = len(pick.inputs[0].shape) == len(operand.shape) == 3 or _any_of(routing, _SORTS_BY_EXPERT)
@@ -23,13 +27,14 @@ def _match(node: Node) -> Match | None:
 
 def _weighted_dense_expert(node: Node) -> Match | None:
     """Every expert takes every token, and the router's weights then leave most of that out."""
-    for output, weight in (node.inputs, node.inputs[::-1]) if len(node.inputs) == 2 else ():
-        if weight.shape[-1:] == (1,) and (expert := output.made_by(*PRODUCTS)):
-            routers = filter(None, map(_router_of, ancestors(weight, _CHOICES | PRODUCTS)))
-            tokens = {value.whole for router in routers for value in router.inputs}
-            layers = [expert, *ancestors(output, depth=4)]
-            if any(layer.op in PRODUCTS and layer.inputs[0].whole in tokens for layer in layers):
-                return _found(node, [expert, node], output, "")
+    if len(node.inputs) == 2:
+        for output, weight in (node.inputs, node.inputs[::-1]):
+            if weight.shape[-1:] == (1,) and (expert := output.made_by(*PRODUCTS)):
+                routers = filter(None, map(_router_of, ancestors(weight, _CHOICES | PRODUCTS)))
+                tokens = {value.whole for router in routers for value in router.inputs}
+                layers = [expert, *ancestors(output, depth=4)]
+                if any(layer.op in PRODUCTS and layer.inputs[0].whole in tokens for layer in layers):
+                    return _found(node, [expert, node], output, "")
     return None
 
 

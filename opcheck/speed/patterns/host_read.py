@@ -8,13 +8,15 @@ _SIZED_BY_VALUES = ("nonzero", "argwhere", "masked_select", "unique")
 
 
 def _match(node: Node) -> Match | None:
-    if not node.operation.is_the_user_s:
+    if not node.operation.is_from_user:
         return None
     if node.op in _READS:
         return Match(node, [node])
     is_masked = node.op == "getitem" and any(index.dtype == "bool" for index in node.inputs[1:])
     is_search = node.op == "where" and len(node.operation.args) + len(node.operation.kwargs) == 1
-    return Match(node, [node], "size") if is_masked or is_search or node.op in _SIZED_BY_VALUES else None
+    if is_masked or is_search or node.op in _SIZED_BY_VALUES:
+        return Match(node, [node], "size")
+    return None
 
 
 PATTERN = Pattern(

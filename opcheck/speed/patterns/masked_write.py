@@ -7,8 +7,10 @@ from opcheck.speed.patterns import ADVISOR, Advice, Match, Pattern
 def _match(node: Node) -> Match | None:
     index = node.argument(1, "indices")
     indices = index if isinstance(index, list) else [index]
-    is_masked = any(isinstance(one, Value) and one.dtype == "bool" and one.shape for one in indices)
-    return Match(node, [node]) if is_masked and not node.operation.is_torch_s else None
+    is_masked = any(isinstance(index, Value) and index.dtype == "bool" and index.shape for index in indices)
+    if is_masked and not node.operation.is_from_torch:
+        return Match(node, [node])
+    return None
 
 
 PATTERN = Pattern(

@@ -13,18 +13,22 @@ def _match(node: Node) -> Match | None:
     product = product_of(node)
     for value, exponent in product.factors:
         if (reduction := value.source) and (normed := _normed_by(reduction, exponent)):
-            own = powers(product.factors)
+            exponents = powers(product.factors)
             is_scaled = reduction.op == "mean" or product.numbers or normed.numbers  # if not, it makes unit vectors
-            if is_scaled and all(own.get(key) == power for key, power in powers(normed.factors).items()):
+            if is_scaled and all(exponents.get(key) == power for key, power in powers(normed.factors).items()):
                 calls = [*product.calls, reduction, *normed.calls]
                 is_a_layer_norm = any(_is_centred(factor.value) for factor in normed.factors)
-                return None if is_a_layer_norm else _found(node, calls, reduction.inputs[0], "", reduction)
+                if is_a_layer_norm:
+                    return None
+                return _found(node, calls, reduction.inputs[0], "", reduction)
     if (unit := next(filter(None, (value.made_by("normalize") for value, _ in product.factors)), None)) is None:
         return None
     has_a_weight = any(len(value.shape) == 1 for value, _ in product.factors)
     is_over_the_last = unit.argument(1, "p", 2) == 2 and unit.inputs[0].is_last(unit.argument(2, "dim", 1))
     is_rms = has_a_weight and product.numbers and is_over_the_last
-    return _found(unit, [unit, *product.calls], unit.inputs[0], "") if is_rms else None
+    if not is_rms:
+        return None
+    return _found(unit, [unit, *product.calls], unit.inputs[0], "")
 
 
 def _normed_by(reduction: Node, exponent: float) -> Product | None:
@@ -34,7 +38,9 @@ def _normed_by(reduction: Node, exponent: float) -> Product | None:
         root = squared._replace(factors=[Factor(value, power / 2) for value, power in squared.factors])
         is_whole = root.factors and all(power % 1 == 0 for power in powers(root.factors).values())
         dims = reduction.argument(1, "dim", reduction.argument(1, "axis"))
-        return root if is_whole and reduction.inputs[0].is_last(dims) else None
+        if is_whole and reduction.inputs[0].is_last(dims):
+            return root
+        return None
     if reduction.op in _NORMS and exponent == -1:
         order = reduction.argument(1, "p", reduction.argument(1, "ord"))
         is_length = order in (None, 2, "fro") and reduction.inputs[0].is_last(reduction.argument(2, "dim"))
@@ -50,7 +56,9 @@ def _is_centred(value: Value) -> bool:
 def _found(last: Node, calls: list[Node], x: Value, variant: str, reduction: Node | None = None) -> Match | None:
     roots = (call for call in calls if call.op in ("rsqrt", "sqrt") and reduction and call.at > reduction.at)
     fused = "npu::npu_rms_norm", {"self": x.declared(), "gamma": x.declared(x.shape[-1:])}
-    return Match(next(roots, reduction or last), calls, variant, fused) if len(x.shape) > 1 else None
+    if not (len(x.shape) > 1):
+        return None
+    return Match(next(roots, reduction or last), calls, variant, fused)
 
 
 _BY_HAND = Advice(

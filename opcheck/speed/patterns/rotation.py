@@ -27,13 +27,19 @@ def _match(node: Node) -> Match | None:
 
 def _terms(node: Node) -> Iterator[tuple[Value, Value, list[Node]]]:
     """Yield `x` and `y`, with the calls, for each way to read a call as `x * table + y * table`."""
-    inputs = node.inputs[:1] if node.op == "addcmul" else node.inputs if node.op in ("add", "sub") else []
+    if node.op == "addcmul":
+        inputs = node.inputs[:1]
+    elif node.op in ("add", "sub"):
+        inputs = node.inputs
+    else:
+        inputs = []
     products = [product for value in inputs if (product := value.made_by("mul"))]
     terms = [product.inputs for product in products] + ([node.inputs[1:]] if node.op == "addcmul" else [])
-    for first, second in itertools.permutations(terms) if [len(term) for term in terms] == [2, 2] else ():
-        for (x, cos), (y, sin) in itertools.product(itertools.permutations(first), itertools.permutations(second)):
-            if x.shape == y.shape and _is_a_table(cos, x) and _is_a_table(sin, x):
-                yield x, y, [node, *products]
+    if [len(term) for term in terms] == [2, 2]:
+        for first, second in itertools.permutations(terms):
+            for (x, cos), (y, sin) in itertools.product(itertools.permutations(first), itertools.permutations(second)):
+                if x.shape == y.shape and _is_a_table(cos, x) and _is_a_table(sin, x):
+                    yield x, y, [node, *products]
 
 
 def _is_a_table(table: Value, x: Value) -> bool:
@@ -42,7 +48,8 @@ def _is_a_table(table: Value, x: Value) -> bool:
 
 def _swaps_of(value: Value, x: Value) -> list[Node]:
     """Return the calls that made a tensor by moving the parts of `x`. Return none if it has other values too."""
-    calls, waiting = list[Node](), [value]
+    calls = list[Node]()
+    waiting = [value]
     while waiting:
         if (part := waiting.pop()).whole != x.whole:
             if not (maker := part.made_by(*_REARRANGE)):

@@ -9,13 +9,8 @@ def _match(node: Node) -> Match | None:
     product = product_of(node)
     values = [value for value, exponent in product.factors if exponent == 1]
     for gate, exponent in product.factors:
-        others = [value for value in values if value is not gate]
-        if activation := gate.made_by("sigmoid") if exponent == 1 else _exponential_in(gate):  # SiLU is x * sigmoid(x)
-            given = powers(product_of(activation.inputs[0]).factors)
-            x = next((value for value in others if value.identity in given), None)
-            others = [value for value in others if x and value is not x]
-        activation = activation or (gate.made_by("silu") if exponent == 1 else None)
-        if activation and any(_is_gated(one, activation) for one in others):
+        activation, others = _activation_of(gate, exponent, [value for value in values if value is not gate])
+        if activation and any(_is_gated(other, activation) for other in others):
             joined = gate.declared([*gate.shape[:-1], 2 * gate.shape[-1]])
             with_the_gate = next(call for call in product.calls if gate in call.inputs)  # the SiLU may be in a helper
             anchor = with_the_gate if activation.op == "silu" else activation
@@ -23,10 +18,25 @@ def _match(node: Node) -> Match | None:
     return None
 
 
+def _activation_of(gate: Value, exponent: float, others: list[Value]) -> tuple[Node | None, list[Value]]:
+    """Return the call that makes a factor a SiLU, and the factors that are not a part of that SiLU."""
+    if exponent == 1 and (silu := gate.made_by("silu")):
+        return silu, others
+    sigmoid = gate.made_by("sigmoid") if exponent == 1 else _exponential_in(gate)
+    if sigmoid:  # SiLU is x * sigmoid(x)
+        given = powers(product_of(sigmoid.inputs[0]).factors)
+        for x in others:
+            if x.identity in given:
+                return sigmoid, [value for value in others if value is not x]
+    return None, []
+
+
 def _exponential_in(divisor: Value) -> Node | None:
     """Return the `exp` of `1 + exp(-x)`."""
     total = divisor.made_by("add")
-    return total.inputs[0].made_by("exp") if total and 1 in total.operation.args else None
+    if total and 1 in total.operation.args:
+        return total.inputs[0].made_by("exp")
+    return None
 
 
 def _is_gated(value: Value, activation: Node) -> bool:

@@ -23,7 +23,8 @@ _RESETS_THE_PEAK = "reset_peak_memory_stats reset_max_memory_allocated reset_max
 
 def card_api(emulation: Emulation, parse: Callable[[Any], torch.device]) -> dict[str, Any]:
     """Return the members of a device's module, by name. `parse(value)` gives the device that the program asks for."""
-    cards, memory = emulation.cards, emulation.cards.memory
+    cards = emulation.cards
+    memory = emulation.cards.memory
 
     def index_of(device: Any) -> int:
         if device is None or (isinstance(device, int) and device < 0):
@@ -40,7 +41,8 @@ def card_api(emulation: Emulation, parse: Callable[[Any], torch.device]) -> dict
             self.idx = index_of(device)
 
         def __enter__(self) -> None:
-            self._before, cards.current = cards.current, self.idx
+            self._before = cards.current
+            cards.current = self.idx
 
         def __exit__(self, *_: Any) -> None:
             cards.current = self._before

@@ -21,7 +21,7 @@ def is_unfused(cards: Cards, call: TracedCall) -> bool:
 
 def count_scores(cards: Cards, call: TracedCall) -> None:
     """Count the scores, which stay until the backward pass if there is one."""
-    query, key = (argument(call.args, call.kwargs, *one) for one in enumerate(("query", "key")))
+    query, key = (argument(call.args, call.kwargs, *name) for name in enumerate(("query", "key")))
     if not (elements := math.prod(query.shape[:-1]) * key.size(-2)):
         return
     with modes.without_kernel_modes():

@@ -39,7 +39,8 @@ Cast = Callable[[torch.Tensor, torch.dtype], torch.Tensor]
 
 def cast_inputs(cards: Cards, breaches: Breaches, call: TracedCall, cast: Cast) -> None:
     """Give a call the arguments that the device's autocast would pass on."""
-    policy, given = _policy(cards.traits.autocast, call.api.name), (*call.args, *call.kwargs.values())
+    policy = _policy(cards.traits.autocast, call.api.name)
+    given = (*call.args, *call.kwargs.values())
     if policy == "banned":
         breaches.refuse(CardRule.AUTOCAST, call.api.op, "autocast refuses it, as unsafe in half precision", _BAN_FIX)
     if not policy or call.kwargs.get("out") is not None or any(type(value) is torch.dtype for value in given):
@@ -54,7 +55,7 @@ def remember_extensions_rules(patches: Patches) -> None:
     """Note the dtype of each rule that is registered in Python. The rule itself casts only a real card's tensors."""
 
     def register(real: Any, *args: Any, **kwargs: Any) -> Any:
-        op, device, dtype = (argument(args, kwargs, *one) for one in enumerate(("op", "device_type", "cast_inputs")))
+        op, device, dtype = (argument(args, kwargs, *name) for name in enumerate(("op", "device_type", "cast_inputs")))
         _registered[internals.qualified_name(op), device] = dtype
         return real(*args, **kwargs)
 
@@ -63,7 +64,7 @@ def remember_extensions_rules(patches: Patches) -> None:
         patches.wrap(vars(torch.library)["CustomOpDef"], "register_autocast", register)
 
 
-def extension_s_rule(cards: Cards, breaches: Breaches, call: TracedCall, cast: Cast) -> Callable[[], Any] | None:
+def extension_autocast_rule(cards: Cards, breaches: Breaches, call: TracedCall, cast: Cast) -> Callable[[], Any] | None:
     """Return what runs in place of an extension's operator, if the extension has its own rule for autocast.
 
     A rule in C++ cannot be read. Those of torchvision all compute in float32, and cast the result back.
@@ -83,11 +84,11 @@ def extension_s_rule(cards: Cards, breaches: Breaches, call: TracedCall, cast: C
             return hand_over(call.function, *args, **kwargs)
 
     def with_the_rule() -> Any:
-        result, dtype = (
-            run(*_cast_all((call.args, call.kwargs), registered or torch.float32, cast)),
-            call.inputs[0].dtype,
-        )
-        return result if registered or dtype not in _CASTABLE else _cast_all(result, dtype, cast)
+        result = run(*_cast_all((call.args, call.kwargs), registered or torch.float32, cast))
+        dtype = call.inputs[0].dtype
+        if registered or dtype not in _CASTABLE:
+            return result
+        return _cast_all(result, dtype, cast)
 
     def without_the_rule() -> Any:
         """The rule is for another type of device. If the call needs it, that is noted, and the run goes on with it."""

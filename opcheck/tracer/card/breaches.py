@@ -18,7 +18,8 @@ from opcheck.tracer.run import Run
 
 class Breaches:
     def __init__(self, run: Run) -> None:
-        self._log, self._places = run.log, run.places
+        self._log = run.log
+        self._places = run.places
         self._seen: set[object] = set()
 
     def refuse(self, rule: CardRule, op: str, says: str, fix: str, error: type[Exception] = RuntimeError) -> None:
@@ -35,7 +36,8 @@ class Breaches:
     ) -> None:
         """Note a breach at the line that is running, or at another one. Only a line's first breach of a kind counts."""
         user, library = (at, None) if at else self._places.here()
-        library = None if library and library[0].startswith("torch/") else library
+        if library and library[0].startswith("torch/"):
+            library = None
         if (key := (rule, op, user, library, guarded)) not in self._seen:
             self._seen.add(key)
             self._log.write(RuleBroken(rule, op, says, fix, user, library, guarded))
@@ -43,7 +45,11 @@ class Breaches:
 
 def place_in_words(device: torch.device) -> str:
     """Return a device as a message names it."""
-    return "the host" if device == HOST else str(device) if is_card(device) else f"the {device} device"
+    if device == HOST:
+        return "the host"
+    if is_card(device):
+        return str(device)
+    return f"the {device} device"
 
 
 def described(call: TracedCall, tensor: torch.Tensor) -> str:
@@ -59,7 +65,9 @@ def argument_name(call: TracedCall, tensor: torch.Tensor) -> str:
     for name, value in (*zip(names, call.args, strict=False), *((f"`{k}`", v) for k, v in call.kwargs.items())):
         for position, item in enumerate(tensors_in(value), 1):
             if item is tensor or storages.share_memory(item, tensor):
-                return name if item is value or len(tensors_in(value)) == 1 else f"tensor {position} of {name}"
+                if item is value or len(tensors_in(value)) == 1:
+                    return name
+                return f"tensor {position} of {name}"
     return "a tensor"
 
 
@@ -69,5 +77,7 @@ def _parameters_of(call: TracedCall) -> list[str]:
     names = internals.argument_names(call.api.name.replace("__", ""), call.args)
     with contextlib.suppress(ValueError, TypeError):
         parameters = inspect.signature(call.function).parameters.values()
-        names = [one.name for one in parameters if one.kind is one.POSITIONAL_OR_KEYWORD] or names
+        names = [
+            parameter.name for parameter in parameters if parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+        ] or names
     return ["input" if name == "self" else name for name in names]

@@ -24,7 +24,9 @@ _MAX_CARDS = 1024
 class Cards:
     def __init__(self, run: Run, known: Mapping[str, CardTraits], shown: str, real: str | None) -> None:
         """`known` has each type of device that can be emulated, and `real` is the type that is really here."""
-        self._run, self.known, self.real = run, known, real
+        self._run = run
+        self.known = known
+        self.real = real
         self.memory = Memory(run)
         self.tags = Tags(self.memory)
         run.patches.callback(self.tags.forget)
@@ -36,7 +38,9 @@ class Cards:
 
     def show(self, device: str) -> None:
         """Make this the type of device that the program sees."""
-        self.traits, self.shown, self.is_emulated = self.known[device], device, device != self.real
+        self.traits = self.known[device]
+        self.shown = device
+        self.is_emulated = device != self.real
 
     def card(self, index: int | None = None) -> torch.device:
         """Return one of the cards, or the current one. The machine grows to have it."""
@@ -66,7 +70,9 @@ class Cards:
         """Return where a tensor really lives, if the program sees it on this device."""
         if type_of(device) != self.shown or not self.is_emulated:
             return device
-        return HOST if self.lives_on_host else torch.device(str(self.real), 0)
+        if self.lives_on_host:
+            return HOST
+        return torch.device(str(self.real), 0)
 
     def emulates(self, device: torch.device) -> bool:
         """Return whether this device is an emulated card."""

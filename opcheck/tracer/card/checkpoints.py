@@ -65,14 +65,18 @@ def _without_weights(content: Any) -> Any:
     if isinstance(content, torch.Tensor):
         with modes.without_function_modes():
             has_no_values = is_large(content)
-        return content.new_zeros(()).expand(content.shape) if has_no_values else content
+        if has_no_values:
+            return content.new_zeros(()).expand(content.shape)
+        return content
     if isinstance(content, torch.nn.Module):
         return copy.deepcopy(content, {id(t): _without_weights(t) for t in (*content.parameters(), *content.buffers())})
     if isinstance(content, dict):
         changed = content.copy()
         changed.update({key: _without_weights(value) for key, value in content.items()})
         return changed
-    return type(content)(map(_without_weights, content)) if type(content) in (list, tuple) else content
+    if type(content) in (list, tuple):
+        return type(content)(map(_without_weights, content))
+    return content
 
 
 def _write_header(tensors: dict[str, torch.Tensor], filename: Any, metadata: Any = None) -> None:
@@ -81,7 +85,8 @@ def _write_header(tensors: dict[str, torch.Tensor], filename: Any, metadata: Any
     header: dict[str, Any] = {"__metadata__": metadata or {}}
     end = 0
     for name, tensor in tensors.items():
-        start, end = end, end + tensor.numel() * tensor.element_size()
+        start = end
+        end = end + tensor.numel() * tensor.element_size()
         header[name] = {"dtype": codes[str(tensor.dtype)], "shape": list(tensor.shape), "data_offsets": [start, end]}
     text = json.dumps(header).encode()
     with hand_over(open, filename, "wb") as file:
@@ -92,11 +97,13 @@ class HeaderReader(Inert):
     """Stands for `safetensors.safe_open`. It reads small tensors and integers, if the file holds their data."""
 
     def __init__(self, filename: Any, framework: str = "pt", device: Any = "cpu", **_: Any) -> None:
-        self._path, self._device = filename, device or "cpu"
+        self._path = filename
+        self._device = device or "cpu"
         with hand_over(open, filename, "rb") as file:
             (size,) = _HEADER_SIZE.unpack(file.read(_HEADER_SIZE.size))
             self._entries: dict[str, Any] = json.loads(file.read(size))
-        self._start, self._metadata = _HEADER_SIZE.size + size, self._entries.pop("__metadata__", None)
+        self._start = _HEADER_SIZE.size + size
+        self._metadata = self._entries.pop("__metadata__", None)
 
     def keys(self) -> list[str]:
         """Return the names of the file's tensors."""
@@ -119,7 +126,8 @@ class HeaderReader(Inert):
     def get_tensor(self, name: str) -> torch.Tensor:
         """Return one tensor. A large float tensor has only its shape."""
         entry = self._entries[name]
-        dtype, (start, end) = getattr(torch, _DTYPES[entry["dtype"]]), entry["data_offsets"]
+        dtype = getattr(torch, _DTYPES[entry["dtype"]])
+        (start, end) = entry["data_offsets"]
         data = bytearray()
         if math.prod(entry["shape"]) < LARGE or not is_inexact(dtype):
             with open(self._path, "rb") as file:
@@ -135,7 +143,9 @@ class HeaderReader(Inert):
 
 class _Slice:
     def __init__(self, reader: HeaderReader, name: str, entry: dict[str, Any]) -> None:
-        self._reader, self._name, self._entry = reader, name, entry
+        self._reader = reader
+        self._name = name
+        self._entry = entry
 
     def get_shape(self) -> Any:
         return self._entry["shape"]

@@ -18,14 +18,17 @@ _ON_THE_HOST = {dtype.legacy: getattr(torch, dtype.legacy) for dtype in DTYPES.v
 def install(emulation: Emulation) -> None:
     def new(real: Any, /, *given: Any, **kwargs: Any) -> Any:
         """A kernel mode would make a plain tensor of the memory first, which then could not become a subclass."""
-        kind, args = given[0], given[1:]
-        device = kwargs.pop("device", None) or (None if _wraps_a_tensor(args) else emulation.default_type_s_device)
+        kind = given[0]
+        args = given[1:]
+        device = kwargs.pop("device", None) or (None if _wraps_a_tensor(args) else emulation.default_type_device)
         is_plain = kind is torch.Tensor
         with contextlib.nullcontext() if is_plain else modes.without_kernel_modes():
             tensor = real(kind, *args, **kwargs)
         if device is None:
             return tensor
-        return tensor.to(device) if is_plain else tensor.as_subclass(torch.Tensor).to(device).as_subclass(kind)
+        if is_plain:
+            return tensor.to(device)
+        return tensor.as_subclass(torch.Tensor).to(device).as_subclass(kind)
 
     emulation.run.patches.wrap(torch.Tensor, "__new__", new)
     if emulation.cards.is_emulated:
@@ -59,7 +62,7 @@ def card_types(device: str) -> dict[str, type]:
     return {name: card_type(name) for name in _ON_THE_HOST}
 
 
-def _tensor_type(module: str, name: str, make: Any, is_on_its_device: Any) -> type:
+def _tensor_type(module: str, name: str, make: Any, is_on_the_device: Any) -> type:
     host_type = _ON_THE_HOST[name]
 
     class Meta(type):
@@ -69,10 +72,12 @@ def _tensor_type(module: str, name: str, make: Any, is_on_its_device: Any) -> ty
             return make(*args, **kwargs)
 
         def __instancecheck__(cls, value: Any) -> bool:
-            return isinstance(value, host_type) and is_on_its_device(value)
+            return isinstance(value, host_type) and is_on_the_device(value)
 
     members = {member: getattr(host_type, member) for member in dir(host_type) if not member.startswith("_")}
-    places = (one for one in dir(type(host_type)) if one.startswith("is_"))
-    facts = {"dtype": host_type.dtype, "layout": torch.strided} | {one: module == f"torch.{one[3:]}" for one in places}
+    places = (name for name in dir(type(host_type)) if name.startswith("is_"))
+    facts = {"dtype": host_type.dtype, "layout": torch.strided} | {
+        place: module == f"torch.{place[3:]}" for place in places
+    }
     # torch's C++ reads the whole dotted name from the class itself.
     return Meta(f"{module}.{name}", (), {**members, **facts, "__module__": module, "__qualname__": name})

@@ -23,7 +23,7 @@ from opcheck.tracer.card.rules import Rules
 from opcheck.tracer.card.shapes import by_shape, like_meta
 from opcheck.tracer.card.tags import Tag
 from opcheck.tracer.handover import hand_over
-from opcheck.tracer.naming import TO, is_a_vendor_s
+from opcheck.tracer.naming import TO, is_vendor_op
 from opcheck.tracer.places import Owner
 from opcheck.tracer.run import Run
 
@@ -35,14 +35,15 @@ _AFTER_THE_VALUES = re.compile(r",\s+(size|dtype|grad_fn|requires_grad|layout)=|
 
 class Emulation:
     def __init__(self, run: Run, cards: Cards) -> None:
-        self.run, self.cards = run, cards
+        self.run = run
+        self.cards = cards
         self.breaches = Breaches(run)
         self.rules = Rules(cards, run.places, self.breaches)
         self.random = RandomState(cards, self.rules.check_random_state)
         self.order = StreamOrder(cards, run.places, self.breaches)
         self.capture = Capture(run, self.breaches)
         self.collectives = Collectives(run, cards, self.breaches)
-        self.default_type_s_device: torch.device | None = None  # as `set_default_tensor_type` has set it
+        self.default_type_device: torch.device | None = None  # as `set_default_tensor_type` has set it
 
     def locate(self, call: TracedCall) -> None:
         """Say where a call's inputs are, and where it computes."""
@@ -54,16 +55,22 @@ class Emulation:
         self.rules.check(call)
         if self.capture.is_on:
             self.capture.check(call)
-        return None if is_a_vendor_s(call.api.op) or call.destination else self.mix_of(call)
+        if is_vendor_op(call.api.op) or call.destination:
+            return None
+        return self.mix_of(call)
 
     def mix_of(self, call: TracedCall) -> Mix | None:
         """Return what checks a call's kernels, if its inputs are on a card and somewhere else."""
         is_mixed = len(set(call.places)) > 1 and any(map(is_card, call.places))
-        return Mix(call, self.breaches, self.cards.memory.role == OPTIMIZER) if is_mixed else None
+        if not is_mixed:
+            return None
+        return Mix(call, self.breaches, self.cards.memory.role == OPTIMIZER)
 
-    def arguments_at_home(self, call: TracedCall) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def args_for_real_device(self, call: TracedCall) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Return the arguments with which the CPU, or the card that is really here, does what the target would."""
-        cards, args, kwargs = self.cards, call.args, call.kwargs
+        cards = self.cards
+        args = call.args
+        kwargs = call.kwargs
         if call.destination:
             kwargs = {**kwargs, "device": cards.home(call.destination)}
         if call.is_a_conversion and call.destination not in (None, call.places[0]):
@@ -71,7 +78,8 @@ class Emulation:
             if type_of(call.places[0]) == "meta" and is_card(call.device):
                 args = (self._with_made_up_values(args[0]),)
         if kwargs.get("pin_memory") and cards.is_emulated and cards.lives_on_host:
-            kwargs, call.may_repeat = {**kwargs, "pin_memory": False}, False
+            kwargs = {**kwargs, "pin_memory": False}
+            call.may_repeat = False
         if isinstance(generator := kwargs.get("generator"), CardGenerator):
             generator.advance()
         if call.api.name == "register_hook":
@@ -112,7 +120,9 @@ class Emulation:
         """Return the copy that a real card would have made. With a tensor as its input, the call is then a move."""
         call.may_repeat = False
         if call.inputs and call.api.name in _COPY_ONLY_IF_NEEDED:
-            call.api, call.args, call.kwargs = TO, call.args[:1], {}
+            call.api = TO
+            call.args = call.args[:1]
+            call.kwargs = {}
             call.device = placement.device_of(call)
         return call.result.clone()
 
@@ -128,33 +138,50 @@ class Emulation:
 
     def place(self, call: TracedCall, mix: Mix | None) -> None:
         """Put a call's results where a card would, and follow what it does on its stream."""
-        cards, name = self.cards, call.api.name
+        cards = self.cards
+        name = call.api.name
         if mix and mix.is_broken and any(type_of(place) == "meta" for place in call.places):
             self.run.make_up(_NO_VALUES)
         if name == "grad":
-            places = [cards.where(one) if isinstance(one, torch.Tensor) else None for one in call.args[1]]
+            places = [cards.where(value) if isinstance(value, torch.Tensor) else None for value in call.args[1]]
             call.finish(gradients.placed(cards, call.result, places))
             return
         placement.place_results(cards, call, mix)
-        if mix and call.outputs and not mix.is_broken and not any(is_card(cards.where(t)) for t in call.outputs):
-            call.device = call.device if name == "copy_" or call.is_a_conversion else HOST  # it only read a number
-        if attention.is_unfused(cards, call):
-            attention.count_scores(cards, call)
-            call.may_repeat = False
-        elif call.made and name not in ATTENTION:  # a card's fused attention does not keep the scores
-            placement.hold_for_backward(cards, call)
+        if mix and not mix.is_broken and self._only_reads_a_number(call):
+            call.device = HOST
+        self._count_memory(call)
         if call.is_a_conversion and call.result is not call.inputs[0] and call.outputs:
             self._place_a_copy(call)
-        if name == "tolist" and is_card(call.device):  # a card copies the values first, and the CPU runs no kernel
-            call.api = TO._replace(name=name)
-            call.add_kernel("_to_copy", call.inputs[0].dtype)
-        if name == "__repr__" and cards.emulates(call.device) and cards.lives_on_host:
-            call.result = _AFTER_THE_VALUES.sub(rf", device='{call.device}'\g<0>", call.result, count=1)
+        self._read_as_from_a_card(call)
         if (self.order.is_busy or call.is_non_blocking) and not self.capture.is_on:
             self.order.follow(call)
 
+    def _only_reads_a_number(self, call: TracedCall) -> bool:
+        """Return whether a call of mixed devices has all its results on the host, and is no copy."""
+        if not call.outputs or call.api.name == "copy_" or call.is_a_conversion:
+            return False
+        return not any(is_card(self.cards.where(output)) for output in call.outputs)
+
+    def _count_memory(self, call: TracedCall) -> None:
+        """Count what a card keeps for the backward pass beyond the call's results."""
+        if attention.is_unfused(self.cards, call):
+            attention.count_scores(self.cards, call)
+            call.may_repeat = False
+        elif call.made and call.api.name not in ATTENTION:  # a card's fused attention does not keep the scores
+            placement.hold_for_backward(self.cards, call)
+
+    def _read_as_from_a_card(self, call: TracedCall) -> None:
+        name = call.api.name
+        if name == "tolist" and is_card(call.device):  # a card copies the values first, and the CPU runs no kernel
+            call.api = TO._replace(name=name)
+            call.add_kernel("_to_copy", call.inputs[0].dtype)
+        if name == "__repr__" and self.cards.emulates(call.device) and self.cards.lives_on_host:
+            call.result = _AFTER_THE_VALUES.sub(rf", device='{call.device}'\g<0>", call.result, count=1)
+
     def _place_a_copy(self, call: TracedCall) -> None:
-        cards, source, copy = self.cards, call.inputs[0], call.result
+        cards = self.cards
+        source = call.inputs[0]
+        copy = call.result
         if isinstance(source, torch.nn.Parameter) and not torch.is_grad_enabled() and call.api.name != "autocast":
             cards.memory.change(storages.storage_address(copy), role=PARAMETERS)
         if call.is_non_blocking and call.destination == HOST and is_card(call.device):
@@ -169,30 +196,33 @@ class Emulation:
         run = functools.partial(self._launch, kernel, name, call)
         if not (self.capture.is_on and is_card(call.device)):
             return run(args, kwargs)
-        self.capture.save_what_it_changes(kernel, args, kwargs)
+        self.capture.save_written_tensors(kernel, args, kwargs)
         self.capture.keep(run, kernel, args, kwargs, result := run(args, kwargs))
         return result
 
     def _set(self, kernel: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """Give a tensor other memory, and return it. It stays on its device, and that memory must be there."""
-        before, is_torch_s = self.cards.where(args[0]), self.run.places.caller() is Owner.TORCH
+        before = self.cards.where(args[0])
+        is_called_by_torch = self.run.places.caller() is Owner.TORCH
         after = self.cards.where(result := hand_over(kernel, *args, **kwargs))
         if len(args) == 1 and is_card(before):
             self.cards.tags.put(result, Tag(before))
-        elif before != after and not is_torch_s:  # torch sees where a storage really is
+        elif before != after and not is_called_by_torch:  # torch sees where a storage really is
             says = f"the tensor is on {place_in_words(before)}, but its new memory is on {place_in_words(after)}"
             self.breaches.refuse(CardRule.ONE_DEVICE, "set_", says, "Assign to `.data`, which may change the device.")
         return result
 
     def _launch(self, kernel: Any, name: str, call: TracedCall, args: Any, kwargs: dict[str, Any]) -> Any:
-        cards, kwargs = self.cards, self.options_at_home(kwargs)
+        cards = self.cards
+        kwargs = self.options_at_home(kwargs)
         if self.run.job.no_weights and (result := no_weights.run(kernel, name, args, kwargs)) is not no_weights.SMALL:
             return result
         if not (cards.lives_on_host and cards.emulates(call.device)):
             return hand_over(kernel, *args, **kwargs)
         drawing: Any = contextlib.nullcontext()
-        if draws(kernel, name) and not any(isinstance(one, torch.Generator) for one in (*args, *kwargs.values())):
-            drawing, call.may_repeat = self.random.drawing(call.device), False
+        if draws(kernel, name) and not any(isinstance(value, torch.Generator) for value in (*args, *kwargs.values())):
+            drawing = self.random.drawing(call.device)
+            call.may_repeat = False
         with drawing:
             result, help = gaps.run_on_the_cpu(kernel, name, args, kwargs)
         call.may_repeat = call.may_repeat and help is None
@@ -211,7 +241,8 @@ class Emulation:
 
     def options_at_home(self, kwargs: dict[str, Any]) -> dict[str, Any]:
         """Return a kernel's options with an emulated device replaced by the one that really holds the tensors."""
-        cards, asked = self.cards, kwargs.get("device")
+        cards = self.cards
+        asked = kwargs.get("device")
         if asked is None or not cards.emulates(asked) or type_of(asked) == cards.real:
             return kwargs
         return {**kwargs, "device": cards.home(cards.card(asked.index))}

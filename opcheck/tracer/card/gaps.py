@@ -92,7 +92,10 @@ def product_with_out_dtype(name: str, args: Any, kwargs: Any) -> torch.Tensor:
     options = {key: value for key, value in kwargs.items() if key != "out"}
     product = getattr(torch, name.partition(".")[0])
     result: torch.Tensor = hand_over(product, *(x.float() for x in args[:-1]), **options)
-    return kwargs["out"].resize_(result.shape).copy_(result) if "out" in kwargs else result.to(args[-1])
+    if "out" in kwargs:
+        out: torch.Tensor = kwargs["out"]
+        return out.resize_(result.shape).copy_(result)
+    return result.to(args[-1])
 
 
 def _widened(arguments: Any, dtype: torch.dtype) -> Any:
@@ -111,7 +114,9 @@ def in_float32(function: Any, name: str, args: Any, kwargs: Any, dtype: torch.dt
     narrower = _REAL_AND_COMPLEX_HALF if dtype in _REAL_AND_COMPLEX_HALF.values() else {torch.float32: dtype}
 
     def narrow(value: Any) -> Any:
-        return value.to(narrower[value.dtype]) if isinstance(value, torch.Tensor) and value.dtype in narrower else value
+        if isinstance(value, torch.Tensor) and value.dtype in narrower:
+            return value.to(narrower[value.dtype])
+        return value
 
     wide_args = _widened(args, dtype)
     result = hand_over(function, *wide_args, **_widened(kwargs, dtype))
@@ -119,4 +124,6 @@ def in_float32(function: Any, name: str, args: Any, kwargs: Any, dtype: torch.dt
         for original, changed in zip(tensors_in(args[:1]), tensors_in(wide_args[:1]), strict=True):
             original.copy_(changed)
         return args[0]
-    return type(result)([narrow(item) for item in result]) if isinstance(result, tuple) else narrow(result)
+    if isinstance(result, tuple):
+        return type(result)([narrow(item) for item in result])
+    return narrow(result)

@@ -17,7 +17,9 @@ _PLACES = "opcheck's places"
 def install(patches: Patches, cards: Cards) -> None:
     def place_of(value: Any) -> torch.device | None:
         with modes.without_function_modes():
-            return cards.where(value) if isinstance(value, torch.Tensor) else None
+            if isinstance(value, torch.Tensor):
+                return cards.where(value)
+            return None
 
     def apply(real: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         result = real(function, *args, **kwargs)
@@ -36,12 +38,13 @@ def install(patches: Patches, cards: Cards) -> None:
 
     def group(real: Any, lists: Any, *args: Any, **kwargs: Any) -> Any:
         """torch sorts an optimizer's tensors by their real devices, and moves what else it needs to those."""
-        places, groups = list(map(place_of, lists[0] if lists else ())), dict[Any, Any]()
+        places = list(map(place_of, lists[0] if lists else ()))
+        groups = dict[Any, Any]()
         if len(set(places)) < 2:
             found = real(lists, *args, **kwargs)
             return {(places[0] or device, dtype): group for (device, dtype), group in found.items()}
         for place in dict.fromkeys(places):
-            chosen = [position for position, own in enumerate(places) if own == place]
+            chosen = [position for position, other in enumerate(places) if other == place]
             found = real([[items[at] for at in chosen] if items else [] for items in lists], *args, **kwargs)
             groups |= {(place, key[1]): (parts, [chosen[at] for at in order]) for key, (parts, order) in found.items()}
         return groups

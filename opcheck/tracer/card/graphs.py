@@ -27,7 +27,8 @@ Step = Callable[[], None]
 
 class Capture:
     def __init__(self, run: Run, breaches: Breaches) -> None:
-        self._run, self._breaches = run, breaches
+        self._run = run
+        self._breaches = breaches
         self._steps: list[Step] = []
         self._before: list[tuple[torch.Tensor, torch.Tensor]] = []  # each tensor that was changed, with its old values
         self.is_on = False
@@ -41,14 +42,16 @@ class Capture:
             says = "the host waits for the card here, while a graph is being captured and nothing runs"
             self._breaches.refuse(CardRule.CAPTURE, op, says, _FIX)
 
-    def save_what_it_changes(self, kernel: Any, args: Any, kwargs: Any) -> None:
+    def save_written_tensors(self, kernel: Any, args: Any, kwargs: Any) -> None:
         if not (internals.has_tag(kernel, "inplace_view") or self._run.job.no_weights):
             with modes.without_function_modes():
                 self._before += [(t.detach(), t.detach().clone()) for t in internals.written_by(kernel, args, kwargs)]
 
     def _finish(self) -> tuple[Step, ...]:
         """End the capture, and return its steps."""
-        steps, self._steps, self.is_on = tuple(self._steps), [], False
+        steps = tuple(self._steps)
+        self._steps = []
+        self.is_on = False
         with _unseen():
             while self._before:
                 tensor, values = self._before.pop()
@@ -84,7 +87,8 @@ class Capture:
             _steps: tuple[Step, ...] = ()
 
             def capture_begin(self, *_: Any, **__: Any) -> None:
-                capture._steps, capture.is_on = [], True
+                capture._steps = []
+                capture.is_on = True
 
             def capture_end(self) -> None:
                 self._steps = capture._finish()
@@ -97,17 +101,19 @@ class Capture:
             def reset(self) -> None:
                 self._steps = ()
 
-            capture_end_pre, capture_end_post = capture_end, do_nothing
+            capture_end_pre = capture_end
+            capture_end_post = do_nothing
             instantiate = update = enable_debug_mode = debug_dump = do_nothing
             register_generator_state = retain_object = do_nothing
-            pool, pools = returning((0, 1)), returning([(0, 1)])
+            pool = returning((0, 1))
+            pools = returning([(0, 1)])
 
         for name in (*(f"register_{moment}_hook" for moment in _HOOKS), "register_destroy_callback"):
             setattr(Graph, name, returning(types.SimpleNamespace(remove=do_nothing)))
 
         class Capturing:
             def __init__(self, *args: Any, **kwargs: Any) -> None:
-                self._graph = next(one for one in (*args, *kwargs.values()) if isinstance(one, Graph))
+                self._graph = next(value for value in (*args, *kwargs.values()) if isinstance(value, Graph))
 
             def __enter__(self) -> None:
                 synchronize()
@@ -117,8 +123,10 @@ class Capture:
                 self._graph.capture_end()
 
         class Pool(Inert):
-            id, allocator = (0, 1), None
-            use_count, snapshot = returning(1), returning([])
+            id = (0, 1)
+            allocator = None
+            use_count = returning(1)
+            snapshot = returning([])
 
         return {
             "Graph": Graph,

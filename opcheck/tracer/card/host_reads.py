@@ -9,7 +9,8 @@ from opcheck.tracer.patches import argument
 _READS = """item tolist numpy __array__ __bool__ __int__ __float__ __complex__ __index__ __repr__ __format__
     __contains__ equal allclose is_nonzero"""
 _SIZED_BY_VALUES = "nonzero argwhere masked_select unique unique_consecutive bincount"
-_READS_VALUES, _NEEDS_A_SIZE = frozenset(_READS.split()), frozenset(_SIZED_BY_VALUES.split())
+_READS_VALUES = frozenset(_READS.split())
+_NEEDS_A_SIZE = frozenset(_SIZED_BY_VALUES.split())
 
 
 def reads_on_the_host(call: TracedCall) -> bool:

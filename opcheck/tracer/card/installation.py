@@ -16,7 +16,8 @@ from opcheck.tracer.card.ranks import data_parallel
 
 def install(emulation: Emulation, parse: storages.Parse) -> None:
     """`parse(value)` gives the device that the program gets when it asks for one."""
-    run, cards = emulation.run, emulation.cards
+    run = emulation.run
+    cards = emulation.cards
     storages.install(run, cards, parse)
     constructors.install(emulation)
     _emulate_generators(emulation, parse)
@@ -45,7 +46,9 @@ def _emulate_generators(emulation: Emulation, parse: storages.Parse) -> None:
     class Generator(real, metaclass=Meta):  # type: ignore[misc]
         def __new__(cls, device: Any = "cpu") -> Any:
             place = parse(device)
-            return emulation.random.new_generator(place) if emulation.cards.emulates(place) else real(place)
+            if emulation.cards.emulates(place):
+                return emulation.random.new_generator(place)
+            return real(place)
 
         def __init__(self, device: Any = "cpu") -> None:
             pass

@@ -23,7 +23,8 @@ class _Held(NamedTuple):
 
 class Memory:
     def __init__(self, run: Run) -> None:
-        self._log, self._places = run.log, run.places
+        self._log = run.log
+        self._places = run.places
         self._held: dict[int, _Held] = {}  # by a storage's address
         self._waiting: dict[int, tuple[int, int, str]] = {}  # the same, for storages that are not in the totals yet
         self._totals = defaultdict(int, {0: 0})  # for each card; they include what was freed unnoticed
@@ -82,7 +83,8 @@ class Memory:
     def _add_up(self) -> None:
         """Count the waiting storages that are still alive, and note a new peak."""
         with self.lock:
-            waiting, self._waiting = self._waiting, {}
+            waiting = self._waiting
+            self._waiting = {}
             for address in filterfalse(storages.is_freed, list(waiting)):
                 size, card, role = waiting[address]
                 self._count(address, size, card, old.role if (old := self._held.get(address)) else role)
@@ -106,7 +108,8 @@ class Memory:
             roles: Counter[str] = Counter()
             for size, on, role in self._held.values():
                 roles[role] += size * (on == card)
-            self._peak, self._unsaid = total, PeakReached(total, self._places.here()[0], dict(+roles))
+            self._peak = total
+            self._unsaid = PeakReached(total, self._places.here()[0], dict(+roles))
         self._recent_peak = max(self._recent_peak, total)
         self._look_at = int(self._recent_peak * (1 + _PRECISION))
 

@@ -20,7 +20,7 @@ from opcheck.tracer.card.breaches import Breaches, argument_name, described, pla
 from opcheck.tracer.card.shapes import like_meta
 
 
-class Leave(Enum):
+class AllowedDevice(Enum):
     """Where an argument may be, other than with the rest."""
 
     ANYWHERE = "on any device"
@@ -31,25 +31,33 @@ class Leave(Enum):
 
 # Each is a kernel, its arguments, and their leave. The first that fits counts.
 EXCEPTIONS = (
-    (r"(_foreach_)?copy_?|copy_sparse_to_sparse_|_copy_from\w*|(slice|diagonal)_scatter", r"src|dst", Leave.ANYWHERE),
-    (r"(masked_|index_)?fill_?", r"value", Leave.ANYWHERE),
-    (r"resize_as_?|is_same_size|_has_same_storage_numel|is_set_to|set_", r"\w+", Leave.ANYWHERE),
-    (r"(_unsafe)?_?index(_put(_impl)?)?_?", r"indices", Leave.ON_HOST),
-    (r"_ctc_loss", r"\w+_lengths", Leave.ANYWHERE),
-    (r"_pack_padded_sequence", r"lengths", Leave.ANYWHERE),  # another rule keeps them on the host
-    (r"_foreach_addc(mul|div)_?", r"scalars", Leave.ON_HOST),
-    (r"_nested_\w+", r"\w*(size|strides|shape_example)|offsets|dummy|m(in|ax)_seqlen", Leave.ON_HOST),
-    (r"\w*sparse_\w+|quantize_per_\w+|_make_per_channel\w+", r"\w*indices|scales?|zero_points?", Leave.ANYWHERE),
-    (r"\w*(attention|dropout)\w*", r"philox_\w+|seed|offset|rng_state|unused", Leave.ON_HOST),
-    (r"_fused_(adamw?|sgd|adagrad)_?", r"lr", Leave.IF_SCALAR),
-    (r"_fused_(adamw?|sgd|adagrad)_?|stack|equal|nextafter_?", r"\w+", Leave.NOWHERE),
-    (r"nll_loss\w*|multi(label)?_margin_loss\w*|index_(add|copy)_?", r"\w+", Leave.NOWHERE),
-    (r"[\w:]+", r"\w+", Leave.IF_SCALAR),
+    (
+        r"(_foreach_)?copy_?|copy_sparse_to_sparse_|_copy_from\w*|(slice|diagonal)_scatter",
+        r"src|dst",
+        AllowedDevice.ANYWHERE,
+    ),
+    (r"(masked_|index_)?fill_?", r"value", AllowedDevice.ANYWHERE),
+    (r"resize_as_?|is_same_size|_has_same_storage_numel|is_set_to|set_", r"\w+", AllowedDevice.ANYWHERE),
+    (r"(_unsafe)?_?index(_put(_impl)?)?_?", r"indices", AllowedDevice.ON_HOST),
+    (r"_ctc_loss", r"\w+_lengths", AllowedDevice.ANYWHERE),
+    (r"_pack_padded_sequence", r"lengths", AllowedDevice.ANYWHERE),  # another rule keeps them on the host
+    (r"_foreach_addc(mul|div)_?", r"scalars", AllowedDevice.ON_HOST),
+    (r"_nested_\w+", r"\w*(size|strides|shape_example)|offsets|dummy|m(in|ax)_seqlen", AllowedDevice.ON_HOST),
+    (
+        r"\w*sparse_\w+|quantize_per_\w+|_make_per_channel\w+",
+        r"\w*indices|scales?|zero_points?",
+        AllowedDevice.ANYWHERE,
+    ),
+    (r"\w*(attention|dropout)\w*", r"philox_\w+|seed|offset|rng_state|unused", AllowedDevice.ON_HOST),
+    (r"_fused_(adamw?|sgd|adagrad)_?", r"lr", AllowedDevice.IF_SCALAR),
+    (r"_fused_(adamw?|sgd|adagrad)_?|stack|equal|nextafter_?", r"\w+", AllowedDevice.NOWHERE),
+    (r"nll_loss\w*|multi(label)?_margin_loss\w*|index_(add|copy)_?", r"\w+", AllowedDevice.NOWHERE),
+    (r"[\w:]+", r"\w+", AllowedDevice.IF_SCALAR),
 )
 # These functions move their other tensors to their first one's device. The CPU shows no such move.
 MOVES_THE_REST = ("ctc_loss",)
 # And these compare their tensors' devices themselves, before any kernel has both.
-CHECKS_ITSELF = {"meshgrid": Leave.NOWHERE, "linalg_matrix_rank": Leave.IF_SCALAR}
+CHECKS_ITSELF = {"meshgrid": AllowedDevice.NOWHERE, "linalg_matrix_rank": AllowedDevice.IF_SCALAR}
 _CHECKED_EXTENSIONS = ("torchvision::",)  # any other may take a host tensor on purpose
 _OPTIMIZER_FIX = "Move the model before you make its optimizer, or move the state with `load_state_dict`."
 _MODULE_FIX = "Move its module with `.to(device)`. One in a plain list or dict stays behind, so use `nn.ModuleList`."
@@ -68,7 +76,9 @@ class Mix:
     """Follows one call whose inputs are on several devices. A tensor that the call itself makes is wherever it fits."""
 
     def __init__(self, call: TracedCall, breaches: Breaches, is_optimizer_step: bool) -> None:
-        self._call, self._breaches, self._is_optimizer_step = call, breaches, is_optimizer_step
+        self._call = call
+        self._breaches = breaches
+        self._is_optimizer_step = is_optimizer_step
         bound = call.inputs[:1] if call.api.name in MOVES_THE_REST else call.inputs
         self._known = {
             storages.storage_address(tensor): _Operand(position, place, tensor)
@@ -101,26 +111,40 @@ class Mix:
                     self._known[address] = leader
         return result
 
-    def _leader_of(self, group: list[tuple[torch.Tensor, Leave]], is_checked: bool) -> _Operand | None:
+    def _leader_of(self, group: list[tuple[torch.Tensor, AllowedDevice]], is_checked: bool) -> _Operand | None:
         """Return the operand that says where a kernel runs, and note a breach if another is elsewhere."""
-        known = [(one, t, leave) for t, leave in group if (one := self._known.get(storages.storage_address(t)))]
-        bound = [one for one, tensor, leave in known if not _has_leave(one.place, tensor, leave)]
-        bound.sort(key=lambda one: one.position)
-        leader = next((one for one in bound if is_card(one.place)), None)
-        if leader and is_checked and (stray := next((one for one in bound if one.place != leader.place), None)):
-            self._note(leader, stray)
+        known = []
+        bound = []  # those that must be where the kernel runs
+        for tensor, allowed in group:
+            if operand := self._known.get(storages.storage_address(tensor)):
+                known.append(operand)
+                if not _may_stay(operand.place, tensor, allowed):
+                    bound.append(operand)
+        bound.sort(key=lambda operand: operand.position)
+        leader = next((operand for operand in bound if is_card(operand.place)), None)
+        if leader:
+            strays = [operand for operand in bound if operand.place != leader.place]
+            if strays and is_checked:
+                self._note(leader, strays[0])
+            return leader
+        if bound:
+            return bound[0]
         # A host scalar says where a kernel runs only if nothing else is there.
-        return leader or next(iter(bound), None) or (known[0][0] if known and len(known) == len(group) else None)
+        return known[0] if known and len(known) == len(group) else None
 
     def _note(self, leader: _Operand, stray: _Operand) -> None:
-        call, self.is_broken = self._call, True
+        call = self._call
+        self.is_broken = True
         op = call.api.op or call.api.name
-        where = [f"{described(call, one.origin)} is on {place_in_words(one.place)}" for one in (leader, stray)]
+        where = [
+            f"{described(call, operand.origin)} is on {place_in_words(operand.place)}" for operand in (leader, stray)
+        ]
         fix = f"Move {argument_name(call, stray.origin)} to the same card, with `.to(device)`."
         if not is_card(stray.place) and stray.place != HOST:
             fix = _META_FIX
         elif self._is_optimizer_step:
-            op, fix = "Optimizer.step", _OPTIMIZER_FIX
+            op = "Optimizer.step"
+            fix = _OPTIMIZER_FIX
             where = [f"a parameter is on {leader.place}", f"its state is on {place_in_words(stray.place)}"]
         elif isinstance(stray.origin, torch.nn.Parameter):
             fix = _MODULE_FIX
@@ -129,36 +153,48 @@ class Mix:
         self._breaches.refuse(CardRule.ONE_DEVICE, op, ", but ".join(where), fix)
 
 
-def _has_leave(place: torch.device, tensor: torch.Tensor, leave: Leave) -> bool:
-    if leave is Leave.ANYWHERE:
+def _may_stay(place: torch.device, tensor: torch.Tensor, allowed: AllowedDevice) -> bool:
+    """Return whether an argument may be at this place, wherever the others are."""
+    if allowed is AllowedDevice.ANYWHERE:
         return True
-    return place == HOST and (leave is Leave.ON_HOST or (leave is Leave.IF_SCALAR and tensor.dim() == 0))
+    if allowed is AllowedDevice.IF_SCALAR:
+        return place == HOST and tensor.dim() == 0
+    return place == HOST and allowed is AllowedDevice.ON_HOST
 
 
-def _groups(kernel: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Iterator[list[tuple[torch.Tensor, Leave]]]:
+def _groups(
+    kernel: Any, name: str, args: Any, kwargs: dict[str, Any]
+) -> Iterator[list[tuple[torch.Tensor, AllowedDevice]]]:
     """Yield the tensors that must be together. A `_foreach_` kernel has one group for each position in its lists."""
-    leaves = _leaves_of(kernel, name)
-    given = [(value, leaves[key]) for key, value in (*zip(leaves, args, strict=False), *kwargs.items())]
+    allowed = _allowed_devices(kernel, name)
+    given = dict(zip(allowed, args, strict=False)) | kwargs
     if not name.startswith("_foreach_"):
-        yield [(tensor, leave) for value, leave in given for tensor in tensors_in(value)]
+        yield [(tensor, allowed[key]) for key, value in given.items() for tensor in tensors_in(value)]
         return
     for position in range(max(len(value) for value in args if isinstance(value, list))):
-        items = (
-            (value[position : position + 1] if isinstance(value, list) else value, leave) for value, leave in given
-        )
-        yield [(tensor, leave) for value, leave in items for tensor in tensors_in(value)]
+        group = []
+        for key, value in given.items():
+            item = value[position : position + 1] if isinstance(value, list) else value
+            group += [(tensor, allowed[key]) for tensor in tensors_in(item)]
+        yield group
 
 
 @functools.cache
-def _leaves_of(kernel: Any, name: str) -> dict[str, Leave]:
-    """Return the leave of each of a kernel's arguments, by its name."""
-    base, leaves = name.partition(".")[0], {}
-    for one in internals.schema_of(kernel).arguments:
-        fitting = (leave for op, names, leave in EXCEPTIONS if re.fullmatch(op, base) and re.fullmatch(names, one.name))
-        leave, is_written = next(fitting), one.alias_info is not None and one.alias_info.is_write
-        leaves[one.name] = Leave.NOWHERE if is_written and leave is Leave.IF_SCALAR else leave
-    return leaves
+def _allowed_devices(kernel: Any, name: str) -> dict[str, AllowedDevice]:
+    """Return where each of a kernel's arguments may be, by its name."""
+    base = name.partition(".")[0]
+    rules = [(names, allowed) for op, names, allowed in EXCEPTIONS if re.fullmatch(op, base)]
+    by_name = {}
+    for argument in internals.schema_of(kernel).arguments:
+        allowed = next(allowed for names, allowed in rules if re.fullmatch(names, argument.name))
+        is_written = argument.alias_info is not None and argument.alias_info.is_write
+        if is_written and allowed is AllowedDevice.IF_SCALAR:
+            allowed = AllowedDevice.NOWHERE
+        by_name[argument.name] = allowed
+    return by_name
 
 
 def _with_values(value: Any) -> Any:
-    return like_meta(value) if isinstance(value, torch.Tensor) and value.is_meta else value
+    if isinstance(value, torch.Tensor) and value.is_meta:
+        return like_meta(value)
+    return value

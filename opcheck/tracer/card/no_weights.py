@@ -67,7 +67,8 @@ def _sizes(values: Any) -> tuple[int, ...]:
     sizes: list[int] = []
     for value in values:
         if isinstance(value, torch.Tensor):
-            sizes += (*value.shape, 0) if internals.is_plain(value) else ()
+            if internals.is_plain(value):
+                sizes += (*value.shape, 0)
         elif isinstance(value, list | tuple):
             sizes += _sizes(value)
         elif type(value) is int:

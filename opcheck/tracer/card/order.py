@@ -28,7 +28,7 @@ class Lane(NamedTuple):
 
     card: int
     number: int  # 0 is the default stream
-    is_torch_s: bool = False  # torch orders its own streams, in ways that are not all seen
+    is_made_by_torch: bool = False  # torch orders its own streams, in ways that are not all seen
 
 
 class _Write(NamedTuple):
@@ -41,7 +41,9 @@ class _Write(NamedTuple):
 
 class StreamOrder:
     def __init__(self, cards: Cards, places: Places, breaches: Breaches) -> None:
-        self._cards, self._places, self._breaches = cards, places, breaches
+        self._cards = cards
+        self._places = places
+        self._breaches = breaches
         self._thread = threading.local()
         self._clocks: dict[Lane, Clock] = {}
         self._host: Clock = {}
@@ -56,7 +58,9 @@ class StreamOrder:
 
     def switch_to(self, lane: Lane) -> None:
         vars(self._thread)[str(lane.card)] = lane
-        change = self._on_side_streams.add if lane.number and not lane.is_torch_s else self._on_side_streams.discard
+        change = (
+            self._on_side_streams.add if lane.number and not lane.is_made_by_torch else self._on_side_streams.discard
+        )
         change((threading.get_ident(), lane.card))
         self._forget_finished(sweeps=False)
 
@@ -66,8 +70,8 @@ class StreamOrder:
 
     def wait(self, lane: Lane | None, clock: Clock) -> None:
         """Have a stream wait until this has happened. With no stream, the host waits."""
-        own = self._host if lane is None else self._clocks.setdefault(lane, {})
-        own.update({other: max(tick, own.get(other, 0)) for other, tick in clock.items()})
+        known_clock = self._host if lane is None else self._clocks.setdefault(lane, {})
+        known_clock.update({other: max(tick, known_clock.get(other, 0)) for other, tick in clock.items()})
         self._forget_finished()
 
     def synchronize(self, card: int) -> None:
@@ -77,7 +81,7 @@ class StreamOrder:
     def follow(self, call: TracedCall) -> None:
         """Note a call that reads too early, and what it writes."""
         lane = self.current(call.device.index) if is_card(call.device) else None
-        if (lane and lane.is_torch_s) or modes.running_node() is not None:  # autograd chooses its streams itself
+        if (lane and lane.is_made_by_torch) or modes.running_node() is not None:  # autograd chooses its streams itself
             return
         if reads_on_the_host(call) or (call.computing and not _takes_only_a_shape(call)):
             for tensor in call.inputs:
@@ -87,18 +91,20 @@ class StreamOrder:
         if waits_for_the_card(call):
             self.wait(None, self.clock(lane))
         elif call.computing and (written := self._written(call, lane)):
-            own = self._clocks.setdefault(lane, {})
-            own[lane] = own.get(lane, 0) + 1
-            facts = lane, own[lane], self._places.here()[0], call.api.op or call.api.name
-            for storage in filter(lambda one: one is not None, map(storages.storage_of, written)):
+            lane_clock = self._clocks.setdefault(lane, {})
+            lane_clock[lane] = lane_clock.get(lane, 0) + 1
+            facts = lane, lane_clock[lane], self._places.here()[0], call.api.op or call.api.name
+            for storage in filter(lambda lane: lane is not None, map(storages.storage_of, written)):
                 self._unfinished[storages.address_of(storage)] = _Write(*facts, storages.weak_storage(storage))
             self._forget_finished(sweeps=len(self._unfinished) > self._sweep_at)
 
     def _written(self, call: TracedCall, lane: Lane) -> list[torch.Tensor]:
         outputs = call.outputs or call.inputs[:1]
-        if call.is_non_blocking and (on_host := [one for one in outputs if self._cards.where(one) == HOST]):
+        if call.is_non_blocking and (on_host := [output for output in outputs if self._cards.where(output) == HOST]):
             return [tensor for tensor in on_host if self._cards.tags.of(tensor).is_pinned]  # any other copy waits
-        return outputs if lane.number and "empty" not in call.api.name else []
+        if lane.number and "empty" not in call.api.name:
+            return outputs
+        return []
 
     def _check_read(self, call: TracedCall, tensor: torch.Tensor, lane: Lane | None) -> None:
         write = self._unfinished.get(storages.storage_address(tensor))
@@ -113,9 +119,10 @@ class StreamOrder:
             self._breaches.note(CardRule.SIDE_STREAM, op, f"{made}, and nothing has waited for that", _STREAM_FIX)
 
     def _forget_finished(self, sweeps: bool = True) -> None:
-        for address, write in list(self._unfinished.items()) if sweeps else ():
-            if self._is_finished(address, write):
-                self._unfinished.pop(address, None)
+        if sweeps:
+            for address, write in list(self._unfinished.items()):
+                if self._is_finished(address, write):
+                    self._unfinished.pop(address, None)
         if sweeps:
             self._sweep_at = 256 + 2 * len(self._unfinished)
         self.is_busy = bool(self._unfinished or self._on_side_streams)

@@ -20,28 +20,31 @@ _HOST_RESULTS = {
     "_shape_as_tensor": 0,
 }
 # Any other factory reads only numbers from the tensors that it is given, as `torch.arange(x.max())` does.
-_FOLLOWS_ITS_DATA = re.compile(r"tensor|as_?(tensor|array)|vander|sparse_\w+|nested_tensor")
+_FOLLOWS_INPUT_DEVICE = re.compile(r"tensor|as_?(tensor|array)|vander|sparse_\w+|nested_tensor")
 
 
 def device_of(call: TracedCall) -> torch.device:
     """Return where a call computes. A move to the host computes on the card that it leaves."""
     if call.destination and (call.destination != HOST or not call.is_a_conversion):
         return call.destination
-    if call.inputs and modes.is_factory(call.function) and not _follows_its_data(call):
+    if call.inputs and modes.is_factory(call.function) and not _follows_input_device(call):
         return HOST
     return next((place for place in call.places if is_card(place)), None) or next(iter(call.places), HOST)
 
 
-def _follows_its_data(call: TracedCall) -> bool:
+def _follows_input_device(call: TracedCall) -> bool:
     if call.kwargs.get("out") is not None:
         return True
     given = (*call.args, *call.kwargs.values())
-    return bool(_FOLLOWS_ITS_DATA.fullmatch(call.api.name)) and any(isinstance(one, torch.Tensor) for one in given)
+    return bool(_FOLLOWS_INPUT_DEVICE.fullmatch(call.api.name)) and any(
+        isinstance(tensor, torch.Tensor) for tensor in given
+    )
 
 
 def place_results(cards: Cards, call: TracedCall, mix: Mix | None = None) -> None:
     """Put a call's fresh results where a card would have put them."""
-    device, old = call.destination or call.device, set(map(storages.storage_address, call.inputs))
+    device = call.destination or call.device
+    old = set(map(storages.storage_address, call.inputs))
     for position, output in enumerate(call.outputs):
         if storages.storage_address(output) in old or not _can_be_placed(cards, output):
             continue

@@ -26,8 +26,11 @@ class CardGenerator(_REAL):  # type: ignore[misc]
         return _REAL.__new__(cls, home)
 
     def __init__(self, place: torch.device, home: torch.device, check_state: Callable[[Any], None]) -> None:
-        self._place, self._home, self._check_state = place, home, check_state
-        self._seed, self._offset = _REAL.initial_seed(self), 0
+        self._place = place
+        self._home = home
+        self._check_state = check_state
+        self._seed = _REAL.initial_seed(self)
+        self._offset = 0
 
     device = property(lambda self: self._place)
 
@@ -38,7 +41,8 @@ class CardGenerator(_REAL):  # type: ignore[misc]
         self._seed, self._offset = state
 
     def manual_seed(self, seed: int) -> "CardGenerator":
-        self._seed, self._offset = int(seed) % _RANGE, 0
+        self._seed = int(seed) % _RANGE
+        self._offset = 0
         return self
 
     def seed(self) -> int:
@@ -83,7 +87,8 @@ class CardGenerator(_REAL):  # type: ignore[misc]
 
 class RandomState:
     def __init__(self, cards: Cards, check_state: Callable[[Any], None]) -> None:
-        self._cards, self._check_state = cards, check_state
+        self._cards = cards
+        self._check_state = check_state
         self._generators: dict[int, CardGenerator] = {}
         self._seed_of_all = torch.initial_seed()
         self._lock = threading.RLock()
@@ -116,7 +121,8 @@ class RandomState:
         """Return a context in which the CPU's kernels draw from a card's state."""
         host = torch.default_generator
         with self._lock:
-            before, self.draws = host.get_state(), self.draws + 1
+            before = host.get_state()
+            self.draws = self.draws + 1
             host.manual_seed(self.generator(card.index).advance())
             try:
                 yield

@@ -12,7 +12,7 @@ from opcheck.torch_tools.tensors import is_inexact, tensors_in
 from opcheck.tracer.call import HOST, TracedCall, is_card, type_of
 from opcheck.tracer.card.breaches import Breaches, argument_name, described, place_in_words
 from opcheck.tracer.card.cards import Cards, visible_cards
-from opcheck.tracer.naming import is_a_vendor_s
+from opcheck.tracer.naming import is_vendor_op
 from opcheck.tracer.patches import argument
 from opcheck.tracer.places import Owner, Places
 
@@ -33,7 +33,9 @@ _FORK_FIX = 'Keep a worker\'s tensors on the host, and move each batch in the ma
 
 class Rules:
     def __init__(self, cards: Cards, places: Places, breaches: Breaches) -> None:
-        self._cards, self._places, self._breaches = cards, places, breaches
+        self._cards = cards
+        self._places = places
+        self._breaches = breaches
         self._opened_in = 0  # the process that first used a card
         self.on_opening: list[Callable[[], None]] = []  # each runs at that first use
 
@@ -44,7 +46,8 @@ class Rules:
 
     def check(self, call: TracedCall) -> None:
         """Note each rule that a call breaks, other than the one for mixed devices."""
-        name, op = call.api.name, call.api.op or call.api.name
+        name = call.api.name
+        op = call.api.op or call.api.name
         if is_card(call.device):
             self._check_fork(op)
             if name in _HOST_ONLY and not call.kwargs.get("force"):
@@ -55,7 +58,7 @@ class Rules:
             self._check_generator(op, generator, call.destination or call.device)
         if name in ("backward", "grad"):
             self._check_given_gradients(call)
-        if is_a_vendor_s(op) and name not in self._cards.traits.runs_on_the_host_too:
+        if is_vendor_op(op) and name not in self._cards.traits.runs_on_the_host_too:
             self._check_card_only(call)
 
     def check_index(self, index: int) -> None:
@@ -83,7 +86,9 @@ class Rules:
             self.check_on_host("set_rng_state", state, "a random state must be", fix)
 
     def refuse_to_pin(self, op: str, place: torch.device) -> None:
-        self._breaches.refuse(CardRule.HOST_ONLY, op, f"a tensor on {place} is to be pinned", _PIN_FIX)
+        self._breaches.refuse(
+            CardRule.HOST_ONLY, op, f"pin_memory takes a host tensor, and this one is on {place}", _PIN_FIX
+        )
 
     def check_gradient(self, op: str, tensor: torch.Tensor, gradient: Any) -> None:
         """Note a gradient that is not where its tensor is."""

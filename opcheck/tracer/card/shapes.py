@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import mmap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -46,8 +46,10 @@ def made_up(shape: Sequence[int], dtype: torch.dtype, inputs: list[torch.Tensor]
     with modes.without_function_modes(), modes.without_kernel_modes():
         result = like_meta(torch.empty(tuple(shape), dtype=dtype, device="meta"))
     wanting = [tensor for tensor in inputs if tensor.requires_grad]
-    join: Any = _Joined.apply
-    return join([result], *wanting) if wanting and is_inexact(dtype) else result
+    join: Callable[..., torch.Tensor] = _Joined.apply
+    if wanting and is_inexact(dtype):
+        return join([result], *wanting)
+    return result
 
 
 class _Joined(torch.autograd.Function):
@@ -97,7 +99,8 @@ def _run_on_meta(kernel: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, d
         return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="meta")
 
     args, kwargs = map_leaves(twin, (args, kwargs))
-    kwargs |= {"device": torch.device("meta")} if "device" in kwargs or not tensors_in(args) else {}
+    if "device" in kwargs or not tensors_in(args):
+        kwargs |= {"device": torch.device("meta")}
     result = kernel(*args, **kwargs)
     returned = set(map(id, tensors_in(result)))
     return result, {id(tensor): at for at, tensor in enumerate(tensors_in((args, kwargs))) if id(tensor) in returned}

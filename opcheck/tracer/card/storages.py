@@ -42,7 +42,9 @@ def _wrapper_at_home(cards: Cards, real: Any, /, *args: Any, **kwargs: Any) -> A
     """Make a wrapper where its parts really live. It takes its device from one of them, and no mode sees it do so."""
 
     def at_home(value: Any) -> Any:
-        return cards.home(value) if isinstance(value, torch.device) else value
+        if isinstance(value, torch.device):
+            return cards.home(value)
+        return value
 
     return real(*map(at_home, args), **{name: at_home(value) for name, value in kwargs.items()})
 
@@ -75,8 +77,8 @@ def _follow_script_files(patches: Patches, cards: Cards, parse: Parse) -> None:
 
     def save(real: Any, module: Any, *args: Any, _extra_files: dict[str, Any] | None = None) -> Any:
         places = {cards.where(tensor) for tensor in scripts.tensors_of_script(module)} - {HOST}
-        own = {_DEVICE_FILE: str(places.pop())} if places else {}
-        return real(module, *args, _extra_files={**(_extra_files or {}), **own})
+        extra_files = {_DEVICE_FILE: str(places.pop())} if places else {}
+        return real(module, *args, _extra_files={**(_extra_files or {}), **extra_files})
 
     def load(real: Any, f: Any, map_location: Any = None, _extra_files: Any = None, *args: Any, **kwargs: Any) -> Any:
         extra = {**(_extra_files or {}), _DEVICE_FILE: b""}
@@ -135,7 +137,8 @@ def _follow_copies(run: Run, cards: Cards, parse: Parse) -> None:
         return storage
 
     def derived(real: Any, storage: Any, /, *args: Any) -> Any:
-        result, tag = real(storage, *args), cards.tags.of_storage(storage)
+        result = real(storage, *args)
+        tag = cards.tags.of_storage(storage)
         if tag.device and isinstance(result, torch.UntypedStorage):
             cards.tags.put_storage(result, tag)
             if args:  # a slice shares its memory
@@ -155,7 +158,9 @@ def _follow_processes(patches: Patches, cards: Cards) -> None:
 
     def reduce(storage: Any) -> Any:
         device = cards.tags.of_storage(storage).device
-        return real(storage) if device is None else (_rebuilt, (*real(storage), device.index))
+        if device is None:
+            return real(storage)
+        return _rebuilt, (*real(storage), device.index)
 
     reducers[torch.UntypedStorage] = reduce
     patches.callback(reducers.__setitem__, torch.UntypedStorage, real)

@@ -31,11 +31,14 @@ def stream_api(
         event_id = 0
 
         def __init__(self, *_: Any, **__: Any) -> None:
-            self._at, self.clock = time.perf_counter(), Clock()
+            self._at = time.perf_counter()
+            self.clock = Clock()
 
         def record(self, stream: Any = None) -> None:
             stream = stream or current_stream()
-            self._at, self.device, self.clock = time.perf_counter(), stream.device, order.clock(stream.lane)
+            self._at = time.perf_counter()
+            self.device = stream.device
+            self.clock = order.clock(stream.lane)
 
         def wait(self, stream: Any = None) -> None:
             (stream or current_stream()).wait_event(self)
@@ -64,11 +67,13 @@ def stream_api(
         device_type = property(lambda _: cards.traits.type_number)
 
         def __init__(self, device: Any = None, priority: int = 0, *_: Any, **parts: Any) -> None:
-            self.device, self.priority = cards.card(index_of(parts.get("device_index", device))), priority
+            self.device = cards.card(index_of(parts.get("device_index", device)))
+            self.priority = priority
             self.stream_id = parts["stream_id"] if "stream_id" in parts else next(numbers)
             if (key := (self.device.index, self.stream_id)) not in lanes:
                 lanes[key] = Lane(*key, bool(self.stream_id) and places.caller() is Owner.TORCH)
-            self.lane, self._contexts = lanes[key], list[StreamContext]()
+            self.lane = lanes[key]
+            self._contexts = list[StreamContext]()
 
         def __eq__(self, other: object) -> bool:
             return isinstance(other, Stream) and self.lane == other.lane

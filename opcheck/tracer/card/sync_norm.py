@@ -56,7 +56,8 @@ def _normalise(
 def _backward_sums(
     gradient: Tensor, input: Tensor, mean: Tensor, invstd: Tensor, weight: Tensor | None, *_: bool
 ) -> tuple[Tensor, ...]:
-    plain, weighted = _by_channel(gradient).sum(1), _by_channel(gradient * (input - _like(mean, input))).sum(1)
+    plain = _by_channel(gradient).sum(1)
+    weighted = _by_channel(gradient * (input - _like(mean, input))).sum(1)
     dtype = plain.dtype if weight is None else weight.dtype
     return plain, weighted, (weighted * invstd).to(dtype), plain.to(dtype, copy=True)
 

@@ -58,7 +58,8 @@ class Tags:
 
     def put_again(self, storage: Any, address: int, tag: Tag) -> None:
         """Give an untyped storage a tag that `of` has returned."""
-        by_address, device = self.by_address, tag.device
+        by_address = self.by_address
+        device = tag.device
         if address not in by_address:
             storages.pin_address(storage)
         by_address[address] = tag
@@ -72,7 +73,8 @@ class Tags:
     def forget(self, only_freed: bool = False) -> None:
         with self.memory.lock:
             addresses = list(self.by_address)
-            addresses = list(filter(storages.is_freed, addresses)) if only_freed else addresses
+            if only_freed:
+                addresses = list(filter(storages.is_freed, addresses))
             self.memory.release(addresses)
             for address in addresses:
                 del self.by_address[address]

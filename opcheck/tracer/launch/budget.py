@@ -15,7 +15,8 @@ _HINT_OF_A_DEVICE = re.compile(rf"{_DEVICES}|gpu|device|accelerat|trainer|pipeli
 
 class Budget:
     def __init__(self, run: Run) -> None:
-        self._run, self._job = run, run.job
+        self._run = run
+        self._job = run.job
         self._counts = {True: 0, False: 0}  # on a device, and on the host
         self._host_started = 0.0
         self._waits_for_a_device = False
@@ -39,7 +40,9 @@ class Budget:
         seconds = self._job.max_seconds
         if count == self._job.max_calls or (seconds and time.monotonic() - self._host_started > seconds):
             files = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
-            own = (file for file in files if isinstance(file, str) and self._run.places.classify(file)[0] is Owner.USER)
-            self._waits_for_a_device = any(_HINT_OF_A_DEVICE.search(source_of(file)) for file in own)
+            user_files = (
+                file for file in files if isinstance(file, str) and self._run.places.classify(file)[0] is Owner.USER
+            )
+            self._waits_for_a_device = any(_HINT_OF_A_DEVICE.search(source_of(file)) for file in user_files)
             if not self._waits_for_a_device:
                 self._run.halt(f"{count:,} calls, none of them on a device")

@@ -23,7 +23,8 @@ _STARTERS = (
 
 
 def install(run: Run) -> None:
-    patches, places = run.patches, run.places
+    patches = run.patches
+    places = run.places
     settings = os.environ[SETTINGS_VARIABLE]
     file, _, line = os.environ.get(STARTED_AT_VARIABLE, "").rpartition(":")
     places.fallback = (file, int(line)) if file else NOWHERE
@@ -66,8 +67,9 @@ def install(run: Run) -> None:
     patches.wrap(multiprocessing.process.BaseProcess, "start", start_worker)
     patches.wrap(subprocess.Popen, "_handle_exitstatus", noting_the_end)
     patches.wrap(subprocess.Popen, "send_signal", stopping)
-    for way in ("fork", "forkserver") if os.name == "posix" else ():
-        kind = importlib.import_module(f"multiprocessing.popen_{way}").Popen
-        patches.wrap(kind, "poll", noting_the_end)
-        if way == "fork":  # the others inherit it
-            patches.wrap(kind, "_send_signal", stopping)
+    if os.name == "posix":
+        for way in ("fork", "forkserver"):
+            kind = importlib.import_module(f"multiprocessing.popen_{way}").Popen
+            patches.wrap(kind, "poll", noting_the_end)
+            if way == "fork":  # the others inherit it
+                patches.wrap(kind, "_send_signal", stopping)

@@ -15,12 +15,13 @@ from typing import Any
 from opcheck.core.commands import without_arguments
 from opcheck.core.facts import Ended
 from opcheck.tracer.handover import hand_over
-from opcheck.tracer.places import OUR_FOLDER
+from opcheck.tracer.places import PACKAGE_FOLDER
 from opcheck.tracer.run import Run
 
 
 def install(run: Run) -> None:
-    log, patches = run.log, run.patches
+    log = run.log
+    patches = run.patches
     unread: dict[int, BaseException] = {}  # errors of futures that nobody has asked for
     ends_the_process = functools.partial(run.blame.note_uncaught, ended="process")
 
@@ -32,7 +33,7 @@ def install(run: Run) -> None:
 
     def on_error(_: Any, error: BaseException, __: Any) -> None:
         ends_the_process(error)
-        _print_without_our_frames(error)
+        _print_without_opcheck_frames(error)
 
     def ending_first(real: Any, *args: Any, **kwargs: Any) -> Any:
         end()
@@ -49,7 +50,8 @@ def install(run: Run) -> None:
 
     def run_rank(real: Any, fn: Any, i: int, *args: Any, **kwargs: Any) -> Any:
         """torch's `spawn` catches a rank's error too, and hands only its text to the parent."""
-        log.rank = i if log.rank is None else log.rank
+        if log.rank is None:
+            log.rank = i
         return real(_noting_errors(fn, ends_the_process), i, *args, **kwargs)
 
     def watch_ranks(spawn: ModuleType) -> None:
@@ -113,10 +115,10 @@ def _command() -> str:
     return without_arguments([sys.executable, *sys.orig_argv[1:]])
 
 
-def _print_without_our_frames(error: BaseException) -> None:
+def _print_without_opcheck_frames(error: BaseException) -> None:
     shown: traceback.TracebackException | None = traceback.TracebackException.from_exception(error)
     whole = shown
     while shown:
-        shown.stack[:] = [frame for frame in shown.stack if not frame.filename.startswith((OUR_FOLDER, "<frozen"))]
+        shown.stack[:] = [frame for frame in shown.stack if not frame.filename.startswith((PACKAGE_FOLDER, "<frozen"))]
         shown = shown.__cause__ or shown.__context__
     print("".join(whole.format() if whole else ()), end="", file=sys.stderr)

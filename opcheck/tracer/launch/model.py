@@ -67,7 +67,9 @@ def main(name: str, dtype_name: str, trusts: bool) -> None:
 
 def _why(error: Exception) -> str:
     words = " ".join(str(error).split())[:_LONGEST_ERROR]
-    return f"{words} ({_OTHER_SOURCES})" if isinstance(error, OSError) else words
+    if isinstance(error, OSError):
+        return f"{words} ({_OTHER_SOURCES})"
+    return words
 
 
 def _build(transformers: Any, config: Any, dtype: torch.dtype, trusts: bool) -> Any:
@@ -77,8 +79,8 @@ def _build(transformers: Any, config: Any, dtype: torch.dtype, trusts: bool) -> 
     if named is not None and not (trusts and hasattr(config, "auto_map")):
         return named._from_config(config, **as_dtype)
     kinds = [getattr(transformers, kind) for kind in _KINDS if hasattr(transformers, kind)]
-    own = getattr(config, "auto_map", {})
-    fitting = [kind for kind in kinds if type(config) in kind._model_mapping or kind.__name__ in own]
+    auto_map = getattr(config, "auto_map", {})
+    fitting = [kind for kind in kinds if type(config) in kind._model_mapping or kind.__name__ in auto_map]
     if config.is_encoder_decoder:
         fitting.sort(key=lambda kind: "Seq2Seq" not in kind.__name__)
     return (fitting or kinds[-1:])[0].from_config(config, trust_remote_code=trusts, **as_dtype)
@@ -96,7 +98,9 @@ def _inputs(model: Any, config: Any, dtype: torch.dtype) -> dict[str, torch.Tens
         inputs = {"input_values": torch.rand(1, 16_000).to(dtype)}
     else:
         inputs = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
-    return {**inputs, "decoder_input_ids": tokens} if config.is_encoder_decoder else inputs
+    if config.is_encoder_decoder:
+        return {**inputs, "decoder_input_ids": tokens}
+    return inputs
 
 
 def _train(model: Any, inputs: dict[str, torch.Tensor]) -> None:

@@ -22,7 +22,8 @@ def main(path: str) -> None:
     for number, cell in enumerate(cells, 1):
         if cell["cell_type"] == "code":
             source = "".join(cell["source"])
-            shell.compile.cell_file, shell.compile.cell_source = f"{path}{CELL_MARK}{number}", source
+            shell.compile.cell_file = f"{path}{CELL_MARK}{number}"
+            shell.compile.cell_source = source
             result = shell.run_cell(source if source.lstrip().startswith("%%") else _keeping_lines(source))
             if error := result.error_before_exec or result.error_in_exec:
                 if isinstance(error, SystemExit):

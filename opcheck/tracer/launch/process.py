@@ -35,11 +35,13 @@ _exit_quietly = os._exit  # it records nothing
 
 
 def start(settings: str) -> None:
-    job, folder = Job.from_json(Path(settings).read_text()), os.path.dirname(settings)
-    log, places = FactLog(lambda fact: _write(fact, folder)), Places(job.root, job.own, job.started)
+    job = Job.from_json(Path(settings).read_text())
+    folder = os.path.dirname(settings)
+    log = FactLog(lambda fact: _write(fact, folder))
+    places = Places(job.root, job.own, job.started)
     run = Run(job, log, places, _forever.enter_context(Patches(log.note_missing)), Blame(log, places), folder)
     endings.install(run)
-    if _runs_a_script_of_the_user_s(places):
+    if _runs_user_script(places):
         atexit.register(exit_codes.record_at_exit, folder)
         log.say(RunsAStep(os.getppid()))
         if job.compares:
@@ -68,7 +70,7 @@ def _write(fact: Fact, folder: str) -> None:
             Path(path + UNWRITTEN_SUFFIX).touch()
 
 
-def _runs_a_script_of_the_user_s(places: Places) -> bool:
+def _runs_user_script(places: Places) -> bool:
     """Return whether this process is a step of the job. A tool such as pip is not, and nor is a test with `-c`."""
     script = sys.argv[0]
     if script == "-m":
@@ -79,7 +81,8 @@ def _runs_a_script_of_the_user_s(places: Places) -> bool:
 
 def _when_torch_is_imported(run: Run, also: set[str]) -> None:
     """Trace as soon as torch is imported. A package in `also`, or a thread of the user's, imports it first."""
-    triggers, find_spec = Patches(run.log.note_missing), importlib.util.find_spec
+    triggers = Patches(run.log.note_missing)
+    find_spec = importlib.util.find_spec
     if not find_spec("torch"):
         return
 
@@ -124,7 +127,7 @@ def _trace(run: Run) -> None:
 
     if run.job.compares:
         sys.modules["torch"].default_generator.manual_seed(run.log.rank or 0)
-        if not _runs_a_script_of_the_user_s(run.places):  # a launcher with no torch may draw its ports
+        if not _runs_user_script(run.places):  # a launcher with no torch may draw its ports
             seeds.seed_python_and_numpy(run)
     real = real_card(_exit_quietly)
     exit_when_gone(run.job.parent)

@@ -36,4 +36,7 @@ def _move(rename: Any, old: str, new: str) -> None:
         else:
             shutil.copy2(old, draft, follow_symlinks=False)
         rename(draft, new)
-    shutil.rmtree(old) if is_folder else os.unlink(old)
+    if is_folder:
+        (shutil.rmtree(old))
+    else:
+        (os.unlink(old))

@@ -10,7 +10,8 @@ from opcheck.tracer.run import Run
 
 
 def seed_python_and_numpy(run: Run) -> None:
-    seed, made = run.log.rank or 0, itertools.count()
+    seed = run.log.rank or 0
+    made = itertools.count()
 
     def default_rng(real: Any, *args: Any, **kwargs: Any) -> Any:
         if argument(args, kwargs, 0, "seed") is None:

@@ -58,8 +58,8 @@ def _emulate_accelerator(translator: Translator) -> None:
     members.pop("get_device_capability")
     for name in vars(torch.accelerator).copy():
         if member := members.get(_OTHER_NAMES.get(name, name)):
-            own = taking_no_cuda(translator, f"torch.accelerator.{name}", member)
-            translator.run.patches.replace(torch.accelerator, name, own)
+            emulated = taking_no_cuda(translator, f"torch.accelerator.{name}", member)
+            translator.run.patches.replace(torch.accelerator, name, emulated)
     # The rest of torch is told that there is no card, or it would open one.
     answers: dict[str, Any] = {
         "is_available": lambda: not translator.torch_is_calling(),
@@ -77,8 +77,8 @@ def _emulate_default_tensor_type(translator: Translator) -> None:
         device, dtype = legacy_type(translator, t)
         if device != HOST:
             translator.note("torch.set_default_tensor_type", Given.CARD_TYPE)
-        translator.emulation.default_type_s_device = None if device == HOST else device
-        torch.set_default_device(translator.emulation.default_type_s_device)
+        translator.emulation.default_type_device = None if device == HOST else device
+        torch.set_default_device(translator.emulation.default_type_device)
         hand_over(torch.set_default_dtype, dtype)
 
     def set_default_device(real: Any, device: Any) -> None:
@@ -99,7 +99,10 @@ def _on_one_card(translator: Translator, real: Any, wrapper: Any, module: Any, *
         return real(wrapper, module, *args, **kwargs)  # type: ignore[no-any-return]
     torch.nn.Module.__init__(wrapper)
     first = translator.parse(asked[0] if asked else 0)
-    wrapper.module, wrapper.device_ids, wrapper.output_device, wrapper.dim = module, [], first.index, 0
+    wrapper.module = module
+    wrapper.device_ids = []
+    wrapper.output_device = first.index
+    wrapper.dim = 0
     wrapper.register_forward_pre_hook(lambda _, *given: moved_to(given, first), with_kwargs=True)
     module.to(first)
     return None
@@ -108,5 +111,10 @@ def _on_one_card(translator: Translator, real: Any, wrapper: Any, module: Any, *
 def _call_on_one_card(_: Any, module: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
     """Return the result of `data_parallel`, which is DataParallel as a function."""
     wrapper = torch.nn.DataParallel(module, argument(args, kwargs, 0, "device_ids"))
-    given = inputs if isinstance(inputs, tuple) else () if inputs is None else (inputs,)
+    if isinstance(inputs, tuple):
+        given = inputs
+    elif inputs is None:
+        given = ()
+    else:
+        given = (inputs,)
     return hand_over(wrapper, *given, **argument(args, kwargs, 3, "module_kwargs") or {})

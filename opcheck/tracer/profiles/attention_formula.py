@@ -21,11 +21,12 @@ def attend(
 
     `hidden` is true for the keys that a query must not see. A query that sees none gets zeros.
     """
-    key, value = (one.float().repeat_interleave(query.shape[-3] // one.shape[-3], -3) for one in (key, value))
+    key, value = (tensor.float().repeat_interleave(query.shape[-3] // tensor.shape[-3], -3) for tensor in (key, value))
     device = query.device.type
     with modes.without_autocast(device) if device != "cpu" and modes.is_autocast_on(device) else nullcontext():
         scores = query.float() @ key.mT * scale + (0 if bias is None else bias.float())
-        scores = scores if hidden is None else scores.masked_fill(hidden, -torch.inf)
+        if hidden is not None:
+            scores = scores.masked_fill(hidden, -torch.inf)
         most = scores.detach().amax(-1, keepdim=True).nan_to_num(neginf=0)
         total = (weights := (scores - most).exp()).sum(-1, keepdim=True)
         shares = weights / total.masked_fill(total == 0, 1)  # a clamp at 1 would cut a lone key's gradient

@@ -13,10 +13,11 @@ from opcheck.tracer.profiles.translator import Translator
 
 
 def install(translator: Translator) -> None:
-    cards, patches = translator.cards, translator.run.patches
+    cards = translator.cards
+    patches = translator.run.patches
 
     def is_translated() -> bool:
-        if translator.porting.is_open and translator.porting.gives_cuda_a_chance:
+        if translator.porting.is_open and translator.porting.reports_cuda_available:
             translator.porting.needs("cuda")
         return translator.is_translated("torch.amp.autocast_mode.autocast.__init__")
 
@@ -25,7 +26,7 @@ def install(translator: Translator) -> None:
             name = f"torch.amp.{real.__name__}"
             if translator.translates(name):
                 translator.porting.note_answer(may_be_left_in_imports=False)
-            if translator.translates(name) and translator.porting.gives_cuda_a_chance:
+            if translator.translates(name) and translator.porting.reports_cuda_available:
                 kwargs["device_type"] = cards.shown
             elif real.__name__ == "custom_fwd":
                 translator.use("cuda", name, fails=False, through=name)
@@ -38,7 +39,8 @@ def install(translator: Translator) -> None:
             translator.host_autocast = translator.run.places.here()[0]
         if device in translator.profiles:
             translator.program_asks_for(device)
-            is_on, switch = modes.is_autocast_on(cards.shown), modes.autocast_switch(cards.shown)
+            is_on = modes.is_autocast_on(cards.shown)
+            switch = modes.autocast_switch(cards.shown)
             if (device != cards.shown or device == "cuda") and (is_enabled or is_on):
                 translator.use(device, "torch.autocast", fails=False)
             if device == "cuda" != cards.shown and not is_translated():
@@ -55,8 +57,9 @@ def install(translator: Translator) -> None:
         real(scaler, *args, **kwargs)
 
     patches.wrap(torch.autocast, "__init__", start)
-    for name in ("custom_fwd", "custom_bwd") if hasattr(torch.amp, "custom_fwd") else ():
-        patches.wrap(torch.amp, name, custom_fwd)
+    if hasattr(torch.amp, "custom_fwd"):
+        for name in ("custom_fwd", "custom_bwd"):
+            patches.wrap(torch.amp, name, custom_fwd)
     if patches.finds(torch.amp, "GradScaler"):
         patches.wrap(torch.amp.GradScaler, "__init__", start_scaler)
     elif cards.lives_on_host:  # before torch 2.3 the CPU has no kernels for it, so it scales nothing
@@ -65,7 +68,8 @@ def install(translator: Translator) -> None:
 
 def check_host_autocast(translator: Translator, call: TracedCall) -> None:
     """Note a product on the card while only the CPU's autocast is on, since that casts nothing there."""
-    cards, place = translator.cards, translator.host_autocast
+    cards = translator.cards
+    place = translator.host_autocast
     is_product = is_card(call.device) and call.api.name in cards.traits.autocast().lower
     if place and is_product and modes.is_host_autocast_on() and not modes.is_autocast_on(cards.shown):
         translator.run.log.say(ApiUsed("api", "torch.autocast", place, given=Given.DEVICE, value="cpu"))

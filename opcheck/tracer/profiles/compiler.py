@@ -39,7 +39,9 @@ def install(translator: Translator) -> None:
             with contextlib.suppress(RuntimeError):  # torch refuses it inside a compiled function
                 translator.run.patches.enter_context(torch.compiler.set_stance("force_eager"))
                 is_eager = True
-        return (lambda function: real(function, backend="eager")) if model is None else real(model, backend="eager")
+        if model is None:
+            return lambda function: real(function, backend="eager")
+        return real(model, backend="eager")
 
     def script(real: Any, *args: Any, _frames_up: int = 0, **kwargs: Any) -> Any:
         is_user = translator.run.places.caller_is_user()
@@ -110,7 +112,8 @@ def _note_options(translator: Translator, options: dict[str, Any]) -> None:
     if options.get("disable"):
         return
     translator.run.log.note("torch.compile was turned off, so the calls are those of eager mode")
-    backend, mode = options.get("backend", "inductor"), options.get("mode")
+    backend = options.get("backend", "inductor")
+    mode = options.get("mode")
     translator.uses.note(
         "api", "torch.compile", Given.OPTION, f"backend={backend if isinstance(backend, str) else 'custom'}"
     )
@@ -127,7 +130,8 @@ def _stub_cuda_builds(translator: Translator, builder: Any) -> None:
     """An extension that is built from CUDA sources at run time is stubbed, as a package would be."""
 
     def build(real: Any, *args: Any, **kwargs: Any) -> Any:
-        api, name = f"{_BUILDER}.{real.__name__}", argument(args, kwargs, 0, "name")
+        api = f"{_BUILDER}.{real.__name__}"
+        name = argument(args, kwargs, 0, "name")
         has_files = real.__name__ == "load" and re.search(r"\.cu\b", str(argument(args, kwargs, 1, "sources")))
         has_text = real.__name__ == "load_inline" and argument(args, kwargs, 2, "cuda_sources")
         if not (has_files or has_text or kwargs.get("with_cuda")):

@@ -36,7 +36,7 @@ _CAST_METHODS = frozenset(
     )
 )
 _CONVERSIONS = _CAST_METHODS | {"to", "type", "type_as", "cpu"}
-_GRAPH_S_CODE = "<eval_with_key>"  # how torch.fx names the code that it writes
+_FX_GRAPH_FILE = "<eval_with_key>"  # how torch.fx names the code that it writes
 _NAMES_A_DEVICE = ("device", "_parse_to")
 _ABOUT_A_TENSOR = ("get_device", "grad", "type", *(f"is_{device}" for device in DEVICE_TYPES if device != "meta"))
 QUESTIONS = frozenset({*_NAMES_A_DEVICE, *_ABOUT_A_TENSOR, "set grad"})
@@ -46,14 +46,17 @@ def translate(translator: Translator, function: Any, api: Api, args: Any, kwargs
     """Return a call with the device that it gets on the target. Any kind of move becomes a call of `to`."""
     if (api.name in _CONVERSIONS or api.name in translator.profiles) and args and isinstance(args[0], torch.Tensor):
         return _conversion(translator, function, api.name, args, kwargs)
-    asked, default = kwargs.get("device"), modes.default_device_for(function)
+    asked = kwargs.get("device")
+    default = modes.default_device_for(function)
     through = "" if asked is None or asked == default else _name_in_torch(function, api.name)
-    asked = default if asked is None else asked
+    if asked is None:
+        asked = default
     call = TracedCall(function, api, args, kwargs, None if asked is None else translator.parse(asked, "", through))
     if api.name == "backward":
         translator.porting.note_work_on_the_host()
     if isinstance(asked, torch.device) and asked == HOST and (card := _card_of_the_running_graph(translator)):
-        call.destination, call.may_repeat = card, False
+        call.destination = card
+        call.may_repeat = False
     call.is_non_blocking = api.name == "copy_" and bool(kwargs.get("non_blocking") or args[2:3] == (True,))
     call.may_repeat = call.may_repeat and not call.is_non_blocking  # its stream must follow each one
     return call
@@ -70,42 +73,58 @@ def _card_of_the_running_graph(translator: Translator) -> torch.device | None:
     """Return the card of the graph that is calling, if one is. torch's tracers saw no card, and wrote down the CPU."""
     frame: FrameType | None = sys._getframe(1)
     while frame and translator.run.places.classify(frame.f_code.co_filename)[0] is Owner.HIDDEN:
-        if frame.f_code.co_filename.startswith(_GRAPH_S_CODE):
-            own = frame.f_locals["self"].parameters() if "self" in frame.f_locals else ()
-            return first_card(translator.cards, [*frame.f_locals.values(), *own])
+        if frame.f_code.co_filename.startswith(_FX_GRAPH_FILE):
+            parameters = frame.f_locals["self"].parameters() if "self" in frame.f_locals else ()
+            return first_card(translator.cards, [*frame.f_locals.values(), *parameters])
         frame = frame.f_back
     return None
 
 
 def _conversion(translator: Translator, function: Any, name: str, args: Any, kwargs: dict[str, Any]) -> TracedCall:
-    source, device, dtype = args[0], None, None
-    # A porting swaps `torch.Tensor.cuda`, but leaves the device that it is given alone.
-    through = f"Tensor.{name}" if name in translator.profiles else ""
-    named = [kwargs[key] for key in ("device", "dtype", "other", "tensor") if key in kwargs]
-    for value in (*args[1:], *named):
-        if isinstance(value, torch.Tensor):
-            device, dtype = translator.cards.where(value), value.dtype
-        elif isinstance(value, torch.dtype):
-            dtype = value
-        elif name == "type" and value is not None and not isinstance(value, bool):
-            device, dtype = legacy_type(translator, value, "torch.Tensor.type" if isinstance(value, str) else "")
-        elif isinstance(value, str | torch.device) or type(value) is int:
-            device = translator.parse(value, through=through)
-    if name == "cpu" or name in translator.profiles:
-        own = HOST if name == "cpu" else translator.parse(name, f"Tensor.{name}")
-        device = device or own
+    """Return the call that `to`, `cuda`, `half` or another such method makes."""
+    source = args[0]
+    given = [*args[1:], *(kwargs[key] for key in ("device", "dtype", "other", "tensor") if key in kwargs)]
+    device, dtype = _device_and_dtype(translator, name, given)
     names_a_dtype = dtype is not None or name in _CAST_METHODS
     if device is None:
         call = TracedCall(function, TO, args, kwargs)
         call.names_a_dtype = names_a_dtype
         return call
-    flags = dict(zip(("non_blocking", "copy"), (value for value in args[1:] if type(value) is bool), strict=False))
-    options = {key: value for key, value in (flags | kwargs).items() if key in ("copy", "memory_format")}
+    booleans = (value for value in args[1:] if type(value) is bool)
+    flags = dict(zip(("non_blocking", "copy"), booleans, strict=False)) | kwargs
+    options = {key: value for key, value in flags.items() if key in ("copy", "memory_format")}
     call = TracedCall(torch.Tensor.to, TO, (source,), {"dtype": dtype or source.dtype, **options}, device)
     call.names_a_dtype = names_a_dtype
-    call.models = [value for value in (*args[1:], *named) if isinstance(value, torch.Tensor)]
-    call.is_non_blocking = bool((flags | kwargs).get("non_blocking"))
+    call.models = [value for value in given if isinstance(value, torch.Tensor)]
+    call.is_non_blocking = bool(flags.get("non_blocking"))
     return call
+
+
+def _device_and_dtype(
+    translator: Translator, method: str, given: list[Any]
+) -> tuple[torch.device | None, torch.dtype | None]:
+    """Return the device and the dtype that a conversion asks for, by its name or by its arguments."""
+    device = None
+    dtype = None
+    is_named_after_a_card = method in translator.profiles
+    # A porting swaps `torch.Tensor.cuda`, but leaves the device that it is given alone.
+    through = f"Tensor.{method}" if is_named_after_a_card else ""
+    for value in given:
+        if isinstance(value, torch.Tensor):
+            device = translator.cards.where(value)
+            dtype = value.dtype
+        elif isinstance(value, torch.dtype):
+            dtype = value
+        elif method == "type" and value is not None and not isinstance(value, bool):
+            device, dtype = legacy_type(translator, value, "torch.Tensor.type" if isinstance(value, str) else "")
+        elif isinstance(value, str | torch.device) or type(value) is int:
+            device = translator.parse(value, through=through)
+    if method == "cpu":
+        return device or HOST, dtype
+    if is_named_after_a_card:
+        current_card = translator.parse(method, through)
+        return device or current_card, dtype
+    return device, dtype
 
 
 def legacy_type(translator: Translator, kind: Any, through: str = "") -> tuple[torch.device, torch.dtype]:
@@ -178,9 +197,12 @@ def _named_device(translator: Translator, args: tuple[Any, ...], kwargs: dict[st
 
 def _parse_to(translator: Translator, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Return the device and dtype that `Module.to` was asked for."""
-    for value in (value for value in (*args, *kwargs.values()) if isinstance(value, str)):
-        translator.name(value)
+    for value in (*args, *kwargs.values()):
+        if isinstance(value, str):
+            translator.name(value)
     if args and type(args[0]) is int:
         args = (translator.cards.card(args[0]), *args[1:])
     parsed = hand_over(function, *args, **kwargs)
-    return (translator.cards.where(args[0]), *parsed[1:]) if tensors_in(args[:1]) else parsed
+    if tensors_in(args[:1]):
+        return translator.cards.where(args[0]), *parsed[1:]
+    return parsed

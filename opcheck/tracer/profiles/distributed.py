@@ -17,18 +17,17 @@ from opcheck.tracer.places import Owner
 from opcheck.tracer.profiles.translator import Translator
 
 # Seconds. Gloo's threads free their last tensors after the wait has returned, and abort if Python has ended by then.
-_GLOO_S_LAST_WORK = 0.1
+_GLOO_EXIT_DELAY_SECONDS = 0.1
 
 
 def install(translator: Translator) -> None:
     if not torch.distributed.is_available():
         return
-    patches, c10d, collectives = (
-        translator.run.patches,
-        torch.distributed.distributed_c10d,
-        translator.emulation.collectives,
-    )
-    groups, meshes = _Groups(translator), sys.modules.get("torch.distributed.device_mesh")
+    patches = translator.run.patches
+    c10d = torch.distributed.distributed_c10d
+    collectives = translator.emulation.collectives
+    groups = _Groups(translator)
+    meshes = sys.modules.get("torch.distributed.device_mesh")
     patches.wrap(c10d, "init_process_group", groups.start, torch.distributed, meshes)
     patches.wrap(c10d, "new_group", groups.new_group, torch.distributed, meshes)
     patches.wrap(c10d, "destroy_process_group", groups.destroy, torch.distributed)
@@ -39,9 +38,11 @@ def install(translator: Translator) -> None:
     if not translator.cards.is_emulated:
         return
     patches.set_variable("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-    if own := translator.profile.collectives:
+    if target_backend := translator.profile.collectives:
         defaults = getattr(c10d.Backend, "default_device_backend_map", {})
-        patches.replace(c10d.Backend, "default_device_backend_map", {**defaults, translator.cards.shown: own})
+        patches.replace(
+            c10d.Backend, "default_device_backend_map", {**defaults, translator.cards.shown: target_backend}
+        )
     patches.replace(torch.distributed, "is_nccl_available", lambda: translator.has_cuda())
     patches.wrap(torch.distributed, "get_backend", groups.backend_of)
     patches.wrap(c10d, "batch_isend_irecv", _where_tensors_live, torch.distributed)
@@ -51,14 +52,13 @@ class _Groups:
     """Makes each group with the backend that can really run, and remembers the one that the program asked for."""
 
     def __init__(self, translator: Translator) -> None:
-        self._translator, self._cards, self._collectives = (
-            translator,
-            translator.cards,
-            translator.emulation.collectives,
-        )
+        self._translator = translator
+        self._cards = translator.cards
+        self._collectives = translator.emulation.collectives
 
     def start(self, real: Any, *args: Any, **kwargs: Any) -> None:
-        asked, run = argument(args, kwargs, 0, "backend"), self._translator.run
+        asked = argument(args, kwargs, 0, "backend")
+        run = self._translator.run
         if not isinstance(kwargs.get("device_id"), torch.device | int | str | None):
             error = AttributeError(f"{type(kwargs['device_id']).__name__!r} object has no attribute 'index'")
             self._translator.note_failure(
@@ -71,7 +71,7 @@ class _Groups:
         if backend:
             self._collectives.backends[world] = backend
         if self._cards.is_emulated:
-            atexit.register(time.sleep, _GLOO_S_LAST_WORK)
+            atexit.register(time.sleep, _GLOO_EXIT_DELAY_SECONDS)
         if world is None or world.size() < 2 or asked == "fake":
             return
         run.log.rank = world.rank()
@@ -112,8 +112,12 @@ class _Groups:
 
     def _translated(self, asked: Any, position: int, args: Any, kwargs: Any) -> tuple[GroupBackend | None, Any, Any]:
         """Return what a backend takes on the target, and the arguments that make the group here."""
-        translator, cards, text = self._translator, self._cards, "" if asked is None else str(asked).lower()
-        devices = [kind for kind, one in translator.profiles.items() if one.collectives and one.collectives in text]
+        translator = self._translator
+        cards = self._cards
+        text = "" if asked is None else str(asked).lower()
+        devices = [
+            kind for kind, profile in translator.profiles.items() if profile.collectives and profile.collectives in text
+        ]
         kwargs = self._with_real_options(kwargs)
         if text not in ("", "undefined") and not devices:
             return GroupBackend(text, True, cards.traits.works_with_gloo) if text == "gloo" else None, args, kwargs
@@ -121,17 +125,28 @@ class _Groups:
             translator.program_asks_for(device)
             if (device != cards.shown or device == "cuda") and translator.run.places.caller() is not Owner.TORCH:
                 translator.use(device, translator.profiles[device].collectives)
-        own = cards.traits.collectives
-        real = "gloo" if cards.is_emulated else own if devices else asked
+        target_backend = cards.traits.collectives
+        if cards.is_emulated:
+            real = "gloo"
+        elif devices:
+            real = target_backend
+        else:
+            real = asked
         # With no backend named, older releases of torch add Gloo for the host, and later ones do not.
-        backend = GroupBackend(own, takes_host=not devices or "gloo" in text, takes_cards=True) if own else None
+        backend = (
+            GroupBackend(target_backend, takes_host=not devices or "gloo" in text, takes_cards=True)
+            if target_backend
+            else None
+        )
         return backend, *with_argument(args, kwargs, position, "backend", real)
 
     def _with_real_options(self, kwargs: dict[str, Any]) -> dict[str, Any]:
         if self._cards.is_emulated:
             return {name: value for name, value in kwargs.items() if name not in ("device_id", "pg_options")}
         device = kwargs.get("device_id")
-        return kwargs if device is None else {**kwargs, "device_id": self._translator.parse(device)}
+        if device is None:
+            return kwargs
+        return {**kwargs, "device_id": self._translator.parse(device)}
 
 
 def _translate_meshes(translator: Translator) -> None:

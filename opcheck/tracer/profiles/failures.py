@@ -44,7 +44,8 @@ def _watch_tests(translator: Translator, runner: Any) -> None:
 
 
 def _explanation(translator: Translator, error: BaseException, frames: Frames) -> Explanation | None:
-    cards, message = translator.cards, str(error)
+    cards = translator.cards
+    message = str(error)
     if isinstance(error, NotOnTheTarget):
         return _lacking(translator, frames, str(error.name), Given.ABSENT)
     if api := translator.odd_answers.cause_of(error, frames):
@@ -54,7 +55,9 @@ def _explanation(translator: Translator, error: BaseException, frames: Frames) -
     for device, profile in translator.profiles.items():
         if found := re.search(profile.absence, message):
             is_emulated = device == cards.shown or (device == "cuda" and translator.porting.is_ported)
-            return Explanation(gap=found[0]) if is_emulated else _lacking(translator, frames, device)
+            if is_emulated:
+                return Explanation(gap=found[0])
+            return _lacking(translator, frames, device)
     if found := _NO_RULE_FOR_A_MODE.search(message):
         return Explanation(gap=found[0])
     if cards.is_emulated and (refusal := refusal_in(message)):
@@ -67,8 +70,8 @@ def _explanation(translator: Translator, error: BaseException, frames: Frames) -
 
 
 def _is_behind_is_cuda(frames: Frames) -> bool:
-    around = (one for frame, line in frames for one in enclosing(syntax_of(frame.f_code.co_filename), line))
-    return any(isinstance(one, ast.If) and "is_cuda" in ast.unparse(one.test) for one in around)
+    around = (statement for frame, line in frames for statement in enclosing(syntax_of(frame.f_code.co_filename), line))
+    return any(isinstance(statement, ast.If) and "is_cuda" in ast.unparse(statement.test) for statement in around)
 
 
 def _lacking(

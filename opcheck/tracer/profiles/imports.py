@@ -27,7 +27,9 @@ def install(translator: Translator) -> None:
 
 class _Watcher:
     def __init__(self, translator: Translator) -> None:
-        self._translator, self._import, self._find_spec = translator, builtins.__import__, importlib.util.find_spec
+        self._translator = translator
+        self._import = builtins.__import__
+        self._find_spec = importlib.util.find_spec
         self._watched = frozenset({*translator.run.job.packages, "torch_npu"})
         self._stubbed: set[str] = set()
 
@@ -41,36 +43,40 @@ class _Watcher:
         return (name.partition(".")[0] in self._watched and self._stand_in(name, ())) or real(name, package)
 
     def find_spec(self, real: Any, name: str, package: str | None = None) -> Any:
-        translator, top = self._translator, name.partition(".")[0]
+        translator = self._translator
+        top = name.partition(".")[0]
         if top == "torch_npu":
             is_there = translator.cards.shown == "npu" or (
                 not translator.run.job.profile and translator.run.places.caller_is_user()
             )
             return real(name, package) if is_there else None
-        if top not in self._watched or self._is_the_user_s(top):
+        if top not in self._watched or self._is_user_module(top):
             return real(name, package)
         if translator.run.places.caller_is_user():
             translator.uses.note("package", top, guarded=True)
         if self._can_run(top):
             return real(name, package)
-        return importlib.machinery.ModuleSpec(name, None) if self._is_provided(top) else None
+        if not self._is_provided(top):
+            return None
+        return importlib.machinery.ModuleSpec(name, None)
 
     def _stand_in(self, name: str, members: Any) -> Stub | None:
         """Return what an import gives in place of the real module, if anything. It raises if the target would."""
-        translator, top = self._translator, name.partition(".")[0]
+        translator = self._translator
+        top = name.partition(".")[0]
         if top == "torch_npu":
             self._import_torch_npu(_TRANSFER in (*name.split("."), *members))
             return None
-        if self._is_the_user_s(top):
+        if self._is_user_module(top):
             return None
         places = translator.run.places
         if places.caller() is Owner.TORCH:
             if not self._can_run(top) and top not in sys.modules:
                 refuse(ModuleNotFoundError(f"No module named {top!r}", name=top))
             return None
-        is_the_package_s = self._is_inside(top)
-        guarded = not is_the_package_s and is_import_guarded(places)
-        if places.caller_is_user() or not (guarded or is_the_package_s):
+        is_internal_import = self._is_inside(top)
+        guarded = not is_internal_import and is_import_guarded(places)
+        if places.caller_is_user() or not (guarded or is_internal_import):
             translator.uses.note("package", top, guarded=guarded)
         if self._can_run(top):
             return None
@@ -94,7 +100,8 @@ class _Watcher:
         return is_there and self._translator.run.places.caller() is not Owner.TORCH
 
     def _import_torch_npu(self, transfers: bool) -> None:
-        translator, places = self._translator, self._translator.run.places
+        translator = self._translator
+        places = self._translator.run.places
         if places.caller_is_user():
             translator.program_names("npu")
         if translator.cards.shown == "npu":
@@ -109,14 +116,16 @@ class _Watcher:
 
     def _spec(self, top: str) -> Any:
         module = sys.modules.get(top)
-        return getattr(module, "__spec__", None) if top in sys.modules else self._find_spec(top)
+        if top in sys.modules:
+            return getattr(module, "__spec__", None)
+        return self._find_spec(top)
 
     def _can_run(self, top: str) -> bool:
         """Return whether the package is installed, and either has a real card or can do without one."""
-        has_what_it_needs = top in self._translator.run.job.portable or not self._translator.cards.is_emulated
-        return has_what_it_needs and self._spec(top) is not None
+        has_a_device_to_run_on = top in self._translator.run.job.portable or not self._translator.cards.is_emulated
+        return has_a_device_to_run_on and self._spec(top) is not None
 
-    def _is_the_user_s(self, top: str) -> bool:
+    def _is_user_module(self, top: str) -> bool:
         """Return whether this is a module of the user's own that has the same name."""
         file = getattr(self._spec(top), "origin", None)
         return file is not None and self._translator.run.places.classify(file)[0] is Owner.USER

@@ -21,8 +21,10 @@ class _Properties:
     """What `get_device_properties` returns."""
 
     def __init__(self, translator: Translator, facts: CardFacts) -> None:
-        self._translator, self._facts = translator, facts
-        self.name, self.total_memory = facts.name, facts.memory
+        self._translator = translator
+        self._facts = facts
+        self.name = facts.name
+        self.total_memory = facts.memory
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -41,7 +43,8 @@ class _Properties:
 @functools.lru_cache(maxsize=1)
 def shared_members(translator: Translator) -> dict[str, Any]:
     """Return the members of a device's module, by name. The modules share them, so they accept each other's streams."""
-    chip, cards = translator.run.job.chip, translator.cards
+    chip = translator.run.job.chip
+    cards = translator.cards
 
     def asked_of_the_chip(answer: Any) -> Any:
         if translator.run.places.caller() is not Owner.TORCH:
@@ -86,10 +89,14 @@ def noting(member: Any, note: Callable[[], None]) -> Any:
 
     class Meta(type(member)):  # type: ignore[misc]
         def __instancecheck__(cls, value: Any) -> bool:
-            return isinstance(value, member) if cls is noted else bool(super().__instancecheck__(value))
+            if cls is noted:
+                return isinstance(value, member)
+            return bool(super().__instancecheck__(value))
 
         def __subclasscheck__(cls, other: Any) -> bool:
-            return issubclass(other, member) if cls is noted else bool(super().__subclasscheck__(other))
+            if cls is noted:
+                return issubclass(other, member)
+            return bool(super().__subclasscheck__(other))
 
         def __call__(cls, *args: Any, **kwargs: Any) -> Any:
             return call(super().__call__, *args, **kwargs)
@@ -108,4 +115,6 @@ def taking_no_cuda(translator: Translator, name: str, member: Any) -> Any:
                 translator.parse(value, through=name)
         return member(*args, **kwargs)
 
-    return member if isinstance(member, type) or not callable(member) else call
+    if isinstance(member, type) or not callable(member):
+        return member
+    return call

@@ -75,7 +75,7 @@ def _holders_of(asked: Asked, files: set[str]) -> set[str]:
         return set()
     nodes = [node for name in {file, *files} for node in ast.walk(syntax_of(name))]
     assignments = [
-        (_assigned_by(one), _names_in(one.value)) for one in nodes if isinstance(one, _ASSIGNMENTS) and one.value
+        (_assigned_by(node), _names_in(node.value)) for node in nodes if isinstance(node, _ASSIGNMENTS) and node.value
     ]
     for _ in range(_STEPS):
         holders |= {name for targets, sources in assignments if sources & holders for name in targets}

@@ -33,7 +33,8 @@ def profile_of(device: Device) -> Profile:
 
 
 def _install(name: str, translator: Translator) -> None:
-    cards, patches = translator.cards, translator.run.patches
+    cards = translator.cards
+    patches = translator.run.patches
     if cards.shown != name or cards.real == name:
         return
 
@@ -45,7 +46,7 @@ def _install(name: str, translator: Translator) -> None:
     sys.modules[module.__name__] = module
     patches.callback(sys.modules.pop, module.__name__)
     patches.callback(modes.leave_private_device_absent, name)
-    modes.use_torch_s_own_foreach_devices(patches.replace)
+    modes.keep_builtin_foreach_devices(patches.replace)
     patches.add(torch, name, module)
     patches.add(torch.Tensor, name, move)
     patches.add(torch.nn.Module, name, move)

@@ -32,10 +32,12 @@ class PortingState:
 
     def decide(self, porting: Porting, reason: str) -> None:
         begins = self.current == "native" != porting
-        self.current, self.is_open = porting, False
+        self.current = porting
+        self.is_open = False
         self._run.log.say(Ported(porting, reason))
-        for action in self.on_transfer if begins else ():
-            action()
+        if begins:
+            for action in self.on_transfer:
+                action()
 
     @property
     def is_ported(self) -> bool:
@@ -43,7 +45,7 @@ class PortingState:
         return self.current != "native"
 
     @property
-    def gives_cuda_a_chance(self) -> bool:
+    def reports_cuda_available(self) -> bool:
         """Return whether to say that CUDA is there. A traced block cannot start again, so it is told so at first."""
         return self.is_ported or (self.is_open and not self._run.folder)
 

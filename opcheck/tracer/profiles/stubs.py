@@ -45,7 +45,9 @@ class Stub:
     __all__: tuple[str, ...] = ()
 
     def __init__(self, translator: Translator, name: str) -> None:
-        self._translator, self.__name__, self.__qualname__ = translator, name, name
+        self._translator = translator
+        self.__name__ = name
+        self.__qualname__ = name
 
     def __repr__(self) -> str:
         return f"<opcheck's stub of {self.__name__}>"
@@ -79,7 +81,8 @@ class Stub:
         return (type(self.__name__.rpartition(".")[2], (torch.nn.Module,), {"__init__": _start_module}),)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        name, inputs = self.__name__.rpartition(".")[2], tensors_in((args, kwargs))
+        name = self.__name__.rpartition(".")[2]
+        inputs = tensors_in((args, kwargs))
         run = self._translator.run
         if equivalent := next((made for words, made in _EQUIVALENTS.items() if re.fullmatch(words, name)), None):
             if name[:1].isupper():
@@ -111,9 +114,13 @@ class Stub:
             return tensor
 
         frame = next(self._translator.run.places.callers())[1]
-        later = (one for one in dis.get_instructions(frame.f_code) if one.offset > frame.f_lasti)
+        later = (
+            instruction for instruction in dis.get_instructions(frame.f_code) if instruction.offset > frame.f_lasti
+        )
         step = next(later, None)
-        return tuple(result() for _ in range(step.argval)) if step and step.opname == "UNPACK_SEQUENCE" else result()
+        if step and step.opname == "UNPACK_SEQUENCE":
+            return tuple(result() for _ in range(step.argval))
+        return result()
 
 
 def _start_module(module: torch.nn.Module, *_: Any, **__: Any) -> None:

@@ -32,8 +32,11 @@ _TORCH_THAT_SEES_THE_CARD = (
 class Translator:
     def __init__(self, run: Run, real: str | None) -> None:
         """`real` is the type of the card that this machine really has."""
-        self.run, self.profiles, self.uses = run, profiles(), Uses(run)
-        self.porting, self.odd_answers = PortingState(run), OddAnswers(run.places)
+        self.run = run
+        self.profiles = profiles()
+        self.uses = Uses(run)
+        self.porting = PortingState(run)
+        self.odd_answers = OddAnswers(run.places)
         self.has_passed_for_cuda = False  # the program has been told that a tensor on the target is on CUDA
         self.host_autocast: Place | None = None  # the user's latest line that made an autocast for the CPU
         self.lacks_plug_in = False  # the program has turned off the loading of the vendor's package
@@ -91,11 +94,11 @@ class Translator:
         if places.caller() is Owner.TORCH:  # only these parts of it take CUDA to mean the target's device
             if (file := places.calling_place()[0]).startswith(_TORCH_THAT_SCALES):
                 self.porting.note_answer()
-            return self.porting.gives_cuda_a_chance and file.startswith(_TORCH_THAT_IS_TRANSLATED)
+            return self.porting.reports_cuda_available and file.startswith(_TORCH_THAT_IS_TRANSLATED)
         if self._is_cuda_hidden():
             return False
         self.porting.note_answer()
-        return self.porting.gives_cuda_a_chance
+        return self.porting.reports_cuda_available
 
     def _is_cuda_hidden(self) -> bool:
         """Return whether one of the libraries' functions is running that the porting lets see the truth."""
@@ -115,7 +118,7 @@ class Translator:
         if device == self.cards.shown:
             self.note(name, *given, guarded=guarded)
             return
-        if fails and (not guarded or (is_cuda and self.porting.gives_cuda_a_chance)):
+        if fails and (not guarded or (is_cuda and self.porting.reports_cuda_available)):
             self.porting.needs(device)
         through = through or "torch.cuda.is_available"  # every porting translates this one
         if guarded and not (is_cuda and self.is_translated(through)):
@@ -152,7 +155,8 @@ class Translator:
             index: int | None = value
         else:
             device = value if isinstance(value, torch.device) else hand_over(modes.device_from, value)
-            kind, index = type_of(device), device.index
+            kind = type_of(device)
+            index = device.index
             if kind not in self.profiles:
                 return device
             # A trace that saw CUDA can be gated for another device, so its uses of CUDA are noted too.
@@ -162,7 +166,7 @@ class Translator:
             self.emulation.rules.check_index(index)
         return self.cards.card(index)
 
-    def run_a_vendor_s(self, call: TracedCall, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def run_vendor_op(self, call: TracedCall, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Return the result of an operator that a vendor adds. It counts as one kernel, whatever stands in for it."""
         try:
             result = hand_over(call.function, *args, **kwargs)
@@ -171,7 +175,9 @@ class Translator:
             if owner is None or owner.after_refusal is None:
                 raise
             result = owner.after_refusal(self, call.api.name, error, call.inputs)
-        call.ran_a_kernel, call.may_repeat, call.made = True, False, []
+        call.ran_a_kernel = True
+        call.may_repeat = False
+        call.made = []
         call.computing = [(call.api.op, tensor.dtype) for tensor in (*call.inputs, *tensors_in(result))[:1]]
         return result
 

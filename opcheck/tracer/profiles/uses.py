@@ -10,7 +10,8 @@ from opcheck.tracer.run import Run
 
 class Uses:
     def __init__(self, run: Run) -> None:
-        self._log, self._places = run.log, run.places
+        self._log = run.log
+        self._places = run.places
         self._have_asked: set[str] = set()  # libraries
 
     def note_question(self) -> None:
@@ -35,7 +36,7 @@ class Uses:
         user, library = self._places.here()
         if library and (is_asked_by_user or library[0].startswith("torch/")):
             library = None
-        if self._places.is_a_library_s(user):  # the command is a library's own, so no line is the user's
+        if self._places.is_library_line(user):  # the command is a library's own, so no line is the user's
             library = user
         unasked = library is not None and self._have_asked.isdisjoint(self._libraries_calling())
         self._log.say(ApiUsed(kind, name, user, library, given, value, guarded, helped, unasked))

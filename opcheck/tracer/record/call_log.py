@@ -56,7 +56,8 @@ class LoggedCall:
     """What is known so far of one distinct call. A gradient shares what is known of its forward call."""
 
     def __init__(self, key: CallKey, forward: "LoggedCall | None") -> None:
-        self.key, self.id = key, uuid.uuid4().hex
+        self.key = key
+        self.id = uuid.uuid4().hex
         self.arguments_id: str = forward.id if forward else self.id  # its forms are written under this
         self.origins: dict[str, tuple[Birthplace, ...]] = forward.origins if forward else {}
         self.cases: list[dict[str, Any]] = forward.cases if forward else []
@@ -72,7 +73,8 @@ class LoggedCall:
         self.tries, self.shapes = 0, Shapes()  # the times that patterns were tried on it
 
     def place_in_the_step(self) -> None:
-        self.in_step, self.written = True, 0
+        self.in_step = True
+        self.written = 0
 
     def add_sighting(self, sighting: dict[str, Any]) -> None:
         if (key := (sighting["pattern"], sighting["variant"])) not in self.sightings:

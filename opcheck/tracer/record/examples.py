@@ -13,7 +13,7 @@ from opcheck.core.dtypes import DTYPES
 from opcheck.torch_tools.internals import is_plain
 from opcheck.torch_tools.storages import ORDINARY
 from opcheck.torch_tools.tensors import dtype_name, is_inexact, tensors_in
-from opcheck.tracer.naming import is_a_vendor_s
+from opcheck.tracer.naming import is_vendor_op
 from opcheck.tracer.record.rounding import SMALL, rounded_number, rounded_outward
 
 MAX_LIST = 16  # a longer list of numbers is data
@@ -92,7 +92,9 @@ class _Declarer:
         on_host: Callable[[torch.Tensor], bool],
         autocast: torch.dtype | None,
     ) -> None:
-        self._name, self._on_host, self._autocast = name, on_host, autocast
+        self._name = name
+        self._on_host = on_host
+        self._autocast = autocast
         self._is_positive = bool(_POSITIVE.fullmatch(name) or _ALSO_POSITIVE.fullmatch(name))
         self._longest = max((size for tensor in tensors if not tensor.is_nested for size in tensor.shape), default=0)
         self._takes_indices = _TAKES_INDICES.search(name) is not None
@@ -102,7 +104,7 @@ class _Declarer:
             self._longest = max((tensor.numel() for tensor in tensors), default=0)
         is_sized = depends_on_sizes(call) or depends_on_sizes(name)
         self._exact_up_to = _LARGEST_SIZE if is_sized or "strided" in name else max(self._longest, SMALL)
-        self._keeps_words = is_a_vendor_s(call) or not _TAKES_FREE_TEXT.search(call)
+        self._keeps_words = is_vendor_op(call) or not _TAKES_FREE_TEXT.search(call)
 
     def declared(self, value: Any, is_data: bool = False) -> Any:
         if isinstance(value, torch.Tensor):
@@ -118,7 +120,9 @@ class _Declarer:
             return self._tensor(torch.as_tensor(value, device="cpu"), "list", is_data)
         if isinstance(value, list | tuple | range):
             items = [self.declared(item) for item in value]
-            return {"tuple": items} if type(value) is tuple and "item__" in self._name else items
+            if type(value) is tuple and "item__" in self._name:
+                return {"tuple": items}
+            return items
         return self._constant(value)
 
     def _tensor(self, value: torch.Tensor, kind: str = "tensor", is_data: bool = False) -> dict[str, Any]:
@@ -140,23 +144,31 @@ class _Declarer:
     def _range_of(self, value: torch.Tensor, is_data: bool) -> tuple[int, int]:
         """Return the range of an integer tensor. It is exact only for valid indices."""
         ordered = value if value.dtype.is_signed or value.dtype.itemsize == 1 else value.long()  # uint16 has no min
-        low, high = int(ordered.min()), int(ordered.max())
+        low = int(ordered.min())
+        high = int(ordered.max())
         may_index = self._takes_indices and not is_data and value is not self._indexed
         if may_index and -max(self._longest, SMALL) <= low and high <= self._longest:  # -100 marks an ignored label
             return low, high
-        return (0, 1) if value.dtype == torch.bool else rounded_outward(low, high)
+        if value.dtype == torch.bool:
+            return 0, 1
+        return rounded_outward(low, high)
+
+    def _number(self, value: complex) -> Any:
+        if isinstance(value, int):
+            return rounded_number(int(value), self._exact_up_to)
+        if not isinstance(value, float):
+            return {"number": str(complex(rounded_number(value.real), rounded_number(value.imag)))}
+        if math.isfinite(value):
+            return rounded_number(float(value))
+        return {"number": str(value)}
 
     def _constant(self, value: Any) -> Any:
         if hasattr(value, "item") and getattr(value, "shape", None) == ():  # NumPy's scalars
             value = value.item()
-        if isinstance(value, complex):
-            return {"number": str(complex(rounded_number(value.real), rounded_number(value.imag)))}
-        if isinstance(value, float):
-            return rounded_number(float(value)) if math.isfinite(value) else {"number": str(value)}
         if value is None or isinstance(value, bool):
             return value
-        if isinstance(value, int):
-            return rounded_number(int(value), self._exact_up_to)
+        if isinstance(value, int | float | complex):
+            return self._number(value)
         if isinstance(value, str) and not value.startswith("$"):
             return value if self._keeps_words else ""
         if isinstance(value, torch.dtype) and dtype_name(value) in DTYPES:
@@ -191,4 +203,4 @@ def signature(values: Any, with_sizes: bool) -> tuple[Any, ...]:
 @functools.cache
 def depends_on_sizes(op: str) -> bool:
     """Return whether a limit on this operator may test its sizes or its numbers. A test holds the claims to this."""
-    return is_a_vendor_s(op) or _SIZE_LIMITED.search(op) is not None
+    return is_vendor_op(op) or _SIZE_LIMITED.search(op) is not None

@@ -11,10 +11,11 @@ _HAVE_A_VERSION = {"megatron": "megatron.core"}  # where it is not the module it
 
 def note_frameworks(run: Run) -> None:
     """A package that the gate judges is left out, since its uses say more: whether the program can do without it."""
-    for name in (name for name in run.job.frameworks if name in sys.modules):
-        version = getattr(sys.modules.get(_HAVE_A_VERSION.get(name, name)), "__dict__", {}).get("__version__", "")
-        if name not in run.job.packages:
-            run.log.say(FrameworkLoaded(name, version if isinstance(version, str) else ""))
+    for name in run.job.frameworks:
+        if name in sys.modules:
+            version = getattr(sys.modules.get(_HAVE_A_VERSION.get(name, name)), "__dict__", {}).get("__version__", "")
+            if name not in run.job.packages:
+                run.log.say(FrameworkLoaded(name, version if isinstance(version, str) else ""))
 
 
 def note_own_files(run: Run) -> None:

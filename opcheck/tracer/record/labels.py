@@ -24,7 +24,9 @@ def label_of(node: Any) -> Label | None:
 
 def nodes_of(tensors: list[torch.Tensor]) -> list[Any]:
     """Return the autograd nodes that these tensors have now."""
-    return [tensor.grad_fn for tensor in tensors if tensor.requires_grad] if torch.is_grad_enabled() else []
+    if not torch.is_grad_enabled():
+        return []
+    return [tensor.grad_fn for tensor in tensors if tensor.requires_grad]
 
 
 class Labeller(threading.local):

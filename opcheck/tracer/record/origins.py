@@ -16,7 +16,7 @@ from opcheck.torch_tools import modes, storages
 from opcheck.torch_tools.tensors import dtype_name
 from opcheck.tracer.call import TracedCall
 from opcheck.tracer.card.tags import Tags
-from opcheck.tracer.places import Birthplace, Owner, birthplace
+from opcheck.tracer.places import Birthplace, Owner, origin_line
 from opcheck.tracer.run import Run
 
 USUAL = (torch.float32, torch.int64, torch.bool)  # nobody asks where these came from
@@ -33,7 +33,8 @@ def joined(*several: Birthplaces) -> Birthplaces:
 
 class Origins:
     def __init__(self, run: Run, tags: Tags) -> None:
-        self._places, self._tags = run.places, tags
+        self._places = run.places
+        self._tags = tags
         self._defaults: dict[torch.dtype, Birthplaces] = {}
         self._autocasts: dict[torch.dtype, Birthplaces] = {}  # of the context that was entered last
         self._contexts: weakref.WeakKeyDictionary[Any, Birthplaces] = weakref.WeakKeyDictionary()
@@ -43,7 +44,7 @@ class Origins:
         run.patches.wrap(torch.autocast, "__enter__", self._enter_autocast)
 
     def _here(self, maker: Maker) -> Birthplaces:
-        return (birthplace(*self._places.here(), maker),)
+        return (origin_line(*self._places.here(), maker),)
 
     def _set_default(self, real: Any, d: Any) -> None:
         real(d)
@@ -73,16 +74,20 @@ class Origins:
     def note(self, call: TracedCall, lines: tuple[Place, Place | None] | None = None, widened: bool = False) -> None:
         """Tag each result of a call that has an unusual dtype with where that comes from."""
         given: dict[tuple[torch.dtype, ...], tuple[Birthplaces, set[int]]] = {}  # a foreach call has hundreds of each
-        for output in (output for output in call.outputs if output.dtype not in USUAL):
-            old, kin = self._tags.of(output), WIDE if output.dtype in WIDE else (output.dtype,)
-            born_at, addresses = given[kin] = given.get(kin) or self._given_to(call, kin)
-            is_a_view = storages.storage_address(output) in addresses
-            if old.born_at and is_a_view and not (call.is_a_conversion and call.names_a_dtype):
-                continue
-            born_at = born_at or self._birth_in(call, output.dtype, lines or self._places.here())
-            call.may_repeat = call.may_repeat and not (is_a_view and born_at != old.born_at)
-            is_wide = (old.widened if is_a_view and old.born_at else widened or old.widened) and output.dtype in WIDE
-            self._tags.put(output, dataclasses.replace(old, born_at=born_at, widened=is_wide))
+        for output in call.outputs:
+            if output.dtype not in USUAL:
+                old = self._tags.of(output)
+                kin = WIDE if output.dtype in WIDE else (output.dtype,)
+                born_at, addresses = given[kin] = given.get(kin) or self._given_to(call, kin)
+                is_a_view = storages.storage_address(output) in addresses
+                if old.born_at and is_a_view and not (call.is_a_conversion and call.names_a_dtype):
+                    continue
+                born_at = born_at or self._birth_in(call, output.dtype, lines or self._places.here())
+                call.may_repeat = call.may_repeat and not (is_a_view and born_at != old.born_at)
+                is_wide = (
+                    old.widened if is_a_view and old.born_at else widened or old.widened
+                ) and output.dtype in WIDE
+                self._tags.put(output, dataclasses.replace(old, born_at=born_at, widened=is_wide))
 
     def _given_to(self, call: TracedCall, kin: tuple[torch.dtype, ...]) -> tuple[Birthplaces, set[int]]:
         """Return the birthplaces and the memory of a call's inputs of these dtypes."""
@@ -93,15 +98,15 @@ class Origins:
     def _birth_in(self, call: TracedCall, dtype: torch.dtype, lines: tuple[Place, Place | None]) -> Birthplaces:
         given = (*call.args, *call.kwargs.values())
         if call.api.name == "autocast":
-            return self._autocasts.get(dtype) or (birthplace(*lines, "autocast"),)
+            return self._autocasts.get(dtype) or (origin_line(*lines, "autocast"),)
         if call.names_a_dtype:
             inherited = joined(*(self._tags.of(tensor).born_at for tensor in call.inputs if tensor.dtype == dtype))
             chosen = self._chosen_by_a_caller(dtype) or self._defaults.get(dtype)
-            return chosen or inherited or (birthplace(*lines, "argument"),)
+            return chosen or inherited or (origin_line(*lines, "argument"),)
         if call.api.name == "lift_fresh" or any(hasattr(value, "__array_interface__") for value in given):
-            return (birthplace(*lines, "array"),)
+            return (origin_line(*lines, "array"),)
         by_autocast = self._autocasts.get(dtype) if modes.any_autocast() else None  # a real card's casts are not seen
-        return by_autocast or self._defaults.get(dtype) or (birthplace(*lines, ""),)
+        return by_autocast or self._defaults.get(dtype) or (origin_line(*lines, ""),)
 
     def _chosen_by_a_caller(self, dtype: torch.dtype) -> Birthplaces:
         """Return the nearest line that spells a dtype, or the birthplaces of the tensor that it was taken from."""
@@ -110,7 +115,7 @@ class Origins:
             if _spellings_of(dtype).search(statement):
                 library = None if owner is Owner.USER else self._places.place_of(frame)
                 user = self._places.here()[0] if library else self._places.place_of(frame)
-                return (birthplace(user, library, "argument"),)
+                return (origin_line(user, library, "argument"),)
             reader = frame.f_code if (dtype, frame.f_code) in self._reads or ".dtype" not in statement else None
             if statement and (taken := self._reads.get((dtype, reader))):
                 return taken

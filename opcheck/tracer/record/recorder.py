@@ -7,12 +7,12 @@ from typing import Any
 
 import torch
 
-from opcheck.core.facts import CallRaised, DeviceUsed
+from opcheck.core.facts import CallRaised, DeviceUsed, Place
 from opcheck.torch_tools import internals, modes, scripts
 from opcheck.torch_tools.tensors import dtype_name, is_inexact
 from opcheck.tracer.call import HOST, TracedCall, is_card, type_of
 from opcheck.tracer.card.cards import Cards
-from opcheck.tracer.naming import STORAGE_ONLY, is_a_vendor_s, main_dtype, row_of
+from opcheck.tracer.naming import STORAGE_ONLY, is_vendor_op, main_dtype, row_of
 from opcheck.tracer.record.call_log import MAX_FORMS, CallKey, CallLog, LoggedCall
 from opcheck.tracer.record.examples import depends_on_sizes, example, signature
 from opcheck.tracer.record.labels import Label, Labeller
@@ -28,11 +28,16 @@ _name = functools.cache(dtype_name)
 class Recorder:
     def __init__(self, run: Run, cards: Cards, tick: Callable[[bool], None]):
         """`tick(on_device)` is called after each call that is counted."""
-        self._log, self._places, self._cards, self._tags, self.tick = run.log, run.places, cards, cards.tags, tick
+        self._log = run.log
+        self._places = run.places
+        self._cards = cards
+        self._tags = cards.tags
+        self.tick = tick
         self.steps = Steps(run)
         self.tape = Tape(run, self.steps)
         self.calls = CallLog(run.log)  # it writes last, since those two still add to the calls as the process ends
-        self.origins, self.labeller = Origins(run, cards.tags), Labeller()
+        self.origins = Origins(run, cards.tags)
+        self.labeller = Labeller()
         self._thread = threading.local()
         self.has_seen_a_card = False
 
@@ -48,21 +53,19 @@ class Recorder:
         if on_device and not self.has_seen_a_card:
             self.has_seen_a_card = True
             self._log.say(DeviceUsed(type_of(call.device), self._cards.emulates(call.device)))
-        row, (user, library) = _row_of(call), self._places.here()
-        if row == "to.float64" and (place := self._places.calling_place())[0].startswith("torch/"):
-            library = place  # torch itself made the cast, whichever library called it
-        # An index or a scalar on the host stays there, and of a move, only the end that is on the device counts.
-        inputs = [one for one, place in zip(call.inputs, call.places, strict=True) if not on_device or place != HOST]
-        outputs = call.outputs if call.destination in (None, call.device) else []
+        row = _row_of(call)
+        user, library = self._place_of(row)
+        inputs, outputs = _tensors_that_count(call)
         widened = _is_widened(self._cards, call, inputs)
         self.origins.note(call, (user, library), widened or row == "to.float64")
-        dtype = main_dtype(row, inputs, outputs) or (None if call.result is not None else call.kwargs.get("dtype"))
+        dtype = main_dtype(row, inputs, outputs)
+        if dtype is None and call.result is None:
+            dtype = call.kwargs.get("dtype")
         if dtype is None:
             return None
-        cast_to, touched = _autocast_dtype(call, dtype), [*inputs, *outputs]
-        others = {tensor.dtype for tensor in touched} - {cast_to or dtype}
-        also = _computed_in(call, inputs, outputs) & others if others and not cast_to else set()
-        rank = max((tensor.dim() for tensor in touched), default=0)
+        cast_to = _autocast_dtype(call, dtype)
+        touched = [*inputs, *outputs]
+        computed, held = _other_dtypes(call, inputs, outputs, cast_to or dtype, is_cast=cast_to is not None)
         key = CallKey(
             op=row,
             dtype=_name(cast_to or dtype),
@@ -71,12 +74,12 @@ class Recorder:
             user=user,
             library=library,
             view=not call.computing or _is_storage_only(row),
-            also=tuple(sorted(map(_name, also))),
-            holds=tuple(sorted(map(_name, others - also))),
+            also=computed,
+            holds=held,
             widened=widened,
             on_device=on_device,
             layout=_layout_of(touched),
-            rank=rank if rank > _ORDINARY_RANK else 0,
+            rank=_unusual_rank(touched),
             backends=backends,
         )
         logged = self.calls.entry(key)
@@ -90,6 +93,15 @@ class Recorder:
         self.calls.add(logged, 1, _named(call), changed)
         self.tick(on_device)
         return logged
+
+    def _place_of(self, row: str) -> tuple[Place, Place | None]:
+        """Return the user's line of the running call, and the library's."""
+        user, library = self._places.here()
+        if row == "to.float64":
+            caller = self._places.calling_place()
+            if caller[0].startswith("torch/"):  # torch itself made the cast, whichever library called it
+                return user, caller
+        return user, library
 
     def note_failure(self, call: TracedCall, error: Exception) -> str:
         """Count a call that has raised an error, since the target may refuse it too. Return its operator."""
@@ -108,8 +120,9 @@ class Recorder:
             return
         key = label.forward.key._replace(phase="backward", gradient=True)
         self.origins.note(call, (key.user, key.library), key.widened or key.op == "to.float64")
-        is_new_node, self._thread.label = getattr(self._thread, "label", None) is not label, label
-        kernels = [] if is_a_vendor_s(key.op) else _named(call)  # the real one has a gradient of its own
+        is_new_node = getattr(self._thread, "label", None) is not label
+        self._thread.label = label
+        kernels = [] if is_vendor_op(key.op) else _named(call)  # the real one has a gradient of its own
         if not (logged := self.calls.entry(key, label.forward)).count:
             self.steps.watch(logged, is_in_autograd=True)
         self.calls.add(logged, label.counts and is_new_node, kernels)
@@ -129,10 +142,11 @@ class Recorder:
     ) -> bool:
         """Keep a call's arguments as a case or as a form. Return whether what is logged of it has changed."""
         args, kwargs = _arguments_of(call, logged.key.op, is_a_kernel)
-        if is_a_vendor_s(call.api.op):  # its contracts name its arguments
+        if is_vendor_op(call.api.op):  # its contracts name its arguments
             args, kwargs = (), internals.named_arguments(call.function, args, kwargs)
         is_new = logged.is_new(signature((*args, *kwargs.items()), depends_on_sizes(logged.key.op)))
-        wants_case, case = logged.wants_case and bool(call.api.call), None
+        wants_case = logged.wants_case and bool(call.api.call)
+        case = None
         if not (is_new or wants_case):
             return False
         if len(logged.signatures) <= MAX_FORMS:
@@ -140,7 +154,8 @@ class Recorder:
                 on_host = lambda tensor: logged.key.on_device and self._cards.where(tensor) == HOST  # noqa: E731
                 case = example(call.api.call or logged.key.op, args, kwargs, call.result, on_host, cast_to)
         if case is None:
-            was_sampled, logged.is_sampled = logged.is_sampled, logged.is_sampled or is_new
+            was_sampled = logged.is_sampled
+            logged.is_sampled = logged.is_sampled or is_new
             return was_sampled != logged.is_sampled
         if case in logged.cases:
             return False
@@ -155,7 +170,8 @@ def _row_of(call: TracedCall) -> str:
     """Return a call's operator. A card may narrow a cast to float64, but only one that names no device."""
     if call.api.op != "to" or not (call.inputs and call.outputs):
         return row_of(call.api, call.args, call.kwargs)
-    source, result = call.inputs[0].dtype, call.outputs[0].dtype
+    source = call.inputs[0].dtype
+    result = call.outputs[0].dtype
     is_a_move = call.destination is not None and type_of(call.destination) != type_of(call.places[0])
     if is_a_move or source == result or (call.destination and result == torch.float64):
         return "to"
@@ -165,14 +181,46 @@ def _row_of(call: TracedCall) -> str:
 def _arguments_of(call: TracedCall, row: str, is_a_kernel: bool) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """Return the arguments with which a call can be made again."""
     if call.is_a_conversion and call.outputs:
-        source, dtype, device = call.inputs[0], call.outputs[0].dtype, call.destination or call.device
-        args = (source, dtype) if row != "to" else (source, "cpu") if device != call.device else (source, device, dtype)
-        return args, {key: value for key, value in call.kwargs.items() if key == "memory_format"}
+        source = call.inputs[0]
+        dtype = call.outputs[0].dtype
+        device = call.destination or call.device
+        options = {key: value for key, value in call.kwargs.items() if key == "memory_format"}
+        if row != "to":
+            return (source, dtype), options
+        if device != call.device:
+            return (source, "cpu"), options
+        return (source, device, dtype), options
     if call.inputs or not call.api.call:
         return call.args, call.kwargs
     # The program may have changed the default dtype.
-    own = {"dtype": call.result.dtype} if not is_a_kernel and isinstance(call.result, torch.Tensor) else {}
-    return call.args, {**call.kwargs, "device": "$device", **own}
+    result_dtype = {"dtype": call.result.dtype} if not is_a_kernel and isinstance(call.result, torch.Tensor) else {}
+    return call.args, {**call.kwargs, "device": "$device", **result_dtype}
+
+
+def _tensors_that_count(call: TracedCall) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
+    """Return the inputs and outputs on the call's device. An index or a scalar on the host stays there."""
+    inputs = call.inputs
+    if is_card(call.device):
+        inputs = [tensor for tensor, place in zip(inputs, call.places, strict=True) if place != HOST]
+    if call.destination in (None, call.device):
+        return inputs, call.outputs
+    return inputs, []
+
+
+def _other_dtypes(
+    call: TracedCall, inputs: list[torch.Tensor], outputs: list[torch.Tensor], main: torch.dtype, is_cast: bool
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the other dtypes that a call computes in, and those that it only holds."""
+    others = {tensor.dtype for tensor in (*inputs, *outputs)} - {main}
+    computed = set()
+    if others and not is_cast:
+        computed = _computed_in(call, inputs, outputs) & others
+    return tuple(sorted(map(_name, computed))), tuple(sorted(map(_name, others - computed)))
+
+
+def _unusual_rank(tensors: list[torch.Tensor]) -> int:
+    rank = max((tensor.dim() for tensor in tensors), default=0)
+    return rank if rank > _ORDINARY_RANK else 0
 
 
 def _named(call: TracedCall) -> list[tuple[str, str]]:

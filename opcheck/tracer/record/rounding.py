@@ -16,11 +16,17 @@ def rounded_outward(low: int, high: int) -> tuple[int, int]:
 
 
 def _rounded_down(number: int) -> int:
-    return 1 << number.bit_length() - 1 if number > 0 else -1 << (-number - 1).bit_length() if number else 0
+    if number > 0:
+        return 1 << number.bit_length() - 1
+    if number:
+        return -1 << (-number - 1).bit_length()
+    return 0
 
 
 def _rounded_up(number: int) -> int:
-    return (1 << max(number.bit_length(), 1)) - 1 if number >= 0 else -(1 << (-number).bit_length() - 1)
+    if number >= 0:
+        return (1 << max(number.bit_length(), 1)) - 1
+    return -(1 << (-number).bit_length() - 1)
 
 
 def rounded_number(number: float, exact_up_to: int = SMALL) -> float:

@@ -75,7 +75,7 @@ class Steps:
     def _settle(self) -> None:
         """A pass that ran only once is the step. In a program with no passes, whatever repeats is, or else all."""
         self._look_for_repeats()
-        has_a_loop = any(logged.count > 1 and not _is_torch_s(logged) for logged in list(self._seen_once))
+        has_a_loop = any(logged.count > 1 and not _is_called_by_torch(logged) for logged in list(self._seen_once))
         for logged, (part_of, _) in list(self._seen_once.items()):
             if self._runs[part_of] == 1 or (not self.passes and (logged.count > 1 or not has_a_loop)):
                 logged.place_in_the_step()
@@ -83,6 +83,6 @@ class Steps:
             self._log.write(StepsCounted(self._count()))
 
 
-def _is_torch_s(logged: LoggedCall) -> bool:
+def _is_called_by_torch(logged: LoggedCall) -> bool:
     """Return whether a call is one of those that torch repeats in a module's set-up, once for each parameter."""
     return bool(logged.key.library and logged.key.library[0].startswith("torch/nn/"))

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 import re
 import weakref
 from collections.abc import Iterator
@@ -38,14 +39,16 @@ _SYNONYMS = {
     "safe_softmax": "softmax",
     "special_expit": "sigmoid",
 }
-_TORCH_S_TENSOR = "torch/_tensor.py"  # its methods stand for the line that calls them
+_TENSOR_METHODS_FILE = "torch/_tensor.py"  # its methods stand for the line that calls them
 _name = functools.cache(dtype_name)
 
 
 class Tape:
     def __init__(self, run: Run, steps: Steps) -> None:
         self.entries: collections.deque[Entry] = collections.deque(maxlen=_LENGTH)
-        self._log, self._steps, self._said_once = run.log, steps, set[str]()
+        self._log = run.log
+        self._steps = steps
+        self._said_once = set[str]()
         self._awaited: list[tuple[weakref.ref[torch.Tensor], Entry, str]] = []
         self._ending_with: dict[str, list[str]] = {}
         for name, pattern in all_patterns().items():
@@ -57,31 +60,18 @@ class Tape:
         """Add a call that has computed something, and look for the patterns that end with it."""
         if self._awaited:
             self._match_dropped()
-        op = "to_host" if call.destination == HOST and not call.is_non_blocking and call.inputs else _op(call.api.name)
-        written = call.outputs or (call.inputs[:1] if op == "setitem" else [])
-        is_followed = len(call.inputs) <= _MAX_TENSORS and all(map(is_plain, call.inputs))
-        size = sum(one.numel() * one.element_size() for one in (*call.inputs, *written)) if is_followed else 0
-        logged.bytes = logged.bytes or size
-        if not is_followed:
+        if len(call.inputs) > _MAX_TENSORS or not all(map(is_plain, call.inputs)):
             return
-        library = logged.key.library[0] if logged.key.library else _TORCH_S_TENSOR
-        tensors = tuple(
-            TensorArgument(at, tuple(one.size()), _name(one.dtype), int(one.storage_offset()), one.requires_grad)
-            for at, one in enumerate(call.inputs)
-        )
-        args, kwargs = _without_values(call.args, given := iter(tensors)), dict(call.kwargs)
+        waits_for_the_card = call.destination == HOST and not call.is_non_blocking and call.inputs
+        op = "to_host" if waits_for_the_card else _op(call.api.name)
+        written = call.outputs
+        if op == "setitem" and not written:
+            written = call.inputs[:1]
+        size = sum(tensor.numel() * tensor.element_size() for tensor in (*call.inputs, *written))
+        logged.bytes = logged.bytes or size
+        tensors = tuple(itertools.starmap(_tensor_argument, enumerate(call.inputs)))
         has_a_new_shape = op in LAYERS and self._follow_shapes(logged, tensors)
-        call.operation = Operation(
-            op,
-            args[::-1] if _REFLECTED.fullmatch(call.api.name) else args,
-            {key: _without_values(value, given) for key, value in kwargs.items()},
-            tensors,
-            size,
-            library == _TORCH_S_TENSOR,
-            library != _TORCH_S_TENSOR and library.startswith("torch/"),
-            logged.shapes.changes,
-            logged,
-        )
+        call.operation = _operation_of(call, logged, op, tensors, size)
         entry = call.operation, [*map(storage_address, call.inputs)], [*map(storage_address, written)]
         self.entries.append(entry)
         if op in self._ending_with and tensors and (logged.tries < _TRIES or has_a_new_shape):
@@ -90,7 +80,8 @@ class Tape:
 
     def _follow_shapes(self, logged: LoggedCall, tensors: tuple[TensorArgument, ...]) -> bool:
         """Return whether a layer's line has a shape that it never had, for the first time in this pass."""
-        shapes, now = logged.shapes, self._steps.passes or logged.count
+        shapes = logged.shapes
+        now = self._steps.passes or logged.count
         shapes.is_watched = len(shapes.passes) < _WATCHED_SHAPES and logged.count <= _WATCHED_SHAPES * _LENGTH
         if not shapes.is_watched:
             return False
@@ -98,7 +89,8 @@ class Tape:
         if (form := tuple(tensor.shape for tensor in tensors)) in shapes.seen:
             return False
         shapes.seen.add(form)
-        was_new, shapes.changed_at = shapes.changed_at == now, now
+        was_new = shapes.changed_at == now
+        shapes.changed_at = now
         shapes.changes += not was_new
         return not was_new
 
@@ -111,12 +103,15 @@ class Tape:
                 self._awaited.append((weakref.ref(call.outputs[awaited]), entry, name))
 
     def _match_dropped(self) -> None:
-        awaited, self._awaited, entries = self._awaited, [], tuple(self.entries)
+        awaited = self._awaited
+        self._awaited = []
+        entries = tuple(self.entries)
         for result, entry, name in awaited:
-            if (at := next((at for at, one in enumerate(entries) if one is entry), None)) is None:
+            position = next((index for index, other in enumerate(entries) if other is entry), None)
+            if position is None:
                 continue  # the program keeps it for long
             if result() is None:
-                self._match(name, all_patterns()[name], Node(entries, at))
+                self._match(name, all_patterns()[name], Node(entries, position))
             else:
                 self._awaited.append((result, entry, name))
 
@@ -151,3 +146,22 @@ def _without_values(given: Any, tensors: Iterator[TensorArgument]) -> Any:
     if isinstance(given, list | tuple):
         return tuple(_without_values(item, tensors) for item in given[:_MAX_TENSORS])
     return given if isinstance(given, int | float | str) else None
+
+
+def _tensor_argument(position: int, tensor: torch.Tensor) -> TensorArgument:
+    offset = int(tensor.storage_offset())
+    return TensorArgument(position, tuple(tensor.size()), _name(tensor.dtype), offset, tensor.requires_grad)
+
+
+def _operation_of(
+    call: TracedCall, logged: LoggedCall, op: str, tensors: tuple[TensorArgument, ...], size: int
+) -> Operation:
+    remaining = iter(tensors)
+    args = _without_values(call.args, remaining)
+    kwargs = {key: _without_values(value, remaining) for key, value in call.kwargs.items()}
+    if _REFLECTED.fullmatch(call.api.name):
+        args = args[::-1]
+    library = logged.key.library[0] if logged.key.library else _TENSOR_METHODS_FILE
+    is_from_user = library == _TENSOR_METHODS_FILE
+    is_from_torch = not is_from_user and library.startswith("torch/")
+    return Operation(op, args, kwargs, tensors, size, is_from_user, is_from_torch, logged.shapes.changes, logged)

@@ -62,7 +62,9 @@ def _follow_backward(run: Run, route: FunctionRoute, memory: Memory, recorder: R
         run.places.fallback = run.places.here()[0]  # a device's autograd thread has no frames of the user's
         if modes.running_node() is None:
             recorder.steps.start(BACKWARD)
-        before, memory.role, running.mix = (memory.role, running.mix), GRADIENTS, None
+        before = (memory.role, running.mix)
+        memory.role = GRADIENTS
+        running.mix = None
         try:
             with route.function_mode():
                 return hand_over(run_engine)

@@ -12,7 +12,7 @@ from opcheck.tracer.call import TracedCall, is_card
 from opcheck.tracer.card import autocast
 from opcheck.tracer.card.mixing import Mix
 from opcheck.tracer.handover import hand_over, leaving_the_tracer
-from opcheck.tracer.naming import TO, is_a_vendor_s
+from opcheck.tracer.naming import TO, is_vendor_op
 from opcheck.tracer.profiles import conversions
 from opcheck.tracer.profiles.autocast import check_host_autocast
 from opcheck.tracer.profiles.translator import Translator
@@ -29,8 +29,12 @@ _AUTOCAST = TO._replace(name="autocast")
 
 class FunctionRoute:
     def __init__(self, translator: Translator, recorder: Recorder) -> None:
-        self._translator, self._emulation, self._recorder = translator, translator.emulation, recorder
-        self._cards, self._originals, self.running = translator.cards, Originals(translator.run.places), Running()
+        self._translator = translator
+        self._emulation = translator.emulation
+        self._recorder = recorder
+        self._cards = translator.cards
+        self._originals = Originals(translator.run.places)
+        self.running = Running()
         self._kernels = KernelRoute(self._emulation, recorder, self.running, self.function_mode)
         self._repeats = Repeats(self._emulation, recorder)
         self._shortcut = shortcut.handler(self._emulation, recorder, self.running, self._repeats, self._in_full)
@@ -73,29 +77,31 @@ class FunctionRoute:
             if modes.is_working_out_shapes():
                 return self._emulation.compute_shapes(call)
             if modes.count_kernel_modes():
-                return self._take_its_way(call, keys)
+                return self._trace_call(call, keys)
             with self._kernels.mode():  # the program has turned it off
-                return self._take_its_way(call, None)
+                return self._trace_call(call, None)
         except Exception as error:
             leaving_the_tracer(error)
             raise
 
-    def _take_its_way(self, call: TracedCall, keys: RepeatKeys | None) -> Any:
-        emulation, recorder = self._emulation, self._recorder
+    def _trace_call(self, call: TracedCall, keys: RepeatKeys | None) -> Any:
+        emulation = self._emulation
+        recorder = self._recorder
         with modes.without_function_modes():  # a subclass of Tensor must see only the program's own calls
             emulation.locate(call)
         if self._translator.host_autocast:
             check_host_autocast(self._translator, call)
         if self._cards.emulates(call.device) and modes.is_autocast_on(self._cards.shown):
-            if own_rule := autocast.extension_s_rule(self._cards, emulation.breaches, call, self._autocast):
+            if own_rule := autocast.extension_autocast_rule(self._cards, emulation.breaches, call, self._autocast):
                 with self.function_mode():
                     return own_rule()
             autocast.cast_inputs(self._cards, emulation.breaches, call, self._autocast)
         with modes.without_function_modes():
             recorder.labeller.catch_up()
-            mix, older = emulation.check(call), nodes_of(call.inputs)
+            mix = emulation.check(call)
+            older = nodes_of(call.inputs)
             call.is_in_autograd = bool(older)
-            args, kwargs = emulation.arguments_at_home(call)
+            args, kwargs = emulation.args_for_real_device(call)
         self._run(call, mix, args, kwargs)
         with modes.without_function_modes():
             emulation.place(call, mix)
@@ -112,24 +118,28 @@ class FunctionRoute:
 
     def _run(self, call: TracedCall, mix: Mix | None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         """Run a call. If it is an operator, its kernels count as its own. If not, each is noted by itself."""
-        running, emulation = self.running, self._emulation
-        outer_mix, running.mix, running.call = running.mix, mix, call if call.api.op else None
+        running = self.running
+        emulation = self._emulation
+        outer_mix = running.mix
+        running.mix = mix
+        running.call = call if call.api.op else None
         try:
-            if is_a_vendor_s(call.api.op) and self._cards.is_emulated:
-                call.finish(self._translator.run_a_vendor_s(call, args, kwargs))
+            if is_vendor_op(call.api.op) and self._cards.is_emulated:
+                call.finish(self._translator.run_vendor_op(call, args, kwargs))
             else:
                 call.finish(emulation.compute(call, args, kwargs))
             if emulation.lacks_a_copy(call):
                 call.finish(emulation.copy_of_result(call))
         except Exception as error:
             running.call = None
-            if call.api.op and is_card(call.device) and not modes.is_torch_s_signal(error):
+            if call.api.op and is_card(call.device) and not modes.is_torch_control_flow(error):
                 with modes.without_function_modes():
                     self._emulation.run.blame.charge(error, self._recorder.note_failure(call, error))
             raise
         finally:
-            running.mix, running.call = outer_mix, None
+            running.mix = outer_mix
+            running.call = None
 
     def _autocast(self, tensor: torch.Tensor, dtype: torch.dtype) -> Any:
         """A host tensor among a card's is cast too, so that the run can go on after that mistake."""
-        return self._take_its_way(TracedCall(torch.Tensor.to, _AUTOCAST, (tensor, dtype), {}), None)
+        return self._trace_call(TracedCall(torch.Tensor.to, _AUTOCAST, (tensor, dtype), {}), None)

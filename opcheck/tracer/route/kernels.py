@@ -16,7 +16,7 @@ from opcheck.tracer.card import placement
 from opcheck.tracer.card.emulation import Emulation
 from opcheck.tracer.card.mixing import Mix
 from opcheck.tracer.handover import hand_over, leaving_the_tracer
-from opcheck.tracer.naming import api_of_kernel, is_a_vendor_s
+from opcheck.tracer.naming import api_of_kernel, is_vendor_op
 from opcheck.tracer.record.labels import Label, label_of
 from opcheck.tracer.record.recorder import Recorder
 from opcheck.tracer.route.running import Running
@@ -41,8 +41,11 @@ class _KernelFacts(NamedTuple):
 
 class KernelRoute:
     def __init__(self, emulation: Emulation, recorder: Recorder, running: Running, function_mode: Callable[[], Any]):
-        self._emulation, self._cards, self._recorder = emulation, emulation.cards, recorder
-        self._running, self._function_mode = running, function_mode
+        self._emulation = emulation
+        self._cards = emulation.cards
+        self._recorder = recorder
+        self._running = running
+        self._function_mode = function_mode
 
     def mode(self) -> Any:
         """Return the context in which kernels take this route."""
@@ -138,7 +141,8 @@ class KernelRoute:
     def _locate(self, call: TracedCall, label: Label | None) -> None:
         """Say where a kernel runs. It names the device where tensors really live, and not the one that they seem on."""
         self._emulation.locate(call)
-        asked, running = call.kwargs.get("device"), self._running
+        asked = call.kwargs.get("device")
+        running = self._running
         if label or running.call:
             call.device = (label or running.call).device  # type: ignore[union-attr]
         elif asked is not None and type_of(asked) != "cpu":
@@ -160,10 +164,14 @@ class KernelRoute:
         """Return the dispatch key of an extension's kernel that is made of torch calls, and that the device runs."""
         traits = self._cards.traits
         if device != HOST and traits.dispatch_key in backends:
-            return traits.dispatch_key if internals.is_written_in_python(kernel, traits.dispatch_key) else ""
+            if internals.is_written_in_python(kernel, traits.dispatch_key):
+                return traits.dispatch_key
+            return ""
         if device != HOST and internals.kernel_name(kernel) in traits.registers_kernels:
             return "CPU"
-        return "" if device == HOST and "CPU" in backends else next((key for key in _COMPOSITES if key in backends), "")
+        if device == HOST and "CPU" in backends:
+            return ""
+        return next((key for key in _COMPOSITES if key in backends), "")
 
     def _follow(self, kernel: Any, key: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return self._followed(internals.call_for_backend)(kernel, key, args, kwargs)
@@ -182,8 +190,13 @@ class KernelRoute:
 def _facts(kernel: Any) -> _KernelFacts:
     name = internals.kernel_name(kernel)
     is_view = internals.is_view(kernel) or name == "_unsafe_view"
-    is_extension = "::" in name and not (is_a_vendor_s(name) or name.startswith("higher_order::"))
-    composite = _IMPLICIT if internals.is_only_composite(name) else _EXPLICIT if _is_opaque(kernel, name) else ""
+    is_extension = "::" in name and not (is_vendor_op(name) or name.startswith("higher_order::"))
+    if internals.is_only_composite(name):
+        composite = _IMPLICIT
+    elif _is_opaque(kernel, name):
+        composite = _EXPLICIT
+    else:
+        composite = ""
     return _KernelFacts(name, is_view, composite, is_extension, bool(composite) and internals.has_special_kernels(name))
 
 

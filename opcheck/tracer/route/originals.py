@@ -16,7 +16,8 @@ from opcheck.tracer.places import Owner, Places
 
 class Originals:
     def __init__(self, places: Places) -> None:
-        self._places, self._methods = places, {name: getattr(torch.Tensor, name, None) for name in dir(torch.Tensor)}
+        self._places = places
+        self._methods = {name: getattr(torch.Tensor, name, None) for name in dir(torch.Tensor)}
         self.of = functools.lru_cache(maxsize=8192)(self._of)
 
     def _of(self, function: Any) -> tuple[Any, Api]:

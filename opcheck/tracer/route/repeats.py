@@ -44,33 +44,42 @@ class Repeat:
 
 class Repeats:
     def __init__(self, emulation: Emulation, recorder: Recorder) -> None:
-        self._cards, self._recorder = emulation.cards, recorder
+        self._cards = emulation.cards
+        self._recorder = recorder
         self.known: dict[Any, Any] = {}
         emulation.run.log.on_fork.append(self.known.clear)
 
     def learn(self, keys: RepeatKeys, logged: LoggedCall | None, call: TracedCall) -> None:
         """Remember a call that has gone the whole way, if torch alone can make it again."""
-        cards, asked = self._cards, call.destination
-        if logged and (depends_on_sizes(logged.key.op) or logged.key.phase == "backward"):
+        if len(self.known) >= MAX_REPEATS or not self._is_counted_alike(logged, call):
             return
-        if logged is None and call.ran_a_kernel and (call.device != HOST or not self._recorder.has_seen_a_card):
+        needs_no_run = call.is_a_conversion and bool(call.destination) and call.result is call.inputs[0]
+        if not _stays_where_it_is(call, keys, needs_no_run):
             return
-        needs_no_run = call.is_a_conversion and bool(asked) and call.result is call.inputs[0]
-        is_named = keys.kwargs.get("device") is not None and (not call.is_a_conversion or asked == call.places[0])
-        if (asked and not (needs_no_run or is_named)) or (needs_no_run and "memory_format" in call.kwargs):
-            return
-        old = set(map(storages.storage_address, call.inputs))
-        fresh = [output for output in call.outputs if storages.storage_address(output) not in old]
+        input_addresses = set(map(storages.storage_address, call.inputs))
+        fresh = [output for output in call.outputs if storages.storage_address(output) not in input_addresses]
         if any(output.requires_grad for output in fresh) or not all(map(internals.is_plain, call.outputs)):
             return
-        if len(self.known) < MAX_REPEATS:
-            tags = tuple(map(cards.tags.of, call.outputs)) if fresh else ()
-            current_card = cards.card() if asked and type_of(asked) == cards.shown else None
-            key = keys.exact if logged and logged.wants_sizes else keys.usual
-            sole_tag = tags[0] if len(tags) == 1 and tags[0] is not UNTAGGED else None
-            self.known[key] = Repeat(
-                logged, tags, sole_tag, asked and cards.home(asked), current_card, needs_no_run, call.operation
-            )
+        key = keys.exact if logged and logged.wants_sizes else keys.usual
+        self.known[key] = self._repeat_of(call, logged, bool(fresh), needs_no_run)
+
+    def _is_counted_alike(self, logged: LoggedCall | None, call: TracedCall) -> bool:
+        """Return whether a repeat would be recorded just as this call was."""
+        if logged:
+            return not depends_on_sizes(logged.key.op) and logged.key.phase != "backward"
+        return not call.ran_a_kernel or (call.device == HOST and self._recorder.has_seen_a_card)
+
+    def _repeat_of(self, call: TracedCall, logged: LoggedCall | None, is_fresh: bool, needs_no_run: bool) -> Repeat:
+        cards = self._cards
+        tags = tuple(map(cards.tags.of, call.outputs)) if is_fresh else ()
+        sole_tag = home = current_card = None
+        if len(tags) == 1 and tags[0] is not UNTAGGED:
+            sole_tag = tags[0]
+        if call.destination:
+            home = cards.home(call.destination)
+            if type_of(call.destination) == cards.shown:
+                current_card = cards.card()
+        return Repeat(logged, tags, sole_tag, home, current_card, needs_no_run, call.operation)
 
     def exactly(self, keys: RepeatKeys) -> Repeat | None:
         """Return the call that had the very same sizes. Once its line needs no more cases, any sizes repeat it."""
@@ -78,3 +87,14 @@ class Repeats:
         if repeat and repeat.logged and not repeat.logged.wants_sizes:
             self.known[keys.usual] = repeat
         return repeat
+
+
+def _stays_where_it_is(call: TracedCall, keys: RepeatKeys, needs_no_run: bool) -> bool:
+    """Return whether a call copies nothing between devices. A factory with a `device` does not."""
+    if call.destination is None:
+        return True
+    if needs_no_run:
+        return "memory_format" not in call.kwargs
+    if call.is_a_conversion and call.destination != call.places[0]:
+        return False
+    return keys.kwargs.get("device") is not None

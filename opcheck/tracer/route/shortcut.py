@@ -62,10 +62,17 @@ def handler(
     emulation: Emulation, recorder: Recorder, running: Running, repeats: Repeats, in_full: Callable[..., Any]
 ) -> Callable[..., Any]:
     """Return the function mode's handler. `in_full(function, args, kwargs, keys)` takes a call the whole way."""
-    cards, job, order, capture = emulation.cards, emulation.run.job, emulation.order, emulation.capture
-    known, site_of, put_again = repeats.known, emulation.run.places.call_site, cards.tags.put_again
-    tag_at, add_to_tape = cards.tags.by_address.get, recorder.tape.entries.append
-    has_budget, is_on = bool(job.max_calls or job.max_seconds), not job.no_weights
+    cards = emulation.cards
+    job = emulation.run.job
+    order = emulation.order
+    capture = emulation.capture
+    known = repeats.known
+    site_of = emulation.run.places.call_site
+    put_again = cards.tags.put_again
+    tag_at = cards.tags.by_address.get
+    add_to_tape = recorder.tape.entries.append
+    has_budget = bool(job.max_calls or job.max_seconds)
+    is_on = not job.no_weights
     sorts: dict[Any, str] = {}
     caller = 2 if job.compares else 1  # there, another handler stands before this one
 
@@ -77,7 +84,9 @@ def handler(
                 if len(sorts) < MAX_REPEATS:
                     sorts[function] = sort
             if sort is _READS:
-                return hand_over(function, *args, **kwargs) if kwargs else hand_over(function, *args)
+                if kwargs:
+                    return hand_over(function, *args, **kwargs)
+                return hand_over(function, *args)
             if sort is _DTYPE:
                 if (dtype := hand_over(function, *args)) not in USUAL:
                     recorder.origins.note_read(args[0], dtype, _getframe(caller).f_code)
@@ -109,10 +118,13 @@ def handler(
             if (logged := known.get(view_key)) is not None:
                 logged.count += 1
                 with running.unwatched:
-                    return hand_over(function, *args, **kwargs) if kwargs else hand_over(function, *args)
+                    if kwargs:
+                        return hand_over(function, *args, **kwargs)
+                    return hand_over(function, *args)
 
         addresses: list[int] = []
-        parts, given = [function, site, get_default_dtype()], args
+        parts = [function, site, get_default_dtype()]
+        given = args
         if kwargs:
             parts += kwargs
             given = (*args, *kwargs.values())

@@ -61,7 +61,9 @@ def _facts(function: Any) -> tuple[_Sort, str, bool]:
 
 def noting_values(handler: Handler, emulation: Emulation) -> Handler:
     """Return a function mode's handler that lets `handler` make each call, and notes the values."""
-    cards, random, narrows = emulation.cards, emulation.random, emulation.run.job.narrows
+    cards = emulation.cards
+    random = emulation.random
+    narrows = emulation.run.job.narrows
     logs = ValueLogs(emulation.run)
     training = Training(emulation.run, cards, logs)
 
@@ -85,7 +87,7 @@ def noting_values(handler: Handler, emulation: Emulation) -> Handler:
                 training.note_gradients()
                 return result
             training.watch(inputs := tensors_in((args, kwargs) if kwargs else args))
-            with modes.only_torch_s_kernels():
+            with modes.only_builtin_kernels():
                 note(
                     logs.current(), sort, name, args, kwargs or {}, inputs, result, draws or random.draws > draws_before
                 )
@@ -98,13 +100,15 @@ def noting_values(handler: Handler, emulation: Emulation) -> Handler:
         log: ValueLog, sort: _Sort, name: str, args: Any, kwargs: Any, inputs: list[Any], result: Any, draws: bool
     ) -> None:
         addresses = list(map(storages.storage_address, inputs))
-        slots, outputs = list(map(log.slot_read, addresses)), tensors_in(result)
+        slots = list(map(log.slot_read, addresses))
+        outputs = tensors_in(result)
         role: Role = "call"
         if sort is _Sort.LEAVES_UNSET:  # what was there before would differ from run to run
             _fill_with_zeros(outputs, addresses)
         if sort is _Sort.READS or sort is _Sort.TESTS:
             is_a_result = sort is _Sort.READS or emulation.run.places.caller_is_user()
-            role, outputs = "read" if is_a_result else "test", inputs[:1]
+            role = "read" if is_a_result else "test"
+            outputs = inputs[:1]
         elif log.is_late:
             return
         elif sort is _Sort.WRITES or sort is _Sort.COLLECTIVE or kwargs.get("inplace") or "out" in kwargs:
@@ -120,7 +124,7 @@ def noting_values(handler: Handler, emulation: Emulation) -> Handler:
         log.add(
             role,
             name,
-            [describe(one, log.slot_written(one) if role == "call" else UNKNOWN_SLOT) for one in outputs],
+            [describe(output, log.slot_written(output) if role == "call" else UNKNOWN_SLOT) for output in outputs],
             slots,
             arguments=zlib.crc32(repr((_outlined(args), _outlined(kwargs) if name != "to" else ())).encode()),
             is_on_a_card=is_card(cards.where(outputs[0])),
@@ -146,7 +150,9 @@ def _outlined(value: Any) -> Any:
     """Return what is known of an argument without its tensors' values. A device's name is left out."""
     if isinstance(value, torch.Tensor):
         is_dense = value.layout is torch.strided and not value.is_nested
-        return (value.dtype, value.shape, value.stride(), value.storage_offset()) if is_dense else value.dtype
+        if is_dense:
+            return value.dtype, value.shape, value.stride(), value.storage_offset()
+        return value.dtype
     if isinstance(value, list | tuple):
         return list(map(_outlined, value))
     if isinstance(value, dict):

@@ -23,7 +23,8 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 class ValueLog:
     def __init__(self, run: Run) -> None:
-        self._run, self._started = run, time.time()
+        self._run = run
+        self._started = time.time()
         self._file = f"{os.getpid()}-{time.time_ns()}{VALUES_SUFFIX}"
         # Threads are numbered as they start, which differs with the libraries that a run uses.
         self._name = f"{multiprocessing.current_process().name} {_NUMBER.sub('', threading.current_thread().name)}"
@@ -69,7 +70,8 @@ class ValueLog:
 
     def flush(self) -> None:
         with self._lock:
-            lines, self._lines = self._lines, []
+            lines = self._lines
+            self._lines = []
             if not lines:
                 return
             with open(os.path.join(self._run.folder, self._file), "a") as file:

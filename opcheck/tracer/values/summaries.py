@@ -28,7 +28,8 @@ def summary_of(tensor: torch.Tensor, slot: int, name: str = "", scale: float = 1
     if dense is None:
         return outline_of(tensor, slot)
     flat = torch.view_as_real(dense.resolve_conj()).reshape(-1) if dense.is_complex() else dense.reshape(-1)
-    sketch, non_finite = _projected(flat, torch.float32 if flat.dtype in _IN_FLOAT32 else torch.float64), 0.0
+    sketch = _projected(flat, torch.float32 if flat.dtype in _IN_FLOAT32 else torch.float64)
+    non_finite = 0.0
     if not math.isfinite(sum(sketch)):
         wide = flat.double()
         finite = wide.nan_to_num(0, 0, 0)

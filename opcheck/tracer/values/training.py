@@ -25,7 +25,8 @@ _MOST_LOOSE_PARAMETERS = 1024  # they are held until the next backward pass
 
 class Training:
     def __init__(self, run: Run, cards: Cards, logs: ValueLogs) -> None:
-        self._cards, self._logs = cards, logs
+        self._cards = cards
+        self._logs = logs
         # These are kept by id, since a module or a tensor may not be hashable or comparable.
         self._outermost: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._leaves: weakref.WeakValueDictionary[int, torch.Tensor] = weakref.WeakValueDictionary()
@@ -45,22 +46,26 @@ class Training:
         """Remember the tensors that will get a gradient. A module has its own parameters."""
         if torch.is_grad_enabled():
             with modes.without_function_modes():
-                for one in (one for one in inputs if one.requires_grad and one.is_leaf):
-                    if not isinstance(one, torch.nn.Parameter):
-                        self._leaves[id(one)] = one
-                    elif not self._logs.current().modules and len(self._parameters) < _MOST_LOOSE_PARAMETERS:
-                        self._parameters[id(one)] = one
+                for tensor in inputs:
+                    if tensor.requires_grad and tensor.is_leaf:
+                        if not isinstance(tensor, torch.nn.Parameter):
+                            self._leaves[id(tensor)] = tensor
+                        elif not self._logs.current().modules and len(self._parameters) < _MOST_LOOSE_PARAMETERS:
+                            self._parameters[id(tensor)] = tensor
 
     def note_loss(self, args: Any) -> None:
         self._note_tensors("loss", "backward", tensors_in(self._scaled[0] if self._scaled else args[:1]))
 
     def note_gradients(self) -> None:
-        scale, is_scaled, self._scaled = self._scaled[1] if self._scaled else 1, bool(self._scaled), None
-        with modes.only_torch_s_kernels():
-            loose, self._parameters = [*self._parameters.values(), *self._leaves.values()], {}
-            trained = [(name, one) for name, one in self._named(loose) if one.requires_grad]
-            summaries = [self._gradient_of(one, name, scale) for name, one in trained]
-            is_on_a_card = any(is_card(self._cards.where(one)) for _, one in trained)
+        scale = self._scaled[1] if self._scaled else 1
+        is_scaled = bool(self._scaled)
+        self._scaled = None
+        with modes.only_builtin_kernels():
+            loose = [*self._parameters.values(), *self._leaves.values()]
+            self._parameters = {}
+            trained = [(name, tensor) for name, tensor in self._named(loose) if tensor.requires_grad]
+            summaries = [self._gradient_of(tensor, name, scale) for name, tensor in trained]
+            is_on_a_card = any(is_card(self._cards.where(tensor)) for _, tensor in trained)
         self._logs.current().add("gradients", "backward", summaries, is_on_a_card=is_on_a_card, is_scaled=is_scaled)
 
     def _gradient_of(self, tensor: torch.Tensor, name: str, scale: float) -> Summary:
@@ -69,14 +74,12 @@ class Training:
         return summary_of(tensor.grad, self._logs.current().slot_written(tensor.grad), name, scale)
 
     def _note_weights(self, optimizer: Any, *_: Any) -> None:
-        log, stepped = (
-            self._logs.current(),
-            {id(one): one for group in optimizer.param_groups for one in group["params"]},
-        )
-        with modes.only_torch_s_kernels():
-            named = [(name, one) for name, one in self._named(stepped.values()) if id(one) in stepped]
-            summaries = [summary_of(one, log.slot_written(one), name) for name, one in named]
-            is_on_a_card = any(is_card(self._cards.where(one)) for _, one in named)
+        log = self._logs.current()
+        stepped = {id(parameter): parameter for group in optimizer.param_groups for parameter in group["params"]}
+        with modes.only_builtin_kernels():
+            named = [(name, tensor) for name, tensor in self._named(stepped.values()) if id(tensor) in stepped]
+            summaries = [summary_of(tensor, log.slot_written(tensor), name) for name, tensor in named]
+            is_on_a_card = any(is_card(self._cards.where(tensor)) for _, tensor in named)
         log.add("weights", "step", summaries, is_on_a_card=is_on_a_card)
 
     def _named(self, others: Iterable[torch.Tensor]) -> Iterator[tuple[str, torch.Tensor]]:
@@ -97,7 +100,7 @@ class Training:
 
     def _scale(self, real: Any, scaler: Any, outputs: Any) -> Any:
         scaled = real(scaler, outputs)
-        with modes.only_torch_s_kernels():
+        with modes.only_builtin_kernels():
             self._scaled = (outputs, scaler.get_scale()) if scaler.is_enabled() else None
         return scaled
 
@@ -124,7 +127,7 @@ class Training:
     def _note_tensors(self, role: Role, op: str, tensors: list[torch.Tensor]) -> None:
         log = self._logs.current()
         if tensors:
-            with modes.only_torch_s_kernels():
+            with modes.only_builtin_kernels():
                 slots = [log.slot_read(storages.storage_address(tensor)) for tensor in tensors]
                 summaries = [summary_of(tensor, log.slot_written(tensor)) for tensor in tensors]
                 is_on_a_card = is_card(self._cards.where(tensors[0]))

@@ -86,4 +86,6 @@ class Backend:
             found = result.cpu().tolist()
         except Exception as error:
             return error_text(error)
-        return None if found == [2 * start, 2 * start + 2, 2 * start + 4] else "a known sum gave the wrong values"
+        if found == [2 * start, 2 * start + 2, 2 * start + 4]:
+            return None
+        return "a known sum gave the wrong values"

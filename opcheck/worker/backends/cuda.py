@@ -17,7 +17,9 @@ class CudaBackend(Backend):
 
         if not (torch.version.cuda or torch.version.hip):
             return f"torch {torch.__version__} was built without CUDA"
-        return None if torch.cuda.is_available() else "torch finds no CUDA device"
+        if torch.cuda.is_available():
+            return None
+        return "torch finds no CUDA device"
 
     def facts(self) -> dict[str, str]:
         import torch

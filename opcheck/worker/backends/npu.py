@@ -34,7 +34,9 @@ class NpuBackend(Backend):
     )
 
     def why_absent(self) -> str | None:
-        return None if importlib.util.find_spec("torch_npu") else "torch_npu is not installed"
+        if importlib.util.find_spec("torch_npu"):
+            return None
+        return "torch_npu is not installed"
 
     def open(self) -> None:
         if not self.why_absent():

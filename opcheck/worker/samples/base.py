@@ -54,7 +54,11 @@ class Sample:
         def place(value: Any) -> Any:
             if isinstance(value, torch.Tensor):
                 return move(value) if copy else value
-            return device if value is DEVICE else value.tensor if isinstance(value, OnHost) else value
+            if value is DEVICE:
+                return device
+            if isinstance(value, OnHost):
+                return value.tensor
+            return value
 
         return map_leaves(place, self.args), map_leaves(place, self.kwargs)
 
@@ -68,8 +72,12 @@ class Sample:
 
         def change(value: Any) -> Any:
             if isinstance(value, torch.Tensor) and value.dtype in dtypes:
-                return copier(value) if not first_only or value is self.tensors[0] else value
-            return dtypes.get(value, value) if isinstance(value, torch.dtype) else value
+                if not first_only or value is self.tensors[0]:
+                    return copier(value)
+                return value
+            if isinstance(value, torch.dtype):
+                return dtypes.get(value, value)
+            return value
 
         return self.converted(change)
 

@@ -44,7 +44,8 @@ def test_subjects(tests: list[str]) -> list[dict[str, Any]]:
     subjects = []
     for name, op in [*ops.items(), *((module.name, module) for module in internal("common_modules").module_db)]:
         dtypes = set(op.supported_dtypes("cpu")) & set(op.supported_dtypes("cuda"))
-        dtypes = set() if _only_on(op) or _is_slow(op) else dtypes
+        if _only_on(op) or _is_slow(op):
+            dtypes = set()
         subjects.append(
             {
                 "name": name,
@@ -88,7 +89,8 @@ def _only_on(op: Any) -> str:
 
 
 def _declared(op: Any, device: str, mps: _Mps | None) -> dict[str, Any]:
-    forward, backward = op.supported_dtypes(device), op.supported_backward_dtypes(device)
+    forward = op.supported_dtypes(device)
+    backward = op.supported_backward_dtypes(device)
     facts = {
         "forward": forward,
         "backward": backward,

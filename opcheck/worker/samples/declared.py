@@ -30,7 +30,8 @@ class DeclaredSource:
             code = "torch." + case["call"] if case["call"].startswith("Tensor.") else case["call"]
             setup = () if code.startswith("torch.") else (f"import {_longest_module(code)[0].__name__}",)
             if code in _THROUGH_HOST:
-                function, setup = _THROUGH_HOST[code], (_THROUGH_HOST_CODE[code],)
+                function = _THROUGH_HOST[code]
+                setup = (_THROUGH_HOST_CODE[code],)
                 code, kwargs = code.rpartition(".")[2], {"device": DEVICE} if code == "torch.from_numpy" else {}
             if builder.holds_dtype:
                 # Any declared call may write to its arguments.
@@ -88,14 +89,19 @@ def torch_dtype(name: str) -> torch.dtype:
 
 class _Builder:
     def __init__(self, dtype: torch.dtype, gradients: bool) -> None:
-        self._dtype, self._gradients = dtype, gradients
+        self._dtype = dtype
+        self._gradients = gradients
         self.holds_dtype = False
 
     def build(self, value: Any) -> Any:
         if isinstance(value, list):
             return [self.build(item) for item in value]
         if not isinstance(value, dict):
-            return DEVICE if value == "$device" else self._named(value) if value == "$dtype" else value
+            if value == "$device":
+                return DEVICE
+            if value == "$dtype":
+                return self._named(value)
+            return value
         for kind in ("tensor", "array", "list"):
             if kind in value:
                 return self._shaped(kind, value)

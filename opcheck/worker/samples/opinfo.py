@@ -75,7 +75,11 @@ def _as_move(value: Any, dtype: torch.dtype) -> Any:
     """Return an argument of `to` that only moves. OpInfo's own casts to float64, and casts have their own rows."""
     if isinstance(value, torch.Tensor):
         return value.detach().to(dtype)
-    return dtype if isinstance(value, torch.dtype) else DEVICE if isinstance(value, (str, torch.device)) else value
+    if isinstance(value, torch.dtype):
+        return dtype
+    if isinstance(value, (str, torch.device)):
+        return DEVICE
+    return value
 
 
 def _with_bounds_of_bool(args: list[Any]) -> list[Any]:

@@ -95,7 +95,8 @@ def functions(code: str) -> Iterator[Function]:
     for text, end, line in _pieces(code):
         if function is None:
             if end == "{" and (signature := _SIGNATURE.search(text)):
-                function, can_have_left = Function(signature[1], parameters(signature[2]), [], constants), False
+                function = Function(signature[1], parameters(signature[2]), [], constants)
+                can_have_left = False
         elif end == "{":
             blocks.append(text)
         elif end == "}" and blocks:
@@ -120,7 +121,8 @@ def _pieces(code: str) -> Iterator[tuple[str, str, int]]:
             text = code[start : mark.start()]
             first_line = line + text.count("\n", 0, len(text) - len(text.lstrip()))
             yield " ".join(_JOINED_STRINGS.sub("", text).split()), mark[0], first_line
-            line, start = line + text.count("\n"), mark.end()
+            line = line + text.count("\n")
+            start = mark.end()
 
 
 def parameters(text: str) -> dict[str, bool]:
@@ -153,7 +155,11 @@ def comparison(expression: str, function: Function) -> Requirement | None:
         return None
     if len(found) == 1:
         first = found[0]
-        return first if not is_negated else first._replace(test="!=") if first.test == "==" else None
+        if not is_negated:
+            return first
+        if first.test == "==":
+            return first._replace(test="!=")
+        return None
     if {part[:3] for part in found} != {(*found[0][:2], "==")}:
         return None
     values: list[Any] = [part.value for part in found]
@@ -168,8 +174,11 @@ def _single(text: str, function: Function) -> Requirement | None:
     measured = _MEASURED.fullmatch(copies.get(found[1], found[1]))
     if not measured or measured[1] not in function.parameters or measured[2] not in _MEASURES:
         return None
-    measure, constant = _MEASURES[measured[2]], found[3]
+    measure = _MEASURES[measured[2]]
+    constant = found[3]
     value: Scalar = int(constant) if constant.lstrip("-").isdecimal() else function.constants.get(constant)
     if measure == "dtype":
         value = dtype_of(constant) if found[2] in ("==", "!=") else None
-    return None if value is None else Requirement(measured[1], measure, found[2], value)
+    if value is None:
+        return None
+    return Requirement(measured[1], measure, found[2], value)

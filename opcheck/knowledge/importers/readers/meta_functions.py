@@ -51,8 +51,12 @@ class MetaFunctions:
         """Return what an operator's meta function says, in terms of the parameters of its schema."""
         if (function := self._by_operator.get(operator)) is None:
             return None
-        names: _Names = {own.arg: ast.Name(name) for own, name in zip(function.args.args, parameters, strict=False)}
-        names |= {own.arg: ast.Name(own.arg) for own in _parameters_of(function) if own.arg in parameters}
+        names: _Names = {
+            argument.arg: ast.Name(name) for argument, name in zip(function.args.args, parameters, strict=False)
+        }
+        names |= {
+            argument.arg: ast.Name(argument.arg) for argument in _parameters_of(function) if argument.arg in parameters
+        }
         walk = _Walk(self._helpers, self._constants, parameters)
         walk.reading.results = walk.text_of(walk.call(function, names, _TRUE))
         return walk.reading
@@ -68,13 +72,15 @@ def _parameters_of(function: ast.FunctionDef) -> list[ast.arg]:
 
 
 def _both(first: ast.expr, second: ast.expr) -> ast.expr:
-    return second if first is _TRUE else ast.BoolOp(ast.And(), [first, second])
+    if first is _TRUE:
+        return second
+    return ast.BoolOp(ast.And(), [first, second])
 
 
 def _negated(test: ast.expr) -> ast.expr:
-    return (
-        test.operand if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not) else ast.UnaryOp(ast.Not(), test)
-    )
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return test.operand
+    return ast.UnaryOp(ast.Not(), test)
 
 
 def _call(name: str, *arguments: ast.expr) -> ast.expr:
@@ -87,14 +93,16 @@ def _contains(statements: Sequence[ast.stmt], kinds: Any) -> bool:
 
 class _Walk:
     def __init__(self, helpers: dict[str, ast.FunctionDef], constants: _Names, parameters: Sequence[str]) -> None:
-        self._helpers, self._constants, self._known = helpers, constants, {*parameters, *FUNCTIONS, "each"}
+        self._helpers = helpers
+        self._constants = constants
+        self._known = {*parameters, *FUNCTIONS, "each"}
         self._depth = 0
         self.reading = Reading()
 
     def text_of(self, tree: ast.expr) -> str:
         """Return an expression as text, or nothing if a part of it is unknown."""
         is_known = is_expression(tree) and all(
-            one.id in self._known for one in ast.walk(tree) if isinstance(one, ast.Name)
+            node.id in self._known for node in ast.walk(tree) if isinstance(node, ast.Name)
         )
         return ast.unparse(tree) if is_known else ""
 
@@ -102,10 +110,10 @@ class _Walk:
         """Return what a function returns. `path` is the condition under which it runs."""
         if self._depth == _DEEPEST:
             return _UNKNOWN
-        own = function.args
+        signature = function.args
         defaults = [
-            *zip(own.args[::-1], own.defaults[::-1], strict=False),
-            *zip(own.kwonlyargs, own.kw_defaults, strict=True),
+            *zip(signature.args[::-1], signature.defaults[::-1], strict=False),
+            *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
         ]
         names = {parameter.arg: self._inlined(value, {}, path) for parameter, value in defaults if value}
         self._depth += 1
@@ -118,21 +126,24 @@ class _Walk:
         for at, statement in enumerate(statements):
             match statement:
                 case ast.Return(value=value):
-                    return self._inlined(value, names, path) if value else ast.Constant(None)
+                    if value:
+                        return self._inlined(value, names, path)
+                    return ast.Constant(None)
                 case ast.If(test=test, body=[ast.Raise(), *_], orelse=otherwise):
                     self._require(_negated(self._inlined(test, names, path)), path, statement.lineno)
                     return self._run([*otherwise, *statements[at + 1 :]], names, path)
                 case ast.If(test=test, body=body, orelse=otherwise):
-                    test, other_names = self._inlined(test, names, path), dict(names)
+                    test = self._inlined(test, names, path)
+                    other_names = dict(names)
                     rest = statements[at + 1 :] if _contains([statement], ast.Return) else []
                     first = self._run([*body, *rest], names, _both(path, test))
                     second = self._run([*otherwise, *rest], other_names, _both(path, _negated(test)))
                     if first or second:
                         return _limited(ast.IfExp(test, first or ast.Constant(None), second or ast.Constant(None)))
                     for name in {*names, *other_names}:
-                        if (one := names.get(name)) is not (other := other_names.get(name)):
+                        if (bound := names.get(name)) is not (other := other_names.get(name)):
                             names[name] = _limited(
-                                ast.IfExp(test, one or ast.Constant(None), other or ast.Constant(None))
+                                ast.IfExp(test, bound or ast.Constant(None), other or ast.Constant(None))
                             )
                 case ast.Raise():
                     self._require(ast.Constant(False), path, statement.lineno)
@@ -185,17 +196,20 @@ class _Walk:
                 return names.get(node.id) or walk._constants.get(node.id) or (node if is_own else _UNKNOWN)
 
             def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
-                owner, name = self.visit(node.value), SPELLINGS.get(node.attr, node.attr)
+                owner = self.visit(node.value)
+                name = SPELLINGS.get(node.attr, node.attr)
                 if ast.unparse(owner) == "torch" and name in DTYPES:
                     return _call("dtype", ast.Constant(name))
-                return _call("rank", owner) if node.attr == "ndim" else ast.Attribute(owner, node.attr)
+                if node.attr == "ndim":
+                    return _call("rank", owner)
+                return ast.Attribute(owner, node.attr)
 
             def visit_Call(self, node: ast.Call) -> ast.expr:
-                given = [self.visit(one) for one in node.args]
-                options = {one.arg or "": self.visit(one.value) for one in node.keywords}
+                given = [self.visit(argument) for argument in node.args]
+                options = {keyword.arg or "": self.visit(keyword.value) for keyword in node.keywords}
                 is_plain = isinstance(node.func, ast.Name)
                 if helper := is_plain and walk._helpers.get(ast.unparse(node.func)):
-                    positional = dict(zip((one.arg for one in helper.args.args), given, strict=False))
+                    positional = dict(zip((parameter.arg for parameter in helper.args.args), given, strict=False))
                     return walk.call(helper, positional | options, path)
                 return _plain_call(node.func if is_plain else self.visit(node.func), given, options)
 
@@ -209,16 +223,24 @@ def _plain_call(function: ast.expr, given: list[ast.expr], options: _Names) -> a
     )
     shape = given[0] if len(given) == 1 else ast.List(list(given))
     if owner is None:
-        return _UNKNOWN if options else _call("list" if name == "tuple" else name, *given)
+        if options:
+            return _UNKNOWN
+        return _call("list" if name == "tuple" else name, *given)
     if name in ("empty_like", "zeros_like") and given:
         return _call("tensor", ast.Attribute(given[0], "shape"), options.get("dtype", ast.Attribute(given[0], "dtype")))
     if name in ("empty", "zeros", "new_empty"):
         usual = ast.Attribute(owner, "dtype") if name == "new_empty" else parsed("dtype('float32')")
         return _call("tensor", shape, options.get("dtype", usual))
     if name == "size":
-        return ast.Subscript(ast.Attribute(owner, "shape"), given[0]) if given else ast.Attribute(owner, "shape")
+        if given:
+            return ast.Subscript(ast.Attribute(owner, "shape"), given[0])
+        return ast.Attribute(owner, "shape")
     methods = {"dim": "rank", "numel": "elements", "upper": "upper"}
-    return _call(methods[name], owner) if name in methods else _call(name, *given) if name == "ceil" else _UNKNOWN
+    if name in methods:
+        return _call(methods[name], owner)
+    if name == "ceil":
+        return _call(name, *given)
+    return _UNKNOWN
 
 
 def _appended(statement: ast.stmt) -> tuple[str, ast.expr] | None:
@@ -252,4 +274,6 @@ def _changed_by(statement: ast.stmt) -> Iterator[str]:
 
 
 def _limited(tree: ast.expr) -> ast.expr:
-    return tree if sum(1 for _ in ast.walk(tree)) <= _LARGEST else _UNKNOWN
+    if sum(1 for _ in ast.walk(tree)) <= _LARGEST:
+        return tree
+    return _UNKNOWN

@@ -51,7 +51,8 @@ def autocast(pytorch: Path) -> dict[str, list[str]]:
 def fused(pytorch: Path, op_plugin: Path) -> dict[str, dict[str, Any]]:
     """Return each operator's schemas, and an expression for its results where they can be read."""
     operators: dict[str, dict[str, Any]] = {}
-    functions, entries = MetaFunctions(_text(op_plugin / META_FILE)), schemas.entries_in(op_plugin)
+    functions = MetaFunctions(_text(op_plugin / META_FILE))
+    entries = schemas.entries_in(op_plugin)
     for name, listed in json.loads(_text(pytorch / _PUBLIC_API)).items():  # torch_npu defines a few itself
         if name.startswith("func: ") and listed["signature"]:
             entries.append({"func": name.removeprefix("func: ") + listed["signature"]})
@@ -69,10 +70,11 @@ def fused(pytorch: Path, op_plugin: Path) -> dict[str, dict[str, Any]]:
 def _generated(rules: dict[str, Any], parameters: list[str]) -> str:
     """Return the results of a kernel that is generated from its entry, if each is as large as an argument."""
     results = []
-    for rule in (rule for rule in rules.values() if isinstance(rule, dict) and "size" in rule):
-        like, dtype = (_METHOD.sub("", str(rule.get(key))) for key in ("size", "dtype"))
-        named = cpp.dtype_of(dtype)
-        if like not in parameters or not (named or dtype in parameters):
-            return ""
-        results.append(f"tensor({like}.shape, {f'dtype({named!r})' if named else f'{dtype}.dtype'})")
+    for rule in rules.values():
+        if isinstance(rule, dict) and "size" in rule:
+            like, dtype = (_METHOD.sub("", str(rule.get(key))) for key in ("size", "dtype"))
+            named = cpp.dtype_of(dtype)
+            if like not in parameters or not (named or dtype in parameters):
+                return ""
+            results.append(f"tensor({like}.shape, {f'dtype({named!r})' if named else f'{dtype}.dtype'})")
     return ", ".join(results)

@@ -22,8 +22,8 @@ def releases(paths: Sequence[Path]) -> dict[str, Any]:
     facts = {wheel.release: _facts(wheel) for wheel in wheels}
     content: dict[str, Any] = {"releases": list(facts)}
     for sort in next(iter(facts.values())):
-        names = sorted(set().union(*(own[sort] for own in facts.values())))
-        content[sort] = {name: " ".join(one for one in facts if name not in facts[one][sort]) for name in names}
+        names = sorted(set().union(*(release_facts[sort] for release_facts in facts.values())))
+        content[sort] = {name: " ".join(key for key in facts if name not in facts[key][sort]) for name in names}
     return content
 
 
@@ -53,7 +53,8 @@ def _changed(wheel: Wheel) -> Iterator[str]:
             names = ast.literal_eval(lists.get(ast.unparse(listed), listed))
             yield from (f"{ast.unparse(owner)}.{name}" for name in names if ast.unparse(owner).startswith("torch"))
         elif isinstance(node, ast.List) and len(node.elts) == 2 and ast.unparse(node.elts[1]).startswith("torch_npu."):
-            name, module = ast.literal_eval(node.elts[0]), ast.unparse(node.elts[1]).removeprefix("torch_npu.")
+            name = ast.literal_eval(node.elts[0])
+            module = ast.unparse(node.elts[1]).removeprefix("torch_npu.")
             exported = _exported(_module(wheel, module.replace(".", "/")))
             yield from (f"torch.{name}.{member}" for member in exported) if exported else [f"torch.{name}"]
 

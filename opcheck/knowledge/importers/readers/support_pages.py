@@ -75,15 +75,19 @@ def read_pages(folder: Path) -> Pages:
     pages = Pages()
     parser = MarkdownIt("commonmark").enable("table")
     for path in sorted(folder.glob("*.md")):
-        entry, in_limits = None, False
+        entry = None
+        in_limits = False
         for line, kind, token in _lines(parser.parse(read_bytes(path, MAX_BYTES).decode("utf-8-sig", "replace"))):
-            text, problem = token.content.strip(), ""
+            text = token.content.strip()
+            problem = ""
             if kind == "heading":
                 entry = None
             elif text.startswith("**原生文档**"):
                 name = re.search(r"\[([\w.\\]+)\]\(", text)
-                entry, in_limits = name and TableEntry(name[1].replace("\\", ""), path.name, line), False
-                pages.entries += [entry] if entry else []
+                entry = name and TableEntry(name[1].replace("\\", ""), path.name, line)
+                in_limits = False
+                if entry:
+                    pages.entries.append(entry)
                 problem = "" if entry else "no API is named"
             elif kind == "row" and (entry or "<term>" in text):
                 problem = _read_row(entry, text) if entry else "a row outside any entry"
@@ -101,7 +105,8 @@ def _lines(tokens: list[Token]) -> Iterator[tuple[int, str, Token]]:
     cells: list[str] = []
     for before, token in itertools.pairwise(tokens):
         if token.type == "tr_open" and token.map:
-            line, cells = token.map[0] + 1, []
+            line = token.map[0] + 1
+            cells = []
         elif token.type == "tr_close" and cells:
             yield line, "row", Token("row", "", 0, content="|".join(cells))
         elif token.type == "inline" and before.type == "td_open":

@@ -12,7 +12,9 @@ from msgspec import Struct
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import MAX_JSON_BYTES, read_bytes
 
-FAILURES, DISABLED, SKIPPED = "skip_list.json", "disabled_testcases.json", "running_skiped_testcases.json"
+FAILURES = "skip_list.json"
+DISABLED = "disabled_testcases.json"
+SKIPPED = "running_skiped_testcases.json"
 _TEST_NAME = re.compile(r"(test_\w+?)(?:_(?:train|eval)_mode)?_npu(?:_([a-z]\w*))?")
 _QUOTED_TEST = re.compile(r'"(test/[^"]*)"')
 _MANY_SUBJECTS = 10

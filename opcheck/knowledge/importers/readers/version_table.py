@@ -15,7 +15,8 @@ _PYTHON = re.compile(r"Python *(3\.[0-9]+)")
 
 def read_version_table(path: Path, revision: str = "master") -> VersionTable:
     """Return the rows that can be read, in the file's order."""
-    combinations, pythons = [], {}
+    combinations = []
+    pythons = {}
     for line in read_bytes(path, MIB).decode("utf-8-sig", "replace").splitlines():
         cells = [cell.strip() for cell in line.strip().strip("|").split("|")]
         if len(cells) == 4 and (cann := _CANN.fullmatch(cells[3])) and all(map(_RELEASE.fullmatch, cells[:3:2])):

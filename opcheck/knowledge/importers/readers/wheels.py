@@ -17,7 +17,9 @@ class Wheel(NamedTuple):
     def text(self, file: str) -> str:
         """Return one of its files, or nothing if it lacks that one."""
         path = self.root / file
-        return str(path.read_bytes().decode("utf-8-sig")) if path.is_file() else ""
+        if not path.is_file():
+            return ""
+        return str(path.read_bytes().decode("utf-8-sig"))
 
 
 def open_wheel(path: Path) -> Wheel:

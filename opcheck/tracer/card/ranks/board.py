@@ -38,7 +38,8 @@ class Peer:
 
     def __init__(self, path: str) -> None:
         self._process = int(os.path.basename(path).partition(".")[0])
-        self._file, self._read = os.open(path, os.O_RDONLY), 0
+        self._file = os.open(path, os.O_RDONLY)
+        self._read = 0
         self.counts: Counter[str] = Counter()  # its calls on each channel
         self.postings: dict[tuple[str, int], Posting] = {}  # those that concern the reader
         self.waits: list[Meeting] = []  # it can do nothing until one of these is complete
@@ -75,8 +76,10 @@ def _meeting(fields: list[Any]) -> Meeting:
 class Board:
     def __init__(self, rank: int, paths: list[str]) -> None:
         """`paths` has each rank's file, whose name starts with the id of its process."""
-        self.rank, self.peers = rank, list(map(Peer, paths))
-        self._file, self._process = os.open(paths[rank], os.O_WRONLY | os.O_APPEND), os.getpid()
+        self.rank = rank
+        self.peers = list(map(Peer, paths))
+        self._file = os.open(paths[rank], os.O_WRONLY | os.O_APPEND)
+        self._process = os.getpid()
         self._counts: Counter[str] = Counter()
         self._lock = threading.RLock()
 

@@ -51,18 +51,23 @@ class GroupBackend(NamedTuple):
 
 class Collectives:
     def __init__(self, run: Run, cards: Cards, breaches: Breaches) -> None:
-        self._run, self._cards, self._breaches = run, cards, breaches
+        self._run = run
+        self._cards = cards
+        self._breaches = breaches
         self.meetings = Meetings(run, breaches)
         self.backends: weakref.WeakKeyDictionary[Any, GroupBackend] = weakref.WeakKeyDictionary()  # by group
         self._unfinished: dict[int, tuple[Any, Meeting]] = {}  # by the id of the work that the program waits for
 
     def describe(self, kernel: Any, name: str, args: Any) -> TracedCall | None:
         """Return a collective as a call with its reduce operation, or None for a kernel that moves no tensor."""
-        base, given, tensors = _base_of(name), _by_name(kernel, args), tensors_in(args)
+        base = _base_of(name)
+        given = _by_name(kernel, args)
+        tensors = tensors_in(args)
         if "barrier" in base or "process_group" not in given or not tensors:
             return None
         options = {"op": process_groups.reduce_op_of(given["reduce_op"])} if "reduce_op" in given else {}
-        options |= {"src": "any"} if base == "recv_any_source" else {}
+        if base == "recv_any_source":
+            options |= {"src": "any"}
         call = TracedCall(
             kernel, Api(base, "", f"distributed.{_FUNCTIONS.get(base, base)}", False), (*tensors[:1],), options
         )
@@ -74,7 +79,7 @@ class Collectives:
         """Check a collective against its backend and the other ranks, run it, and return its result."""
         given = _by_name(call.function, args)
         group = process_groups.group_of(given["process_group"])
-        if (backend := group and self.backends.get(group)) and self._is_the_program_s_own():
+        if (backend := group and self.backends.get(group)) and self._is_called_by_program():
             self._check_places(call, backend)
             if is_card(call.device) and not self._check_strides(call, name, args):
                 given = _by_name(call.function, map_leaves(_contiguous, args))
@@ -86,7 +91,7 @@ class Collectives:
         if attendance is Attendance.DISAGREED or self._has_no_values(call):
             return _skipped(call.function, args)
         if attendance is Attendance.AGREED and (self._cards.emulates(call.device) or self._run.job.no_weights):
-            return self._run_to_its_end(call, given, kwargs, group)
+            return self._run_and_wait(call, given, kwargs, group)
         if self._cards.emulates(call.device) and call.kwargs.get("op") in _SCALED_SUMS:
             given["reduce_op"] = process_groups.boxed_sum()
             self._run.make_up(f"a call of {call.api.op} that other ranks came late to gave a sum, and no mean")
@@ -107,7 +112,7 @@ class Collectives:
             self.meetings.post(channel, ranks, Posting(op, options=options), may_give_way=may_give_way)
         )
 
-    def _is_the_program_s_own(self) -> bool:
+    def _is_called_by_program(self) -> bool:
         """torch's own code makes host tensors for Gloo, such as of pickled objects, where a card would get others."""
         for owner, frame in self._run.places.callers():
             if owner is not Owner.TORCH:
@@ -147,7 +152,9 @@ class Collectives:
     def _post(
         self, call: TracedCall, given: dict[str, Any], group: Any, backend: GroupBackend | None
     ) -> Meeting | None:
-        base, board, (name, ranks) = call.api.name, self.meetings.board, process_groups.name_and_ranks(group)
+        base = call.api.name
+        board = self.meetings.board
+        (name, ranks) = process_groups.name_and_ranks(group)
         if board is None or not ranks:
             return None
         if base == "recv_any_source":
@@ -160,7 +167,7 @@ class Collectives:
             dtype=dtype_name(call.inputs[0].dtype),
             sizes=[tensor.numel() for tensor in (second if base in ("gather", "reduce_scatter") else first)],
             options=", ".join(filter(None, (call.kwargs.get("op"), root))),
-            card=self.card_s_name(call.device) if backend and backend.name != "gloo" else "",
+            card=self.card_name(call.device) if backend and backend.name != "gloo" else "",
         )
         if base in _PAIRS:
             pair = [board.rank, ranks[given["dst"]]] if base == "send" else [ranks[given["src"]], board.rank]
@@ -171,7 +178,7 @@ class Collectives:
             posting = posting._replace(sizes=[], sends=sends, receives=receives)
         return self.meetings.post(name, ranks, posting, may_give_way=self._is_asynchronous())
 
-    def card_s_name(self, device: torch.device) -> str:
+    def card_name(self, device: torch.device) -> str:
         """Return what tells one card from all others, although each rank may have been given other visible ones."""
         if not is_card(device):
             return ""
@@ -190,7 +197,7 @@ class Collectives:
         is_even = call.api.name not in ("gather", "scatter", "alltoall_base")
         return self._run.job.no_weights and is_even and any(map(is_large, call.inputs))
 
-    def _run_to_its_end(self, call: TracedCall, given: dict[str, Any], kwargs: Any, group: Any) -> Any:
+    def _run_and_wait(self, call: TracedCall, given: dict[str, Any], kwargs: Any, group: Any) -> Any:
         """Gloo reports what it lacks only when it is waited for."""
         if call.kwargs.get("op") in _SCALED_SUMS:  # Gloo may lack these
             given["reduce_op"] = process_groups.boxed_sum()
@@ -215,7 +222,7 @@ def _base_of(name: str) -> str:
 
 
 def _by_name(kernel: Any, args: Any) -> dict[str, Any]:
-    return dict(zip((one.name for one in internals.schema_of(kernel).arguments), args, strict=False))
+    return dict(zip((argument.name for argument in internals.schema_of(kernel).arguments), args, strict=False))
 
 
 def _shares(tensors: list[torch.Tensor], rows: list[int] | None, ranks: int) -> list[int]:
@@ -232,7 +239,9 @@ def _is_contiguous(tensor: torch.Tensor) -> bool:
 
 
 def _contiguous(value: Any) -> Any:
-    return value.contiguous() if isinstance(value, torch.Tensor) else value
+    if isinstance(value, torch.Tensor):
+        return value.contiguous()
+    return value
 
 
 def _work_in(result: Any) -> Any:
@@ -241,4 +250,6 @@ def _work_in(result: Any) -> Any:
 
 def _skipped(kernel: Any, args: Any) -> Any:
     work = process_groups.finished_work(tensors_in(args[0]))
-    return (args[0], work) if len(internals.schema_of(kernel).returns) > 1 else work
+    if len(internals.schema_of(kernel).returns) > 1:
+        return args[0], work
+    return work

@@ -19,11 +19,14 @@ _FIX = "Move the model to this rank's card before you wrap it, and give that car
 
 
 def install(emulation: Emulation) -> None:
-    cards, collectives = emulation.cards, emulation.collectives
+    cards = emulation.cards
+    collectives = emulation.collectives
 
     def places_of(module: Any) -> list[torch.device]:
         with modes.without_function_modes():
-            return list(dict.fromkeys(cards.where(one) for one in module.parameters() if one.requires_grad))
+            return list(
+                dict.fromkeys(cards.where(parameter) for parameter in module.parameters() if parameter.requires_grad)
+            )
 
     def start(real: Any, wrapper: Any, module: Any, *args: Any, **kwargs: Any) -> None:
         """Let it see where the weights really are, since it hands them to C++."""

@@ -35,7 +35,8 @@ class Attendance(Enum):
 
 class Meetings:
     def __init__(self, run: Run, breaches: Breaches) -> None:
-        self._run, self._breaches = run, breaches
+        self._run = run
+        self._breaches = breaches
         self._joins = itertools.count()
         self._waits: dict[threading.Thread, Meeting | None] = {}  # for each thread that has called a collective
         self._checked_cards: set[str] = set()  # channels
@@ -44,13 +45,15 @@ class Meetings:
 
     def join(self, store: Any, rank: int, size: int) -> None:
         """Find the other ranks through the store of a group that has just started."""
-        self.board, self._checked_cards = None, set()
+        self.board = None
+        self._checked_cards = set()
         turn = f"{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}-{next(self._joins)}"
-        (own := Path(self._run.folder, f"{os.getpid()}.rank-{turn}")).touch()
+        (draft := Path(self._run.folder, f"{os.getpid()}.rank-{turn}")).touch()
         # The store may end with the rank that holds it, so each rank looks for the others in the folder.
-        token = own.with_name(os.path.basename(store.compare_set(f"opcheck/{turn}", "", str(own)).decode()))
-        Path(f"{token}-{rank}").symlink_to(own)
-        links, deadline = [Path(f"{token}-{other}") for other in range(size)], time.monotonic() + _JOIN_WITHIN
+        token = draft.with_name(os.path.basename(store.compare_set(f"opcheck/{turn}", "", str(draft)).decode()))
+        Path(f"{token}-{rank}").symlink_to(draft)
+        links = [Path(f"{token}-{other}") for other in range(size)]
+        deadline = time.monotonic() + _JOIN_WITHIN
         while not all(map(Path.exists, links)):
             if time.monotonic() > deadline:
                 self._run.log.note("some ranks are not traced, so the collectives of the ranks were not compared")
@@ -90,7 +93,9 @@ class Meetings:
 
     def _wait(self, board: Board, meeting: Meeting) -> bool:
         """Return whether all have come."""
-        started, thread, said = time.monotonic(), threading.current_thread(), list[Meeting]()
+        started = time.monotonic()
+        thread = threading.current_thread()
+        said = list[Meeting]()
         self._waits[thread] = meeting
         try:
             while board.catch_up(meeting.ranks) or (absent := board.absent(meeting)):  # type: ignore[func-returns-value]
@@ -117,14 +122,14 @@ class Meetings:
         if board.rank not in (stuck := board.stuck()):
             return False
         waits = {rank: board.peers[rank].waits for rank in sorted(stuck)}
-        if any(wait.may_give_way for own in waits.values() for wait in own):
+        if any(wait.may_give_way for waits_of_rank in waits.values() for wait in waits_of_rank):
             return meeting.may_give_way
         if stuck != self._stuck[0]:
             self._stuck = stuck, time.monotonic()
         if time.monotonic() - self._stuck[1] < 2 * _PATIENCE:  # others may be about to say that they wait too
             return False
-        calls = {rank: own[0].posting for rank, own in waits.items() if own}
-        gone = [f"rank {rank} has ended" for rank, own in waits.items() if not own]
+        calls = {rank: wait[0].posting for rank, wait in waits.items() if wait}
+        gone = [f"rank {rank} has ended" for rank, wait in waits.items() if not wait]
         self._note(CardRule.RANKS_AGREE, "the ranks wait for ever", calls, _ORDER_FIX, gone)
         self._run.halt("the ranks could not go on", meeting.posting.op)
         return False
@@ -171,7 +176,7 @@ def _fit(calls: dict[int, Posting], ranks: list[int]) -> bool:
     if len({(call.dtype, tuple(call.sizes), call.options) for call in calls.values()}) > 1:
         return False
     pairs = itertools.product(enumerate(calls[rank] for rank in ranks if rank in calls), repeat=2)
-    return all(one.sends[to : to + 1] == other.receives[at : at + 1] for (at, one), (to, other) in pairs)
+    return all(pair.sends[to : to + 1] == other.receives[at : at + 1] for (at, pair), (to, other) in pairs)
 
 
 def _in_words(call: Posting) -> str:

@@ -26,15 +26,15 @@ def _start_tracing(settings: str) -> None:
             records.write(json.dumps({"fact": "Missed", "says": says}) + "\n")
 
 
-def _run_the_user_s_own() -> None:
-    ours = sys.modules.pop("sitecustomize")
+def _run_user_sitecustomize() -> None:
+    this_module = sys.modules.pop("sitecustomize")
     if importlib.util.find_spec("sitecustomize"):
         importlib.import_module("sitecustomize")
-    sys.modules.setdefault("sitecustomize", ours)
+    sys.modules.setdefault("sitecustomize", this_module)
 
 
 if __name__ == "sitecustomize":
     sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != _HERE]
     if os.path.exists(os.environ.get("OPCHECK_JOB", "")):
         _start_tracing(os.environ["OPCHECK_JOB"])
-    _run_the_user_s_own()
+    _run_user_sitecustomize()

@@ -148,7 +148,8 @@ def _may_change(client: Any) -> bool:
 def _result_of_skipped(module: Any, name: str, client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     result = None
     if hasattr(module, "RepoUrl") and (repository := str(argument(args, kwargs, 0, "repo_id", ""))):
-        repository = repository if "/" in repository else f"user/{repository}"
+        if "/" not in repository:
+            repository = f"user/{repository}"
         if name == "create_repo":
             result = module.RepoUrl(f"{client.endpoint}/{repository}", client.endpoint)
         elif name in ("create_commit", "upload_file", "upload_folder"):

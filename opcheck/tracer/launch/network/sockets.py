@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from opcheck.core.firewall_messages import HttpSocket, Resolved, tell
+from opcheck.core.firewall_messages import HostLookedUp, HttpSocket, tell
 from opcheck.tracer.patches import argument
 from opcheck.tracer.run import Run
 
@@ -57,5 +57,5 @@ def _look_up(real: Any, *args: Any, **kwargs: Any) -> Any:
     name = host.decode(errors="replace") if isinstance(host, bytes) else str(host)
     addresses = sorted({address for *_, (address, *_) in found if not str(address).startswith(_LOOPBACK)})
     if name and addresses and name not in addresses:
-        tell(Resolved(name, addresses))
+        tell(HostLookedUp(name, addresses))
     return found

@@ -99,7 +99,11 @@ class _Libraries:
 
         def call(real: Any, /, *args: Any, **kwargs: Any) -> Any:
             parameters = inspect.signature(real).parameters.values()
-            positions = {one.name: at for at, one in enumerate(parameters) if one.kind is one.POSITIONAL_OR_KEYWORD}
+            positions = {
+                parameter.name: at
+                for at, parameter in enumerate(parameters)
+                if parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+            }
             for name, value in forced.items():
                 args, kwargs = with_argument(args, kwargs, positions.get(name, len(args)), name, value)
             return real(*args, **kwargs)

@@ -64,9 +64,9 @@ def install(translator: Translator) -> None:
         }
     for name, member in members.items():
         _replace(translator, torch.cuda, name, member)
-    for part, own in _OWN_SUBMODULES.items():
+    for part, members_by_name in _OWN_SUBMODULES.items():
         __import__(f"torch.cuda.{part}")
-        for name, member in own.items():
+        for name, member in members_by_name.items():
             _replace(translator, getattr(torch.cuda, part), name, member)
     for name, kind in card_types("cuda").items():
         translator.run.patches.replace(torch.cuda, name, kind)
@@ -76,8 +76,11 @@ def install(translator: Translator) -> None:
 
 def _replace(translator: Translator, module: Any, name: str, member: Any) -> None:
     """Replace a member, and the same one in each submodule. A porting may translate one of them and not the other."""
-    original, holders = getattr(module, name, None), (sys.modules[f"torch.cuda.{part}"] for part in _SUBMODULES)
-    others = [one for one in holders if one is not module and original and getattr(one, name, None) is original]
+    original = getattr(module, name, None)
+    holders = (sys.modules[f"torch.cuda.{part}"] for part in _SUBMODULES)
+    others = [
+        holder for holder in holders if holder is not module and original and getattr(holder, name, None) is original
+    ]
     is_class = isinstance(original, type)  # a class stays one object, so that `isinstance` and pickle work
     for holder in [module] if is_class else [module, *others]:
         emulated = _emulated(translator, f"{holder.__name__}.{name}", member)
@@ -102,7 +105,9 @@ def _emulated(translator: Translator, dotted: str, member: Any) -> Any:
         if translator.cards.shown == "cuda" or translator.run.places.caller() is Owner.TORCH:
             return member(*args, **kwargs)
         asked = "torch.cuda.is_bf16_supported" if name == "is_tf32_supported" else dotted  # torch answers by that one
-        if translator.is_translated(asked) or (translator.translates(asked) and translator.porting.gives_cuda_a_chance):
+        if translator.is_translated(asked) or (
+            translator.translates(asked) and translator.porting.reports_cuda_available
+        ):
             return member(*args, **kwargs)
         translator.odd_answers.note(plain, "IndexError|KeyError|ValueError|ZeroDivisionError")
         return _ANSWERS_WITHOUT_CUDA[name]()
@@ -152,7 +157,9 @@ def _answer_for_the_build(translator: Translator) -> None:
     def cuda_version(_: Any, real: str | None = torch.version.cuda) -> str | None:
         if translator.torch_is_calling():
             return real
-        return (real or _CUDA_VERSION) if has_cuda("torch.version.cuda") else None
+        if has_cuda("torch.version.cuda"):
+            return real or _CUDA_VERSION
+        return None
 
     patches = translator.run.patches
     patches.wrap(torch.backends.cuda, "is_built", is_built)

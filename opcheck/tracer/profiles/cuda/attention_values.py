@@ -22,7 +22,7 @@ def _flash(
     deterministic: bool = False,
 ) -> torch.Tensor:
     """Its tensors are [batch, tokens, heads, width], and the last query stands at the last key."""
-    q, k, v = (one.transpose(1, 2) for one in (q, k, v))
+    q, k, v = (tensor.transpose(1, 2) for tensor in (q, k, v))
     before, after = (None if size < 0 else size for size in window_size)
     hidden = outside_the_band(q, keys := k.shape[-2], before, 0 if causal else after, keys - q.shape[-2])
     scale = q.shape[-1] ** -0.5 if softmax_scale is None else softmax_scale
@@ -41,7 +41,7 @@ def _flash_in_a_row(
     **kwargs: Any,
 ) -> torch.Tensor:
     """Its tensors are [tokens, heads, width], with one sequence after another."""
-    with modes.only_torch_s_kernels():  # the program itself reads nothing here
+    with modes.only_builtin_kernels():  # the program itself reads nothing here
         spans = zip(pairwise(cu_seqlens_q.tolist()), pairwise(cu_seqlens_k.tolist()), strict=True)
     parts = ((q[None, slice(*rows)], k[None, slice(*columns)], v[None, slice(*columns)]) for rows, columns in spans)
     return torch.cat([_flash(*part, *args, **kwargs)[0] for part in parts])
@@ -54,12 +54,16 @@ def _memory_efficient(
     is_causal = str(getattr(attn_bias, "__name__", "")).endswith(".LowerTriangularMask.call")
     if query.dim() > 4 or not (is_causal or attn_bias is None or isinstance(attn_bias, torch.Tensor)):
         raise TypeError("this form has no formula")
-    has_heads, bias = query.dim() == 4, None if is_causal else attn_bias
-    q, k, v = (one.transpose(1, 2) if has_heads else one[:, None] for one in (query, key, value))
+    has_heads = query.dim() == 4
+    bias = None if is_causal else attn_bias
+    q, k, v = (tensor.transpose(1, 2) if has_heads else tensor[:, None] for tensor in (query, key, value))
     hidden = outside_the_band(q, k.shape[-2], None, 0, 0) if is_causal else None
-    bias = bias[:, None] if bias is not None and bias.dim() == 3 and not has_heads else bias
+    if bias is not None and bias.dim() == 3 and not has_heads:
+        bias = bias[:, None]
     result = attend(q, k, v, q.shape[-1] ** -0.5 if scale is None else scale, hidden, bias, p)[0]
-    return result.transpose(1, 2).contiguous() if has_heads else result[:, 0]
+    if has_heads:
+        return result.transpose(1, 2).contiguous()
+    return result[:, 0]
 
 
 # By a package and the last part of a name. Each raises TypeError for arguments that it does not follow.

@@ -9,7 +9,7 @@ from opcheck.tracer.patches import argument
 def fuses_attention(call: TracedCall) -> bool:
     """Return whether a call takes the fused path."""
     *tensors, mask = (
-        argument(call.args, call.kwargs, *one) for one in enumerate(("query", "key", "value", "attn_mask"))
+        argument(call.args, call.kwargs, *name) for name in enumerate(("query", "key", "value", "attn_mask"))
     )
     if tensors[0].is_nested:
         return True

@@ -14,7 +14,8 @@ _TOP_LEFT, _BOTTOM_RIGHT, _BAND = 2, 3, 4  # the values of `sparse_mode` whose m
 def _by_heads(tensor: torch.Tensor, layout: str, width: int) -> torch.Tensor:
     """Return a tensor as [batch, heads, tokens, width], or without the batch if its layout has none."""
     if "H" in layout:
-        tensor, layout = tensor.unflatten(-1, (-1, width)), layout.replace("H", "ND")
+        tensor = tensor.unflatten(-1, (-1, width))
+        layout = layout.replace("H", "ND")
     order = "NTD" if "T" in layout else "BNSD"
     return tensor.permute([layout.index(letter) for letter in order])
 
@@ -29,7 +30,9 @@ def _hidden(call: Any, query: torch.Tensor, keys: int) -> torch.Tensor | None:
     """With no mask, nothing is hidden, whatever the mode."""
     if call.atten_mask is None:
         return None
-    mask, mode, queries = call.atten_mask.bool(), getattr(call, "sparse_mode", 0), query.shape[-2]
+    mask = call.atten_mask.bool()
+    mode = getattr(call, "sparse_mode", 0)
+    queries = query.shape[-2]
     if mode > _BAND:
         raise ValueError("this mode has no formula")
     if mode < _TOP_LEFT:
@@ -46,14 +49,15 @@ def _hidden(call: Any, query: torch.Tensor, keys: int) -> torch.Tensor | None:
 def _attention(call: Any, heads: int, scale: float, ends: tuple[Any, Any], **options: Any) -> list[torch.Tensor]:
     layout, _, output_layout = call.input_layout.upper().partition("_")
     width = call.query.shape[-1] // heads if "H" in layout else call.query.shape[-1]
-    query, key = _by_heads(call.query, layout, width), _by_heads(call.key, layout, width)
+    query = _by_heads(call.query, layout, width)
+    key = _by_heads(call.key, layout, width)
     value = _by_heads(call.value, layout, call.value.shape[-1] // key.shape[-3])
     if "T" not in layout:
         results = list(attend(query, key, value, scale, _hidden(call, query, key.shape[-2]), **options))
     else:
-        spans = zip(*(map(slice, *zip(*pairwise([0, *one]), strict=True)) for one in ends), strict=True)
+        spans = zip(*(map(slice, *zip(*pairwise([0, *end]), strict=True)) for end in ends), strict=True)
         parts = [(query[:, rows], key[:, columns], value[:, columns]) for rows, columns in spans]
-        each = [attend(*one, scale, _hidden(call, one[0], one[1].shape[-2]), **options) for one in parts]
+        each = [attend(*part, scale, _hidden(call, part[0], part[1].shape[-2]), **options) for part in parts]
         results = [torch.cat(part, -2) for part in zip(*each, strict=True)]
     return [_in_layout(results[0], output_layout or layout), *results[1:]]
 
@@ -62,8 +66,9 @@ def _for_training(call: Any) -> tuple[Any, ...]:
     bias = None if call.pse is None else call.pse * call.scale
     ends = call.actual_seq_qlen, call.actual_seq_kvlen
     result, *rows = _attention(call, call.head_num, call.scale, ends, bias=bias, dropout=1 - call.keep_prob)
-    rows = [one.detach().repeat_interleave(8, -1) for one in rows]
-    rows = [one.view(one.shape[1], -1, 8) for one in rows] if result.dim() == 3 and rows[0].dim() == 3 else rows
+    rows = [row.detach().repeat_interleave(8, -1) for row in rows]
+    if result.dim() == 3 and rows[0].dim() == 3:
+        rows = [row.view(row.shape[1], -1, 8) for row in rows]
     return result, *rows, result.new_empty(0), 0, 0, 0
 
 

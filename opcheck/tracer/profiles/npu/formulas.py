@@ -25,7 +25,9 @@ _DTYPES_BY_CODE = (
 
 def dtype_from(code: int | None, default: torch.dtype) -> torch.dtype:
     """Return the dtype that a schema passes as a number."""
-    return _DTYPES_BY_CODE[code] if code is not None and 0 <= code < len(_DTYPES_BY_CODE) else default
+    if code is not None and 0 <= code < len(_DTYPES_BY_CODE):
+        return _DTYPES_BY_CODE[code]
+    return default
 
 
 def _result(call: Any, shape: Any, dtype: torch.dtype | None = None) -> torch.Tensor:
@@ -86,7 +88,8 @@ def _infer_attention(call: Any) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def _grouped_matmul(call: Any) -> list[torch.Tensor]:
-    first, weight = call.x[0], call.weight[0]
+    first = call.x[0]
+    weight = call.weight[0]
     dtype = dtype_from(call.output_dtype, first.dtype)
     if call.group_type == 2:  # the groups divide the inner dimension
         return [_result(call, (len(call.group_list), first.shape[0], weight.shape[-1]), dtype)]
@@ -94,7 +97,7 @@ def _grouped_matmul(call: Any) -> list[torch.Tensor]:
         return [_result(call, (sum(len(x) for x in call.x), weight.shape[-1]), dtype)]
     ends = [0, *map(int, call.group_list)] if len(call.x) < len(call.weight) else []
     rows = [(end - start,) for start, end in pairwise(ends)] or [x.shape[:-1] for x in call.x]
-    return [_result(call, (*row, one.shape[-1]), dtype) for row, one in zip(rows, call.weight, strict=False)]
+    return [_result(call, (*row, weight.shape[-1]), dtype) for row, weight in zip(rows, call.weight, strict=False)]
 
 
 def _one_grouped_product(call: Any) -> list[torch.Tensor]:
@@ -102,7 +105,8 @@ def _one_grouped_product(call: Any) -> list[torch.Tensor]:
     (x,), (weight,), counts = call.x, call.weight, torch.as_tensor(call.group_list).tolist()
     if call.group_type != 0 or call.split_item not in (2, 3) or call.group_list_type not in (0, 1):
         raise ValueError("this form has no formula")
-    counts = counts if call.group_list_type else [end - start for start, end in pairwise([0, *counts])]
+    if not call.group_list_type:
+        counts = [end - start for start, end in pairwise([0, *counts])]
     products = [rows.float() @ matrix.float() for rows, matrix in zip(x.split(counts), weight, strict=True)]
     return [torch.cat(products).to(x.dtype)]
 
@@ -135,7 +139,8 @@ def _start_routing_v2(call: Any) -> tuple[torch.Tensor, ...]:
     tokens, rows, experts = _start_routing(call)
     first, last = call.active_expert_range or (0, max(call.expert_num, 0))
     counts = experts.long().bincount(minlength=last)[first:last]
-    counts = counts.cumsum(0) if call.expert_tokens_num_type == 0 else counts
+    if call.expert_tokens_num_type == 0:
+        counts = counts.cumsum(0)
     return tokens.to(torch.int8) if call.quant_mode in (0, 1) else tokens, rows, counts, torch.ones(len(tokens))
 
 
@@ -157,9 +162,9 @@ def _group_norm(call: Any, groups: int) -> tuple[torch.Tensor, ...]:
 
 def _confusion_transpose(call: Any) -> torch.Tensor:
     x: torch.Tensor = call.first
-    return (
-        x.permute(call.perm).reshape(call.shape) if call.transpose_first else x.reshape(call.shape).permute(call.perm)
-    )
+    if call.transpose_first:
+        return x.permute(call.perm).reshape(call.shape)
+    return x.reshape(call.shape).permute(call.perm)
 
 
 def _dropout_mask(x: torch.Tensor) -> torch.Tensor:

@@ -63,17 +63,25 @@ def _run(name: str, schema: Any, results: str | None, *args: Any, **kwargs: Any)
     given = {parameter.name: parameter.default_value for parameter in schema.arguments}
     given |= dict(zip(given, args, strict=False)) | kwargs
     inputs = tensors_in((args, kwargs))
-    run, changed = _translators[0].run, _changed_in_place(schema, given)
+    run = _translators[0].run
+    changed = _changed_in_place(schema, given)
     run.log.say(MadeUp())  # few formulas give the kernel's own values
     if len(schema.returns) > 1 and not changed:
         _translators[0].odd_answers.note(f"torch_npu.{name}", r"(Type|Attribute)Error: .*\btuple\b")
     if run.job.compares and not run.job.no_weights and not changed and _has_true_values(name, schema, given):
         with contextlib.suppress(RuntimeError, ValueError, KeyError, IndexError, TypeError):
             return TRUE_VALUES[name][0](types.SimpleNamespace(**given, first=next(iter(given.values()))))
-    if any("Tensor" in str(one.type) for one in schema.returns) or not schema.returns:
+    if any("Tensor" in str(returned.type) for returned in schema.returns) or not schema.returns:
         run.end_comparison(f"the result of torch_npu.{name} at {run.places.here_in_words()} had made-up values")
     if changed:
         return changed[0] if len(changed) == 1 else tuple(changed)
+    return _made_up_result(name, schema, results, given, inputs)
+
+
+def _made_up_result(
+    name: str, schema: Any, results: str | None, given: dict[str, Any], inputs: list[torch.Tensor]
+) -> Any:
+    """Return a result of the right shape: from a formula, from the vendor's description, or else by a guess."""
     if name in FORMULAS:
         # Arguments that fit no formula break a contract, which the gate judges. The run goes on with a guess.
         with contextlib.suppress(RuntimeError, ValueError, KeyError, IndexError):
@@ -99,22 +107,35 @@ def _has_true_values(name: str, schema: Any, given: dict[str, Any]) -> bool:
     if name not in TRUE_VALUES:
         return False
     others = (
-        one for one in schema.arguments if one.has_default_value() and one.name not in TRUE_VALUES[name][1].split()
+        argument
+        for argument in schema.arguments
+        if argument.has_default_value() and argument.name not in TRUE_VALUES[name][1].split()
     )
-    return all(not tensors_in(given[one.name]) and given[one.name] in (one.default_value, []) for one in others)
+    return all(
+        not tensors_in(given[argument.name]) and given[argument.name] in (argument.default_value, [])
+        for argument in others
+    )
 
 
 def _changed_in_place(schema: Any, given: dict[str, Any]) -> list[Any]:
     """Return the arguments that an in-place or `out` form returns, or nothing for any other form."""
     aliases = [result.alias_info and result.alias_info.before_set for result in schema.returns]
-    by_alias = {frozenset(one.alias_info.before_set): given[one.name] for one in schema.arguments if one.alias_info}
-    return [by_alias[frozenset(alias)] for alias in aliases] if all(aliases) else []
+    by_alias = {
+        frozenset(argument.alias_info.before_set): given[argument.name]
+        for argument in schema.arguments
+        if argument.alias_info
+    }
+    if not all(aliases):
+        return []
+    return [by_alias[frozenset(alias)] for alias in aliases]
 
 
 def _outlined(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         return Outline(list(value.shape), DtypeName(dtype_name(value.dtype)))
-    return list(map(_outlined, value)) if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        return list(map(_outlined, value))
+    return value
 
 
 def _made_from(outline: Any, inputs: list[torch.Tensor]) -> Any:
@@ -126,13 +147,19 @@ def _made_from(outline: Any, inputs: list[torch.Tensor]) -> Any:
             else dtype_from(outline.dtype, inputs[0].dtype)
         )
         return made_up(outline.shape, dtype, inputs)
-    return [_made_from(item, inputs) for item in outline] if isinstance(outline, list) else outline
+    if isinstance(outline, list):
+        return [_made_from(item, inputs) for item in outline]
+    return outline
 
 
 def _guess(schema: Any, inputs: list[torch.Tensor]) -> Any:
     def result(kind: str) -> Any:
         tensor = made_up(inputs[0].shape, inputs[0].dtype, inputs)
-        return [tensor] if kind == "List[Tensor]" else tensor if "Tensor" in kind else 0
+        if kind == "List[Tensor]":
+            return [tensor]
+        if "Tensor" in kind:
+            return tensor
+        return 0
 
-    results = [result(str(one.type)) for one in schema.returns]
+    results = [result(str(returned.type)) for returned in schema.returns]
     return results[0] if len(results) == 1 else tuple(results) or None

@@ -13,11 +13,13 @@ from opcheck.torch_tools import modes
 from opcheck.tracer.card.constructors import card_types
 from opcheck.tracer.card.inert import Inert, do_nothing, returning
 from opcheck.tracer.handover import give_up, hand_over, refuse
+from opcheck.tracer.places import Owner
 from opcheck.tracer.profiles.members import noting, shared_members, taking_no_cuda
 from opcheck.tracer.profiles.npu.facts import card_name
 from opcheck.tracer.profiles.npu.published import published, release_of
 from opcheck.tracer.profiles.translator import Translator
 
+_CARD_MODULE = "torch_npu.npu"  # a program knows it as torch.npu
 # These modules only control the card or watch it, so what is not emulated in them can safely do nothing.
 _CONTROLS = ("torch_npu.npu.", "torch_npu.profiler.", "torch_npu.jit.", "torch_npu.erase_stream")
 _ALSO_CONTROLS = ("set_thread_affinity", "reset_thread_affinity", "reinit_process_group")
@@ -71,20 +73,45 @@ class Members:
         module, _, name = dotted.rpartition(".")
         if self.is_module(dotted):
             return None
-        is_member = name in release_of(self._translator.run.job).members
-        if module == "torch_npu.npu" and not is_member:
+        if module == _CARD_MODULE:
+            return self._member_of_torch_npu(name)
+        is_published = dotted in self._names
+        if module.startswith(_CARD_MODULE) and name in self._card:
+            is_member = name in release_of(self._translator.run.job).members
+            if is_member or is_published or module in _ALL_EMULATED:
+                return self._card_member(dotted)
+        if is_published or name in self._others:
+            return self._other_member(dotted)
+        return None
+
+    def _member_of_torch_npu(self, name: str) -> Any:
+        """Return a member of `torch.npu`. On another target, a call of it is a use of a device that is not there."""
+        translator = self._translator
+        dotted = f"{_CARD_MODULE}.{name}"
+        if name not in release_of(translator.run.job).members:
             return None
-        if (
-            module.startswith("torch_npu.npu")
-            and name in self._card
-            and (is_member or dotted in self._names or module in _ALL_EMULATED)
-        ):
-            member = self._with_methods(self._card[name], dotted)
-            return taking_no_cuda(self._translator, f"torch.npu.{name}", member)
-        if module == "torch_npu.npu" and name.startswith("_") and name not in _PRIVATE_CONTROLS:
+        if name in self._card:
+            member = self._card_member(dotted)
+        elif name.startswith("_") and name not in _PRIVATE_CONTROLS:
             refuse(AttributeError(f"{dotted} is not in the API that the emulated torch_npu has"))
-        if dotted not in self._names and name not in self._others and module != "torch_npu.npu":
-            return None
+        else:
+            member = self._other_member(dotted)
+        if translator.run.job.profile in ("", "npu") or not callable(member):
+            return member
+
+        def note_use() -> None:
+            if translator.run.places.caller() is not Owner.TORCH:
+                translator.note(f"torch.npu.{name}")
+
+        return noting(member, note_use)
+
+    def _card_member(self, dotted: str) -> Any:
+        name = dotted.rpartition(".")[2]
+        member = self._with_methods(self._card[name], dotted)
+        return taking_no_cuda(self._translator, f"torch.npu.{name}", member)
+
+    def _other_member(self, dotted: str) -> Any:
+        name = dotted.rpartition(".")[2]
         if name.removeprefix("NpuFused") in _OPTIMIZERS:
             return self._with_methods(_fused_optimizer(self._translator, name), dotted)
         if name in self._others:
@@ -92,11 +119,14 @@ class Members:
         if dotted.startswith("torch_npu.profiler.") and name[0].isupper():
             return _Enumeration()
         is_control = dotted.startswith(_CONTROLS) or name in _ALSO_CONTROLS
-        if name.lstrip("_")[0].isupper() or self._methods(dotted):
-            return self._with_methods(
-                Inert if is_control else noting(Inert, functools.partial(self._lacks, dotted)), dotted
-            )
-        return do_nothing if is_control else lambda *_, **__: self._lacks(dotted)
+        is_class = name.lstrip("_")[0].isupper() or self._methods(dotted)
+        if is_class and is_control:
+            return self._with_methods(Inert, dotted)
+        if is_class:
+            return self._with_methods(noting(Inert, functools.partial(self._lacks, dotted)), dotted)
+        if is_control:
+            return do_nothing
+        return lambda *_, **__: self._lacks(dotted)
 
     def _lacks(self, dotted: str) -> None:
         give_up(f"{dotted} exists on an NPU, but opcheck does not emulate it")
@@ -190,7 +220,9 @@ def _mixed_precision(translator: Translator) -> dict[str, Any]:
 
     def for_the_npu(name: str) -> Any:
         general = getattr(torch.amp, name, None)
-        return functools.partial(general, device_type="npu") if general else getattr(torch.cuda.amp, name)
+        if general:
+            return functools.partial(general, device_type="npu")
+        return getattr(torch.cuda.amp, name)
 
     return {
         "autocast": Autocast,
@@ -214,7 +246,9 @@ def _fused_optimizer(translator: Translator, name: str) -> type:
         base.__init__(self, params, lr, **{key: options[key] for key in ("momentum", "weight_decay") if key in options})
 
     def step(self: Any, closure: Any = None) -> Any:
-        trained = (one for group in self.param_groups for one in group["params"] if one.grad is not None)
+        trained = (
+            parameter for group in self.param_groups for parameter in group["params"] if parameter.grad is not None
+        )
         if any(parameter.dtype not in (torch.float32, torch.float16) for parameter in trained):
             error = TypeError("Fused optimizer's parameters must be either float32 or float16")
             translator.note_failure(f"torch_npu.optim.{name}.step", error)

@@ -43,7 +43,7 @@ def install(translator: Translator) -> None:
     patches.callback(modes.leave_private_device_absent, "npu")
     patches.callback(sys.modules.update, _forget_modules())
     patches.callback(_forget_modules)
-    modes.use_torch_s_own_foreach_devices(patches.replace)
+    modes.keep_builtin_foreach_devices(patches.replace)
     module = finder.module("torch_npu.npu")
     if translator.run.job.profile in ("", "npu"):
         sys.modules["torch.npu"] = module
@@ -103,7 +103,8 @@ class _Distribution(importlib.metadata.Distribution):
 
 class _Finder(importlib.metadata.DistributionFinder, importlib.abc.Loader):
     def __init__(self, translator: Translator) -> None:
-        self._translator, self._members = translator, Members(translator)
+        self._translator = translator
+        self._members = Members(translator)
         self._release = release_of(translator.run.job).number
         self._modules: dict[str, types.ModuleType] = {}
 
@@ -115,12 +116,14 @@ class _Finder(importlib.metadata.DistributionFinder, importlib.abc.Loader):
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name.partition(".")[0] in NPU.package_modules and self._translator.cards.shown == "npu":
             is_user_module = name in NPU.package_modules and importlib.machinery.PathFinder.find_spec(name)
-            return None if is_user_module else importlib.machinery.ModuleSpec(name, self, is_package=True)
+            if is_user_module:
+                return None
+            return importlib.machinery.ModuleSpec(name, self, is_package=True)
         if name.partition(".")[0] != "torch_npu" and not name.startswith("torch.npu."):
             return None
-        own = name.replace("torch.npu", "torch_npu.npu", 1)
+        package_name = name.replace("torch.npu", "torch_npu.npu", 1)
         is_visible = self._translator.cards.shown == "npu" or self._translator.run.places.caller_is_user()
-        if not is_visible or not self._members.is_module(own):
+        if not is_visible or not self._members.is_module(package_name):
             refuse(ModuleNotFoundError(f"No module named {name!r}", name=name))
         return importlib.machinery.ModuleSpec(name, self, is_package=True)
 

@@ -17,7 +17,7 @@ from opcheck.tracer.profiles.npu.published import release_of
 from opcheck.tracer.profiles.translator import Translator
 
 _VARIABLE = "TORCH_TRANSFER_TO_NPU"
-_NOT_IN_THE_NPU_S_PROFILER = ("key_averages", "events")
+_MISSING_PROFILER_METHODS = ("key_averages", "events")
 
 
 def install(translator: Translator) -> None:
@@ -44,7 +44,7 @@ def _begin(translator: Translator) -> None:
     if translator.porting.current == "transferred":
         _leave_out_early_imports(translator)
     _translate_autocast_questions(translator)
-    for name in _NOT_IN_THE_NPU_S_PROFILER:
+    for name in _MISSING_PROFILER_METHODS:
         patches.wrap(torch.profiler.profile, name, functools.partial(_absent_from_the_profiler, translator))
     patches.add(
         torch.cuda,
@@ -61,7 +61,9 @@ def _make_double(translator: Translator, real: Any, kind: Any, /, *args: Any, **
     """Make a `torch.cuda.DoubleTensor`. This may be the use that begins the translation, which changes its type."""
     translator.parse("cuda")
     now: Any = vars(torch.cuda)["DoubleTensor"]
-    return real(kind, *args, **kwargs) if now is kind else now(*args, **kwargs)
+    if now is kind:
+        return real(kind, *args, **kwargs)
+    return now(*args, **kwargs)
 
 
 def _absent_from_the_profiler(translator: Translator, real: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -105,7 +107,9 @@ def _check_modules(translator: Translator) -> None:
 def _leave_out_early_imports(translator: Translator) -> None:
     """A factory that the user has imported by its name is still torch's own, which transfer_to_npu does not change."""
     listed = (name.split(".") for name in release_of(translator.run.job).transfer_changes)
-    factories = {id(own): parts[1] for parts in listed if len(parts) == 2 and (own := vars(torch).get(parts[1]))}
+    factories = {
+        id(attribute): parts[1] for parts in listed if len(parts) == 2 and (attribute := vars(torch).get(parts[1]))
+    }
 
     def untranslated(name: str, factory: Any) -> Any:
         @functools.wraps(factory)
@@ -118,8 +122,8 @@ def _leave_out_early_imports(translator: Translator) -> None:
 
     places = translator.run.places
     modules = (vars(module) for module in list(sys.modules.values()) if hasattr(module, "__dict__"))
-    own = [names for names in modules if places.classify(str(names.get("__file__") or "<none>"))[0] is Owner.USER]
-    for names in (*own, *(frame.f_globals for owner, frame in places.callers() if owner is Owner.USER)):
+    attribute = [names for names in modules if places.classify(str(names.get("__file__") or "<none>"))[0] is Owner.USER]
+    for names in (*attribute, *(frame.f_globals for owner, frame in places.callers() if owner is Owner.USER)):
         for alias, value in list(names.items()):
             if id(value) in factories and type(value) is type(torch.zeros):
                 names[alias] = untranslated(factories[id(value)], value)

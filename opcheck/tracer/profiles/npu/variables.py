@@ -11,10 +11,11 @@ from opcheck.tracer.profiles.translator import Translator
 
 def check(translator: Translator) -> None:
     """Note a choice of cards that an NPU ignores or refuses."""
-    own, cuda = translator.profiles["npu"], translator.profiles["cuda"]
-    numbers = [int(card) for card in visible_cards(own) if card.isdecimal()]
+    npu = translator.profiles["npu"]
+    cuda = translator.profiles["cuda"]
+    numbers = [int(card) for card in visible_cards(npu) if card.isdecimal()]
     if any(earlier >= later for earlier, later in pairwise(numbers)):
-        _note(translator, own.visible_cards, Given.UNSORTED_CARDS)
+        _note(translator, npu.visible_cards, Given.UNSORTED_CARDS)
     is_inherited = os.environ.get(cuda.visible_cards) == translator.run.job.cuda_cards
     is_set_by_the_job = cuda.visible_cards in translator.run.variables_set or not is_inherited
     if is_set_by_the_job and visible_cards(cuda) not in ([], ["0"]) and not numbers:

@@ -33,7 +33,8 @@ def _facts(job: Job) -> CardFacts:
 
 
 def _install(translator: Translator) -> None:
-    cards, patches = translator.cards, translator.run.patches
+    cards = translator.cards
+    patches = translator.run.patches
     if translator.run.job.profile not in ("", "xpu") or cards.real == "xpu" or not hasattr(torch, "xpu"):
         return
 

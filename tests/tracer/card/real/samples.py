@@ -20,7 +20,7 @@ class Case(NamedTuple):
     autocast_input: torch.dtype | None = None
 
     def run(self, card="cuda", file="case.py"):
-        """Where the results are, or their dtypes under autocast. The call has a file of its own, for a breach to name."""
+        """Where the results are, or their dtypes under autocast. The call has its own file, for a breach to name."""
         leaves = [self._placed(leaf, "cpu" if at == self.on_host else card) for at, leaf in enumerate(self.leaves)]
         args, kwargs = tree_unflatten(leaves, self.structure)
         with torch.autocast("cuda", enabled=bool(self.autocast_input)):
