@@ -58,7 +58,9 @@ def run(
 def load(*sources: str | Path) -> Report:
     """Return one report that has these files and bundled targets side by side."""
     targets = load_targets(sources).targets
-    return Report(targets=tuple(resolver_for(t).holding(t.ops) if t.basis else t for t in targets))
+    return Report(
+        targets=tuple(resolver_for(target).holding(target.ops) if target.basis else target for target in targets)
+    )
 
 
 class Recording:

@@ -7,6 +7,7 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from helpers import ROOT, call, opcheck, trace, write
 
 NEW_FILES = {
@@ -32,6 +33,7 @@ PROFILE = dataclasses.replace(mps.PROFILE, device="hpu", install=lambda _: None,
 }
 
 
+@pytest.mark.cold
 def test_a_format_a_check_a_source_and_a_profile_are_one_new_file_each():
     shutil.copytree(ROOT / "opcheck", "opcheck")  # `python -m` finds this copy first
     for name, code in NEW_FILES.items():

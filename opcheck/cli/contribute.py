@@ -56,7 +56,9 @@ def contribute(
                 note(line)
             raise typer.Exit(1)
         note("the known answers are right; the sweep starts now")
-        measured = [t for t in probe(grid, options, None, journal, observer).report.targets if not t.absent]
+        measured = [
+            target for target in probe(grid, options, None, journal, observer).report.targets if not target.absent
+        ]
     for target in map(fit_to_publish, measured):
         Report(targets=(target,)).save(path := folder / file_name(target))
         _show_differences(target)

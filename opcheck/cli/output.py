@@ -48,7 +48,13 @@ def note(message: str) -> None:
 
 def paths_or_names(values: Sequence[str] | None) -> list[str]:
     """Return the values split at commas. A value that names an existing file stays whole."""
-    return [part for value in values or () for part in ([value] if Path(value).exists() else split_commas([value]))]
+    names = []
+    for value in values or ():
+        if Path(value).exists():
+            names.append(value)
+        else:
+            names += split_commas([value])
+    return names
 
 
 class Output:

@@ -19,9 +19,12 @@ _ENDS_OF_A_FILE = 4096  # bytes
 def check_replaces_no_input(outputs: Iterable[Path], inputs: Iterable[str | Path | None]) -> None:
     """Raise an error if an output is one of the inputs under any name, or is a script or a file of settings."""
     existing = [path for path in outputs if path.is_file()]
-    files = [given for given in inputs if given and os.path.isfile(given)] if existing else []
+    if not existing:
+        return
+    files = [given for given in inputs if given and os.path.isfile(given)]
     for path in existing:
-        if path.resolve().suffix.lower() in _SOURCE_SUFFIXES or any(map(path.samefile, files)):
+        is_source = path.resolve().suffix.lower() in _SOURCE_SUFFIXES
+        if is_source or any(map(path.samefile, files)):
             raise OpcheckError(f"--output {path} would overwrite an input")
 
 

@@ -27,7 +27,7 @@ class Setting(NamedTuple):
     values: list[str]
 
 
-class _Entry(NamedTuple):
+class _WrittenSetting(NamedTuple):
     """One key in the file."""
 
     table: str
@@ -96,7 +96,7 @@ def _read_section(path: Path) -> dict[str, Any]:
     return _section(path, content)
 
 
-def _entries(section: dict[str, Any]) -> tuple[list[_Entry], list[str]]:
+def _entries(section: dict[str, Any]) -> tuple[list[_WrittenSetting], list[str]]:
     """Return a section's entries and its faults. Those in a command's own table come last, and so they win."""
     flat = []
     in_tables = []
@@ -104,9 +104,9 @@ def _entries(section: dict[str, Any]) -> tuple[list[_Entry], list[str]]:
     for name, content in section.items():
         command = name.lower()
         if not isinstance(content, dict):
-            flat.append(_Entry("tool.opcheck", _FLAT, name, content))
+            flat.append(_WrittenSetting("tool.opcheck", _FLAT, name, content))
         elif command in _COMMANDS:
-            in_tables += [_Entry(f"tool.opcheck.{command}", (command,), *item) for item in content.items()]
+            in_tables += [_WrittenSetting(f"tool.opcheck.{command}", (command,), *item) for item in content.items()]
         else:
             faults.append(f"tool.opcheck: {unknown_name('command', name, _COMMANDS)}")
     return flat + in_tables, faults
@@ -114,15 +114,18 @@ def _entries(section: dict[str, Any]) -> tuple[list[_Entry], list[str]]:
 
 def _section(path: Path, content: dict[str, Any]) -> dict[str, Any]:
     """Return `[tool.opcheck]`, in any letter case. A table that was surely meant for it is an error."""
-    tables = {"": content, **{f"{key}.": value for key, value in content.items() if key.lower() in ("tool", "tools")}}
-    for name in (name for name, table in tables.items() if not isinstance(table, dict)):
-        raise OpcheckError(f"{path}: {name.rstrip('.')} must be a table")
-    found = {
-        name + key: value for name, table in tables.items() for key, value in table.items() if key.lower() == "opcheck"
-    }
-    if len(found) > 1 or any(name.lower() != "tool.opcheck" for name in found):
+    found = {key: value for key, value in content.items() if key.lower() == "opcheck"}
+    for name, table in content.items():
+        if name.lower() not in ("tool", "tools"):
+            continue
+        if not isinstance(table, dict):
+            raise OpcheckError(f"{path}: {name} must be a table")
+        found |= {f"{name}.{key}": value for key, value in table.items() if key.lower() == "opcheck"}
+    if not found:
+        return {}
+    name, section = next(iter(found.items()))
+    if len(found) > 1 or name.lower() != "tool.opcheck":
         raise OpcheckError(f"{path} has [{'] and ['.join(found)}], but settings are read only from one [tool.opcheck]")
-    section: object = next(iter(found.values()), {})
     if not isinstance(section, dict):
         raise OpcheckError(f"{path}: tool.opcheck must be a table")
     return section

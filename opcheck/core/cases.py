@@ -62,7 +62,10 @@ def check_callable(name: str) -> None:
 def argument_faults(case: Case) -> list[str]:
     """Return all that is wrong with the arguments of a case. Their size is not checked."""
     faults = []
-    for where, value in (*((f"args[{i}]", v) for i, v in enumerate(case.args)), *case.kwargs.items()):
+    for where, value in (
+        *((f"args[{index}]", argument) for index, argument in enumerate(case.args)),
+        *case.kwargs.items(),
+    ):
         faults += [f"{where}: {fault}" for fault in _faults(value, 0)]
     return faults
 

@@ -61,8 +61,11 @@ COMMON = tuple(dtype.name for dtype in _COMMON)
 GROUPS = {
     "common": COMMON,
     "all": tuple(DTYPES),
-    **{kind: tuple(d.name for d in _COMMON if d.kind == kind) for kind in ("floating", "integer", "complex")},
-    "quantized": tuple(d.name for d in _RARE if d.kind == "quantized"),
+    **{
+        kind: tuple(facts.name for facts in _COMMON if facts.kind == kind)
+        for kind in ("floating", "integer", "complex")
+    },
+    "quantized": tuple(facts.name for facts in _RARE if facts.kind == "quantized"),
     "float8": tuple(name for name in DTYPES if name.startswith("float8")),
 }
 SPELLINGS = {

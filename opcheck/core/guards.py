@@ -19,10 +19,16 @@ _Handler = ast.ExceptHandler | ast.With
 def enclosing(tree: ast.AST, line: int) -> list[ast.AST]:
     """Return the statements that hold a line, outermost first, starting inside the innermost function."""
     found: list[ast.AST] = []
-    node: ast.AST | None = tree
-    while node := next((child for child in _statements(node) if _holds(child, line)), None):
-        found = [] if isinstance(node, _SCOPES) else [*found, node]
-    return found
+    node = tree
+    while True:
+        children = [child for child in _statements(node) if _holds(child, line)]
+        if not children:
+            return found
+        node = children[0]
+        if isinstance(node, _SCOPES):
+            found.clear()
+        else:
+            found.append(node)
 
 
 def _statements(node: ast.AST | None) -> Iterator[ast.AST]:
@@ -42,10 +48,12 @@ def guards_import(tree: ast.AST, line: int, however_long: bool = False) -> bool:
     """Return whether the program goes on if an import fails at this line, or in what this line calls."""
     statements = enclosing(tree, line)
     is_import = bool(statements) and isinstance(statements[-1], ast.Import | ast.ImportFrom)
-    return any(
-        caught & IMPORT_ERRORS or (caught & _ANY_ERROR and (however_long or is_import or _is_short(body)))
-        for body, caught, _ in _handlers(statements, line)
-    )
+    for body, caught, _ in _handlers(statements, line):
+        if caught & IMPORT_ERRORS:
+            return True
+        if caught & _ANY_ERROR and (however_long or is_import or _is_short(body)):
+            return True
+    return False
 
 
 def guards_call(tree: ast.AST, line: int, errors: frozenset[str] = DEVICE_ERRORS) -> bool:

@@ -103,7 +103,9 @@ def _declared(file: YamlFile, content: object) -> Declared:
             listed = [cases]
         else:
             listed = []
-        built = (_case(file, {"call": name, **keys}, case, f"{where}.cases[{i}]") for i, case in enumerate(listed))
+        built = (
+            _case(file, {"call": name, **keys}, case, f"{where}.cases[{index}]") for index, case in enumerate(listed)
+        )
         declared[str(name)] = [case for case in built if case]
     return declared
 

@@ -132,25 +132,36 @@ class Catalogue:
 
     def rows(self, pattern: str) -> list[str]:
         """Return the operators that one name or glob selects. An unknown name selects none."""
-        if not is_glob(pattern):
-            name = self.canonical(pattern) or _beyond_opinfo(pattern)
-            return self.variants.get(name, [name]) if name else []
-        glob = re.sub(r"^f\.", "nn.functional.", _PREFIX.sub("", pattern.strip(), count=1).lower())
+        if is_glob(pattern):
+            return self._rows_matching(pattern)
+        name = self.canonical(pattern) or _beyond_opinfo(pattern)
+        if not name:
+            return []
+        return self.variants.get(name, [name])
+
+    def _rows_matching(self, pattern: str) -> list[str]:
+        glob = _PREFIX.sub("", pattern.strip(), count=1).lower()
+        if glob.startswith("f."):
+            glob = "nn.functional." + glob.removeprefix("f.")
         matches = re.compile(fnmatch.translate(glob), re.IGNORECASE).match
-        return [
-            name
-            for name, base in sorted(self.base.items())
-            if (name not in self.out_of_place or glob.endswith("_"))  # in-place forms are probed when named
-            and name not in SEPARATE_ALIASES
-            and (not name.startswith("_foreach_") or "foreach" in glob)
-            and (matches(name) or matches(base) or matches(name.removeprefix("nn.functional.")))
-        ]
+        rows = []
+        for name, base in sorted(self.base.items()):
+            is_unasked_in_place = name in self.out_of_place and not glob.endswith("_")
+            is_unasked_foreach = name.startswith("_foreach_") and "foreach" not in glob
+            if is_unasked_in_place or is_unasked_foreach or name in SEPARATE_ALIASES:
+                continue
+            if matches(name) or matches(base) or matches(name.removeprefix("nn.functional.")):
+                rows.append(name)
+        return rows
 
     def usual_row(self, name: str) -> str:
         """Return the one row that a name means when nothing tells its variants apart."""
-        rows = [name] if name in self.base or is_glob(name) else self.rows(name) or [name]
+        rows = [name]
+        if name not in self.base and not is_glob(name):
+            rows = self.rows(name) or rows
         base = self.base.get(rows[0], rows[0])
-        return next((row for row in (base, *(f"{base}.{v}" for v in DEFAULT_VARIANTS)) if row in rows), rows[0])
+        usual = [base, *(f"{base}.{variant}" for variant in DEFAULT_VARIANTS)]
+        return next((row for row in usual if row in rows), rows[0])
 
     def select(self, patterns: Iterable[str]) -> list[str]:
         """Return the operators that these names and globs select, in the order given."""
@@ -173,12 +184,20 @@ def spellings_of(catalogue: Catalogue) -> dict[str, list[str]]:
     """
     known = [*catalogue.base, *catalogue.variants, *catalogue.aliases, *_other_names()]
     known += [f"nn.{name}" for name in (*_spellings()["modules"], *catalogue.functionals)]
-    short = [name.removeprefix(f"{space}.") for name in known for space in _NAMESPACES if name.startswith(f"{space}.")]
-    functional = [f"nn.functional.{name}" for name in (*known, *short) if "." not in name]
-    table = {name.lower(): rows for name in (*short, *known) if (rows := catalogue.rows(name.lower()))}
+    short = []
+    for name in known:
+        short += [name.removeprefix(f"{space}.") for space in _NAMESPACES if name.startswith(f"{space}.")]
+    table = {}
+    for name in map(str.lower, (*short, *known)):
+        if rows := catalogue.rows(name):
+            table[name] = rows
     # The page drops `nn.functional.` from a name that the table lacks, so only those that differ are listed.
-    differing = {name.lower(): catalogue.rows(name) for name in functional}
-    return {n: rows for n, rows in differing.items() if rows not in ([], table.get(n.rpartition(".")[2]))} | table
+    differing = {}
+    for name in (*known, *short):
+        rows = [] if "." in name else catalogue.rows(f"nn.functional.{name}")
+        if rows and rows != table.get(name.lower()):
+            differing[f"nn.functional.{name.lower()}"] = rows
+    return differing | table
 
 
 @functools.cache
@@ -186,8 +205,10 @@ def _other_names() -> dict[str, str]:
     """Return the operators and APIs that OpInfo lacks, by each of their spellings in lower case."""
     apis = {api: bundled_catalogue().canonical(api) or api for api in api_names()}
     short = {api.rpartition(".")[2].lower(): row for api, row in reversed(apis.items())}
-    every = {name.lower(): name for name in sorted(aten_names())} | {api.lower(): row for api, row in apis.items()}
-    return short | every | {name.lower(): row for name, row in _spellings()["everyday"].items()}
+    kernels = {name.lower(): name for name in sorted(aten_names())}
+    full = {api.lower(): row for api, row in apis.items()}
+    everyday = {name.lower(): row for name, row in _spellings()["everyday"].items()}
+    return short | kernels | full | everyday
 
 
 def _beyond_opinfo(spelling: str) -> str | None:

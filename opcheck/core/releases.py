@@ -23,7 +23,8 @@ def nearest_release(version: str, releases: Iterable[str]) -> str:
     ordered = sorted(releases, key=version_key)
     wanted = version_key(version.partition("+")[0])
     same_series = [release for release in ordered if series_of(release) == series_of(version)]
-    return next(
-        (release for release in reversed(same_series or ordered) if version_key(release) <= wanted),
-        (same_series or ordered)[0],
-    )
+    candidates = same_series or ordered
+    not_newer = [release for release in candidates if version_key(release) <= wanted]
+    if not_newer:
+        return not_newer[-1]
+    return candidates[0]

@@ -140,8 +140,10 @@ class Target(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     def counts(self, backward: bool = False) -> Counter[Status]:
         """Return how many cells have each status, in the forward pass or in the backward pass."""
-        cells = (cell.backward if backward else cell for row in self.ops.values() for cell in row.values())
-        return Counter(cell.status for cell in cells if cell)
+        cells = [cell for row in self.ops.values() for cell in row.values()]
+        if backward:
+            cells = [cell.backward for cell in cells if cell.backward]
+        return Counter(cell.status for cell in cells)
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -162,7 +164,9 @@ class Report(Struct, frozen=True, kw_only=True):
 
     def target(self, name: str) -> Target:
         """Return the target with this name, or the only one of this device type."""
-        found = [t for t in self.targets if t.name == name] or [t for t in self.targets if t.device == name]
+        found = [target for target in self.targets if target.name == name]
+        if not found:
+            found = [target for target in self.targets if target.device == name]
         if len(found) != 1:
             raise unknown_name("target", name, [target.name for target in self.targets])
         return found[0]
@@ -207,14 +211,19 @@ def _migrated(cell: Cell, evidence: Evidence) -> Cell:
 
 def with_distinct_names(targets: Sequence[Target]) -> tuple[Target, ...]:
     """Return the targets, with a release or a number added to names that are the same."""
-    names = [target.name for target in targets]
-    names = [
-        f"{target.name}@{target.release.split()[-1]}"
-        if len({other.release for other in targets if other.name == target.name}) > 1 and target.release
-        else target.name
-        for target in targets
-    ]
-    return tuple(
-        replace(target, name=f"{name}#{names[: index + 1].count(name)}" if names.count(name) > 1 else name)
-        for index, (target, name) in enumerate(zip(targets, names, strict=True))
-    )
+    names = [_name_among(target, targets) for target in targets]
+    seen: Counter[str] = Counter()
+    renamed = []
+    for target, name in zip(targets, names, strict=True):
+        seen[name] += 1
+        if names.count(name) > 1:
+            name += f"#{seen[name]}"
+        renamed.append(replace(target, name=name))
+    return tuple(renamed)
+
+
+def _name_among(target: Target, targets: Sequence[Target]) -> str:
+    releases = {other.release for other in targets if other.name == target.name}
+    if target.release and len(releases) > 1:
+        return f"{target.name}@{target.release.split()[-1]}"
+    return target.name

@@ -129,12 +129,12 @@ def _narrow_cases(cases: tuple[Case, ...]) -> tuple[Case, ...]:
 def _narrow(value: Any) -> Any:
     if isinstance(value, list):
         return [_narrow(item) for item in value]
-    if isinstance(value, dict):
-        return {
-            key: NARROWER.get(item, item) if key == "dtype" and isinstance(item, str) else _narrow(item)
-            for key, item in value.items()
-        }
-    return value
+    if not isinstance(value, dict):
+        return value
+    narrowed = {key: _narrow(item) for key, item in value.items()}
+    if isinstance(dtype := value.get("dtype"), str):
+        narrowed["dtype"] = NARROWER.get(dtype, dtype)
+    return narrowed
 
 
 class Use(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -230,7 +230,7 @@ class Trace(Struct, frozen=True, kw_only=True):
 
     def tests_at(self, positions: tuple[int, ...]) -> tuple[str, ...]:
         """Return the names of the tests that a call, a use or a breach lists."""
-        return tuple(self.tests[at] for at in positions if at < len(self.tests))
+        return tuple(self.tests[index] for index in positions if index < len(self.tests))
 
     def to_json(self) -> str:
         """Return the trace's file."""

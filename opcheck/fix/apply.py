@@ -19,8 +19,8 @@ _SETS_THE_CARDS = re.compile(r"_VISIBLE_DEVICES")
 def edited_script(content: bytes, edits: Sequence[Edit]) -> bytes:
     """Return a shell script with these edits."""
     changes = {edit.at: edit.change for edit in edits if isinstance(edit.at, range)}
-    for at in sorted(changes, key=lambda span: -span.start):
-        content = content[: at.start] + changes[at](None) + content[at.stop :]
+    for index in sorted(changes, key=lambda span: -span.start):
+        content = content[: index.start] + changes[index](None) + content[index.stop :]
     return content
 
 
@@ -55,21 +55,19 @@ def _position_for(source: PythonFile, edits: Sequence[Edit]) -> int:
     before = [statement for statement in source.module.body if source.lines(statement)[-1] < first_use]
     defined_by_fix = tuple(f"{prefix}{source.name_for(name)}" for name in DEFINITIONS for prefix in ("", "def "))
     position = int(source.module.get_docstring() is not None)
-    for at, statement in enumerate(before, 1):
+    for index, statement in enumerate(before, 1):
         code = source.code(statement.with_changes(leading_lines=()))
         is_simple = isinstance(statement, cst.SimpleStatementLine)
         if code.startswith(("import ", "from ", *defined_by_fix)) or (is_simple and _SETS_THE_CARDS.search(code)):
-            position = at
+            position = index
     return position
 
 
 def _imports_torch(statement: Any) -> bool:
-    imports = (part for part in getattr(statement, "body", ()) if isinstance(part, cst.Import))
-    aliases = (
-        (alias for imported in imports for alias in imported.names)
-        if isinstance(statement, cst.SimpleStatementLine)
-        else ()
-    )
+    if not isinstance(statement, cst.SimpleStatementLine):
+        return False
+    imports = [part for part in statement.body if isinstance(part, cst.Import)]
+    aliases = [alias for imported in imports for alias in imported.names]
     return any(not alias.asname and alias.evaluated_name.partition(".")[0] == "torch" for alias in aliases)
 
 
@@ -87,7 +85,9 @@ def _with_statements(module: cst.Module, position: int, code: list[str]) -> cst.
         new.append(cst.parse_statement(text).with_changes(leading_lines=[cst.EmptyLine()] * gap))
     rest: list[Any] = list(module.body[position:])
     if rest:
-        blank = next((at for at, line in enumerate(rest[0].leading_lines) if line.comment), len(rest[0].leading_lines))
+        blank = next(
+            (index for index, line in enumerate(rest[0].leading_lines) if line.comment), len(rest[0].leading_lines)
+        )
         lacking = (2 if code[-1].startswith("def ") else 1) - blank
         rest[0] = rest[0].with_changes(leading_lines=[*[cst.EmptyLine()] * lacking, *rest[0].leading_lines])
     return module.with_changes(body=[*module.body[:position], *new, *rest])

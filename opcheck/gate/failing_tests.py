@@ -16,9 +16,16 @@ class FailingTests(NamedTuple):
 
 def failing_tests(trace: Trace, findings: Sequence[Finding]) -> FailingTests:
     """Return the tests that failed in the run, or that reached a blocking finding."""
-    blocking = [finding for finding in findings if finding.blocking] if trace.tests else []
-    sure = {test for f in blocking if f.is_in_each_call or len(f.tests) == 1 for test in f.tests} | {
-        *trace.failed_tests
-    }
-    unsure = {test for finding in blocking for test in finding.tests} - sure
-    return FailingTests(len(trace.tests), (*sorted(sure),), (*sorted(unsure),), not all(f.tests for f in blocking))
+    sure = set(trace.failed_tests)
+    unsure: set[str] = set()
+    blocks_outside = False
+    for finding in findings:
+        if not finding.blocking or not trace.tests:
+            continue
+        if not finding.tests:
+            blocks_outside = True
+        elif finding.is_in_each_call or len(finding.tests) == 1:
+            sure.update(finding.tests)
+        else:
+            unsure.update(finding.tests)
+    return FailingTests(len(trace.tests), tuple(sorted(sure)), tuple(sorted(unsure - sure)), blocks_outside)

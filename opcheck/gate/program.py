@@ -112,12 +112,13 @@ def model_program(name: str, dtype: str | None, trusts_code: bool) -> Program:
         raise OpcheckError(f"a model's --dtype must be one of {', '.join(_MODEL_DTYPES)}")
     if os.path.isdir(name) and not Path(name, "config.json").is_file():
         raise OpcheckError(f"--model {name}: the folder has no config.json")
-    shown = (
-        Path(os.path.relpath(name), ("config.json" if os.path.isdir(name) else "")).as_posix()
-        if os.path.exists(name)
-        else name
-    )
-    command = [sys.executable, str(_BUNDLED_PROGRAMS / "model.py"), name, dtypes[0], ("trust" if trusts_code else "")]
+    shown = name
+    if os.path.isdir(name):
+        shown = Path(os.path.relpath(name), "config.json").as_posix()
+    elif os.path.exists(name):
+        shown = Path(os.path.relpath(name)).as_posix()
+    trust = "trust" if trusts_code else ""
+    command = [sys.executable, str(_BUNDLED_PROGRAMS / "model.py"), name, dtypes[0], trust]
     return Program(shown, command, is_model=True)
 
 

@@ -37,7 +37,7 @@ class _Tests:
 
     def __init__(self, said: JobFacts) -> None:
         self.names = tuple(sorted({test.name for test in said.of(facts.RanTest)}))
-        positions = {name: at for at, name in enumerate(self.names)}
+        positions = {name: index for index, name in enumerate(self.names)}
         self._reaching: dict[object, set[int]] = defaultdict(set)
         for test in said.of(facts.RanTest):
             for reached in (*test.calls, *test.uses):

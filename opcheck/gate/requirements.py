@@ -21,12 +21,19 @@ def required_calls(matrix: Matrix, targets: Sequence[Target], name: str) -> Trac
     lines = read_bytes(Path(matrix.path), MAX_BYTES).decode(errors="replace").splitlines()
     places = dict.fromkeys(matrix.select(catalogue), Line(file, 1))
     for pattern in reversed(matrix.ops):
-        naming = re.compile(rf"[^#]*(?<![\w.]){re.escape(pattern)}(?![\w.])")
-        number = next((at for at, line in enumerate(lines, 1) if naming.match(line) and "description" not in line), 1)
-        places.update(dict.fromkeys(catalogue.rows(pattern), Line(file, number)))
+        place = Line(file, _line_naming(pattern, lines))
+        places.update(dict.fromkeys(catalogue.rows(pattern), place))
     calls = [
         Call(op=op, dtype=dtype, phase="forward", count=1, user=place)
         for op, place in places.items()
         for dtype in matrix.dtypes or COMMON
     ]
     return Trace(program=file, calls=tuple(calls))
+
+
+def _line_naming(pattern: str, lines: list[str]) -> int:
+    before_a_comment = re.compile(rf"[^#]*(?<![\w.]){re.escape(pattern)}(?![\w.])")
+    for number, line in enumerate(lines, 1):
+        if before_a_comment.match(line) and "description" not in line:
+            return number
+    return 1

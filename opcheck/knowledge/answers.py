@@ -64,17 +64,22 @@ class Answer(Struct, frozen=True, kw_only=True):
 
 def answers(targets: Sequence[Target], names: Sequence[str], dtypes: Sequence[str], backward: bool) -> list[Answer]:
     """Return an answer for each operator that the names select, on each target and in each dtype."""
-    used = [name for name in names if not bundled_catalogue().rows(name) and uses.is_known(name)]
-    names = [name for name in names if name not in used]
-    ops = bundled_catalogue().with_rows(op for target in targets for op in target.ops).select(names)
+    catalogue = bundled_catalogue()
+    api_names = [name for name in names if not catalogue.rows(name) and uses.is_known(name)]
+    op_names = [name for name in names if name not in api_names]
+    ops = catalogue.with_rows(op for target in targets for op in target.ops).select(op_names)
     resolvers = [resolver_for(target) for target in targets]
-    differentiable = [dtype for dtype in dtypes if backward and DTYPES[dtype].kind in ("floating", "complex")]
-    return [
-        answer(resolver, question)
-        for op in ops
-        for resolver in resolvers
-        for question in (*(Question(op, d) for d in dtypes), *(Question(op, d, "backward") for d in differentiable))
-    ] + [_about_a_use(resolver, name) for name in used for resolver in resolvers]
+    found = []
+    for op in ops:
+        questions = [Question(op, dtype) for dtype in dtypes]
+        if backward:
+            differentiable = [dtype for dtype in dtypes if DTYPES[dtype].kind in ("floating", "complex")]
+            questions += [Question(op, dtype, "backward") for dtype in differentiable]
+        for resolver in resolvers:
+            found += [answer(resolver, question) for question in questions]
+    for name in api_names:
+        found += [_about_a_use(resolver, name) for resolver in resolvers]
+    return found
 
 
 def _about_a_use(resolver: Resolver, name: str) -> Answer:
@@ -104,13 +109,15 @@ def answer(resolver: Resolver, question: Question) -> Answer:
     ruling = resolver.with_speed(question, resolver.ruling(question))
     limits = [] if ruling.status in BLOCKING else resolver.limits(question)
     words = [*(claim.words for claim in limits), *(ruling.stored.limited_by if ruling.stored else ())]
+    checkable = {claim.words for claim in limits if claim.when}
     used = [*ruling.used, *limits]
     others = [claim for claim in _claims_about(resolver, question) if claim not in used]
     release = resolver.index.release
     dtype = question.dtype
-    citations = [Citation(c.source, c.link(release), c.words_about(dtype), True) for c in used]
+    citations = [Citation(claim.source, claim.link(release), claim.words_about(dtype), True) for claim in used]
     citations += [
-        Citation(c.source, c.link(release), c.words_about(dtype), _agrees(c, question, ruling)) for c in others
+        Citation(claim.source, claim.link(release), claim.words_about(dtype), _agrees(claim, question, ruling))
+        for claim in others
     ]
     citations += [
         Citation(claim.source, claim.link(release), f"for another release: {claim.words}", False)
@@ -131,7 +138,7 @@ def answer(resolver: Resolver, question: Question) -> Answer:
         evidence=resolver.evidence(ruling),
         origin=resolver.target.origin,
         detail=ruling.detail,
-        unchecked=tuple(dict.fromkeys(text for text in words if text not in {c.words for c in limits if c.when})),
+        unchecked=tuple(dict.fromkeys(text for text in words if text not in checkable)),
     )
 
 
@@ -172,17 +179,36 @@ def dtype_instead(resolver: Resolver, question: Question, stray: str, is_by_auto
 
     One that is supported comes before one of which nothing is known.
     """
-    if stray not in DTYPES:
-        return ""
-    nearest = _FOR_AUTOCAST if is_by_autocast else _NEAREST[DTYPES[stray].kind]
-    rulings = {}
-    for dtype in [NARROWER[stray]] if stray in NARROWER else (candidate for candidate in nearest if candidate != stray):
-        asked = question._replace(dtype=dtype) if stray == question.dtype else question._replace(op=f"to.{dtype}")
-        rulings[dtype] = resolver.ruling(asked._replace(op="to") if asked.op == f"to.{asked.dtype}" else asked)
-    possible = [dtype for dtype, ruling in rulings.items() if ruling.status not in BLOCKING and not ruling.doubted]
+    possible = {}
+    for dtype in _dtypes_near(stray, is_by_autocast):
+        ruling = resolver.ruling(_with_other_dtype(question, stray, dtype))
+        if ruling.status not in BLOCKING and not ruling.doubted:
+            possible[dtype] = ruling.status
+    supported = [dtype for dtype, status in possible.items() if status is Status.SUPPORTED]
     # Autocast has one dtype for all its calls, so there the first that is possible is taken.
-    supported = (dtype for dtype in possible if rulings[dtype].status is Status.SUPPORTED and not is_by_autocast)
-    return next(supported, next(iter(possible), ""))
+    if supported and not is_by_autocast:
+        return supported[0]
+    return next(iter(possible), "")
+
+
+def _dtypes_near(stray: str, is_by_autocast: bool) -> list[str]:
+    if stray not in DTYPES:
+        return []
+    if stray in NARROWER:
+        return [NARROWER[stray]]
+    nearest = _FOR_AUTOCAST if is_by_autocast else _NEAREST[DTYPES[stray].kind]
+    return [dtype for dtype in nearest if dtype != stray]
+
+
+def _with_other_dtype(question: Question, stray: str, dtype: str) -> Question:
+    """Return the question with another dtype for its input or, in a cast, for its result."""
+    if stray == question.dtype:
+        question = question._replace(dtype=dtype)
+    else:
+        question = question._replace(op=f"to.{dtype}")
+    if question.op == f"to.{question.dtype}":
+        return question._replace(op="to")
+    return question
 
 
 def fix_for(resolver: Resolver, question: Question, ruling: Ruling) -> str:

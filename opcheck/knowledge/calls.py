@@ -36,9 +36,12 @@ def as_run_on(resolver: Resolver, calls: Iterable[Call]) -> list[Call]:
     """Return the calls as the target makes them. Where a cast to float64 gives float32, what follows is in float32."""
     if not casts_give_float32(resolver):
         return list(calls)
-    return [
-        call.narrowed() if call.widened else call for call in calls if (call.op, call.gradient) != ("to.float64", True)
-    ]
+    narrowed = []
+    for call in calls:
+        is_gradient_of_the_cast = call.op == "to.float64" and call.gradient
+        if not is_gradient_of_the_cast:
+            narrowed.append(call.narrowed() if call.widened else call)
+    return narrowed
 
 
 def answers_for(resolver: Resolver, call: Call) -> list[CallAnswer]:

@@ -47,7 +47,8 @@ class Claim(_OfASubject, frozen=True, kw_only=True):
             release = nearest_release(release, self.releases)
         if "{" not in self.url:
             return self.url
-        line = self.lines[self.releases.index(release) if self.releases else 0] if self.lines else 1
+        position = self.releases.index(release) if self.releases else 0
+        line = self.lines[position] if self.lines else 1
         return _filled(self.url, release=release, folder=release.replace(".", "-"), line=str(line))
 
 

@@ -126,8 +126,9 @@ def _plain(value: Any) -> Any:
 def _divides_input(sizes: Any, case: Case) -> bool:
     """Return whether each output size divides the input's size, or is a multiple of it."""
     shape = case.args[0]["tensor"]
-    wanted = sizes if isinstance(sizes, list) else [sizes] * (2 if case.call.endswith("2d") else 1)
-    pairs = zip(shape[-len(wanted) :], wanted, strict=False)
+    if not isinstance(sizes, list):
+        sizes = [sizes, sizes] if case.call.endswith("2d") else [sizes]
+    pairs = zip(shape[-len(sizes) :], sizes, strict=False)
     return all(size is None or max(given, size) % min(given, size) == 0 for given, size in pairs)
 
 
@@ -155,7 +156,9 @@ def _lengths(wanted: Any, case: Case) -> str:
         count = 2
     else:
         count = 1
-    lengths = [shape[dim] for dim in ([dims] if isinstance(dims, int) else dims or range(-count, 0))]
+    if isinstance(dims, int):
+        dims = [dims]
+    lengths = [shape[dim] for dim in dims or range(-count, 0)]
     if name.startswith(("irfft", "hfft")):  # the input holds half of the last length
         lengths[-1] = 2 * (lengths[-1] - 1)
     lengths = [length if asked == -1 else asked for length, asked in zip(lengths, wanted or lengths, strict=True)]

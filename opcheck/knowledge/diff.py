@@ -77,11 +77,10 @@ def diff(old: Report, new: Report, selection: Selection, trace: Trace | None = N
     if not paired:
         sides = [", ".join(target.name for target in report.targets) for report in (old, new)]
         raise OpcheckError(f"cannot pair [{sides[0]}] with [{sides[1]}]; choose with --old-target and --new-target")
-    return Diff(
-        tuple(_compare(_resolver(first), _resolver(second), selection, trace) for first, second in paired),
-        tuple(target for target in old.targets if all(target is not first for first, _ in paired)),
-        tuple(target for target in new.targets if all(target is not second for _, second in paired)),
-    )
+    pairs = [_compare(_resolver(first), _resolver(second), selection, trace) for first, second in paired]
+    only_old = [target for target in old.targets if all(target is not first for first, _ in paired)]
+    only_new = [target for target in new.targets if all(target is not second for _, second in paired)]
+    return Diff(tuple(pairs), tuple(only_old), tuple(only_new))
 
 
 def _resolver(target: Target) -> Resolver:

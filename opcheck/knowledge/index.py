@@ -104,8 +104,9 @@ class ClaimIndex:
     def run_result(self, op: str, dtype: str, phase: Phase = "forward") -> CellClaim | None:
         """Return what hardware did with a cell. A module's test speaks only for a row that has no test of its own."""
         claims = [claim for claim in self.about(op) if claim.kind in RUN_KINDS and claim.phase == phase]
-        of_the_row = [claim for claim in claims if not claim.api] if phase == "forward" else []
-        results = [claim for claim in of_the_row or claims if dtype in claim.dtypes]
+        if phase == "forward":
+            claims = [claim for claim in claims if not claim.api] or claims
+        results = [claim for claim in claims if dtype in claim.dtypes]
         return min(results, key=lambda claim: (bool(claim.api), claim.kind is not Kind.RAN), default=None)
 
     def in_family(self, op: str) -> list[CellClaim]:

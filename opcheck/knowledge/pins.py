@@ -44,13 +44,11 @@ class Fit(NamedTuple):
 
 def pinned_names() -> frozenset[str]:
     """Return the requirements whose versions matter, as pip's normal form spells them."""
-    adapted = (
-        name
-        for adaptor in all_adaptors()
-        if adaptor.requirements
-        for name in (*adaptor.requirements, adaptor.name.lower())
-    )
-    return frozenset({PYTHON, TORCH, TORCH_NPU, "torchvision", "torchaudio", *adapted})
+    names = {PYTHON, TORCH, TORCH_NPU, "torchvision", "torchaudio"}
+    for adaptor in all_adaptors():
+        if adaptor.requirements:
+            names.update(adaptor.requirements, [adaptor.name.lower()])
+    return frozenset(names)
 
 
 def fit(pins: Sequence[Pin], chip: str) -> Fit:
@@ -89,13 +87,15 @@ def admits(versions: str, version: str) -> bool:
 def releases_on(adaptor: Adaptor, stack: Stack) -> list[AdaptorRelease]:
     """Return the releases of an adaptor that go with a stack, those that pin exactly its versions first."""
     build = stack.build
-    fitting = (
-        release
-        for release in adaptor.releases
-        if (torch_of(release.torch_npu) == build.torch if release.torch_npu else release.cann == build.cann)
-        and admits(release.python, f"{stack.python}.0")
-    )
-    return sorted(fitting, key=lambda combination: combination.torch_npu != build.torch_npu)
+    fitting = []
+    for release in adaptor.releases:
+        if release.torch_npu:
+            fits_build = torch_of(release.torch_npu) == build.torch
+        else:
+            fits_build = release.cann == build.cann
+        if fits_build and admits(release.python, f"{stack.python}.0"):
+            fitting.append(release)
+    return sorted(fitting, key=lambda release: release.torch_npu != build.torch_npu)
 
 
 def _versions_in(stack: Stack, name: str) -> Iterator[str]:

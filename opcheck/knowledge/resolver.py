@@ -9,6 +9,7 @@ from opcheck.core.dtypes import DTYPES
 from opcheck.core.names import Catalogue, bundled_catalogue, stands_in_for
 from opcheck.core.report import NOT_COVERED, Cell, Cells, Evidence, Target
 from opcheck.core.status import BLOCKING, RAN, Status
+from opcheck.core.text import plural
 from opcheck.devices import describe
 from opcheck.knowledge.claims import EVERY_OPERATOR, REPORT, CellClaim, Kind
 from opcheck.knowledge.index import ClaimIndex
@@ -117,12 +118,19 @@ class Resolver:
 
     def _stored(self, question: Question) -> Ruling | None:
         op, dtype, phase = question
-        cells = [(report, cell) for report in self._reports if (cell := report.stored(op, dtype)) != NOT_COVERED]
-        for report, whole in cells:
-            stops_there = whole.status in BLOCKING or whole.status is Status.UNKNOWN
-            if part := whole if phase == "forward" or stops_there else whole.backward:
-                return _ruling_from(part, report, op)
-        return _NOT_MEASURED if cells and not self.infers else None
+        is_covered = False
+        for report in self._reports:
+            cell = report.stored(op, dtype)
+            if cell == NOT_COVERED:
+                continue
+            is_covered = True
+            if phase == "forward" or cell.status in BLOCKING or cell.status is Status.UNKNOWN:
+                return _ruling_from(cell, report, op)
+            if cell.backward:
+                return _ruling_from(cell.backward, report, op)
+        if is_covered and not self.infers:
+            return _NOT_MEASURED
+        return None
 
     def evidence(self, ruling: Ruling) -> Evidence:
         """Return `measured` only for a cell that ran on the target. What is inferred from one is documented."""
@@ -211,14 +219,19 @@ class Resolver:
 
 
 def _ruling_from(cell: Cell, report: Target, op: str) -> Ruling:
-    is_measured = (cell.evidence or report.evidence) == "measured"
-    where = ", ".join(filter(None, (str(report.environment.get("chip") or report.name), report.release)))
-    counts = f" in {cell.cases:,} {'case' if cell.cases == 1 else 'cases'}" if cell.cases else ""
-    says = f"{'measured' if is_measured else 'documented'} as {cell.status}{counts} on {where}"
-    kind = Kind.MEASURED if is_measured else Kind.STORED
+    evidence = cell.evidence or report.evidence
+    if evidence == "measured":
+        kind, rule = Kind.MEASURED, RuleId.MEASURED
+    else:
+        kind, rule = Kind.STORED, RuleId.REPORTED
+    says = f"{evidence} as {cell.status}"
+    if cell.cases:
+        says += f" in {plural(cell.cases, 'case')}"
+    says += f" on {report.environment.get('chip') or report.name}"
+    if report.release:
+        says += f", {report.release}"
     claim = CellClaim(op, kind, status=cell.status, says=says, url=report.source_of(op, cell), source=REPORT)
     otherwise = _ruling_from(cell.otherwise, report, op) if cell.otherwise else None
-    rule = RuleId.MEASURED if is_measured else RuleId.REPORTED
     return Ruling(cell.status, rule, cell.detail, (claim,), when=cell.when, otherwise=otherwise, stored=cell)
 
 

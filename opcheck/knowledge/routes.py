@@ -13,7 +13,7 @@ from opcheck.knowledge.index import ClaimIndex
 _SIMILAR_DTYPES = {
     name: (
         name,
-        *(d for d in reversed(COMMON) if DTYPES[d].kind == facts.kind),
+        *(other for other in reversed(COMMON) if DTYPES[other].kind == facts.kind),
         "float32",
         "int64",
         "complex64",
@@ -108,13 +108,15 @@ class Routes:
     def _route(self, op: str, dtype: str, phase: Phase = "forward") -> Route | None:
         """Return a cell's route. Where the CPU does not run the dtype, the route of a similar dtype stands in."""
         claims = [claim for claim in self._index.routes.get(op, ()) if claim.phase == phase]
-        if claims:
-            for followed in _SIMILAR_DTYPES.get(dtype, ()):
-                if always := [claim for claim in claims if followed in claim.dtypes and claim.in_every_case]:
-                    sometimes = [claim for claim in claims if followed in claim.dtypes and not claim.in_every_case]
-                    steps = self._steps(always, dtype)
-                    others = tuple(step for step in self._steps(sometimes, dtype) if step not in steps)
-                    return Route(steps, others, (*always, *sometimes), followed == dtype)
+        for followed in _SIMILAR_DTYPES.get(dtype, ()):
+            in_that_dtype = [claim for claim in claims if followed in claim.dtypes]
+            always = [claim for claim in in_that_dtype if claim.in_every_case]
+            if not always:
+                continue
+            sometimes = [claim for claim in in_that_dtype if not claim.in_every_case]
+            steps = self._steps(always, dtype)
+            others = tuple(step for step in self._steps(sometimes, dtype) if step not in steps)
+            return Route(steps, others, (*always, *sometimes), followed == dtype)
         return None
 
     def _steps(self, claims: list[RouteClaim], dtype: str) -> tuple[Step, ...]:
@@ -126,7 +128,7 @@ class Routes:
         steps = []
         for path in paths:
             names = tuple(hop.kernel for hop in path)
-            last = next((at for at, name in enumerate(names) if name in self.registered), len(names) - 1)
+            last = next((index for index, name in enumerate(names) if name in self.registered), len(names) - 1)
             steps.append(Step(names[last], path[last].dtype, names[:last]))
         return steps
 

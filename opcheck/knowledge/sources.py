@@ -45,20 +45,25 @@ class Source(Struct, frozen=True):
 
     def whole_claims(self, chips: Iterable[str]) -> list[AnyClaim]:
         """Return the claims about any of these chips, with what the header says for all of them filled in."""
-        header = self.header
         wanted = set(chips)
-        return [
-            replace(
-                claim,
-                source=header.name,
-                url=claim.url if claim.url.startswith("https://") else header.url + claim.url,
-                says=claim.says or (header.says.get(claim.kind, "") if isinstance(claim, CellClaim) else ""),
-                chips=claim.chips or header.chips,
-                releases=claim.releases or header.releases,
-            )
-            for claim in self.claims
-            if not (named := claim.chips or header.chips) or not wanted.isdisjoint(named)
-        ]
+        whole = []
+        for claim in self.claims:
+            named = claim.chips or self.header.chips
+            if not named or not wanted.isdisjoint(named):
+                whole.append(self._filled_in(claim))
+        return whole
+
+    def _filled_in(self, claim: AnyClaim) -> AnyClaim:
+        header = self.header
+        url = claim.url
+        if not url.startswith("https://"):
+            url = header.url + url
+        says = claim.says
+        if not says and isinstance(claim, CellClaim):
+            says = header.says.get(claim.kind, "")
+        chips = claim.chips or header.chips
+        releases = claim.releases or header.releases
+        return replace(claim, source=header.name, url=url, says=says, chips=chips, releases=releases)
 
     def release_for(self, release: str) -> str:
         """Return its own release that speaks for this one. The vendor has tables for only some of them."""

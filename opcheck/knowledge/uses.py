@@ -73,12 +73,16 @@ def ruling_on(
 def ruling_on_package(known: Knowledge, name: str, builds: Collection[str]) -> Ruling | None:
     """Return the ruling on a package, for a user who has these builds. A build that they have needs no fix."""
     claims = claims_about(known, "package", name)
-    claim = next((candidate for candidate in claims if candidate.with_build in builds), None)
-    if not claim and not (claim := next((candidate for candidate in claims if not candidate.with_build), None)):
+    for_their_builds = [claim for claim in claims if claim.with_build in builds]
+    fitting = for_their_builds or [claim for claim in claims if not claim.with_build]
+    if not fitting:
         return None
+    claim = fitting[0]
     if claim.status is not Status.SUPPORTED and not claim.with_build and _spelled(name, "package") in builds:
         claim = replace(claim, status=Status.SUPPORTED, says="you have a build for the target", fix="")
-    return _ruling(replace(claim, fix="") if claim.needs_build in builds else claim)
+    if claim.needs_build in builds:
+        claim = replace(claim, fix="")
+    return _ruling(claim)
 
 
 def is_declared(known: Knowledge, name: str, builds: Collection[str]) -> bool:

@@ -77,11 +77,11 @@ def bundled_table() -> VersionTable:
 def all_combinations() -> tuple[Combination, ...]:
     """Return the rows of the vendor's table, and then the releases that it lacks."""
     table = bundled_table()
-    unlisted = ((build, entry) for entry in advice_file("builds", _UnlistedBuilds) for build in entry.builds)
-    return (
-        *(replace(row, url=table.url) for row in table.combinations),
-        *(Combination(build, torch_of(build), entry.cann, entry.inferred, entry.url) for build, entry in unlisted),
-    )
+    combinations = [replace(row, url=table.url) for row in table.combinations]
+    for entry in advice_file("builds", _UnlistedBuilds):
+        for build in entry.builds:
+            combinations.append(Combination(build, torch_of(build), entry.cann, entry.inferred, entry.url))
+    return tuple(combinations)
 
 
 def torch_of(release: str) -> str:

@@ -39,7 +39,9 @@ def search(pattern: str, others: Iterable[str]) -> list[dict[str, Any]]:
     names = catalogue.rows(pattern or "*") or catalogue.rows(f"npu::{pattern}" if is_glob(pattern) else pattern)
     if not is_glob(pattern):
         text = pattern.strip().lower()
-        names += [name for name in catalogue.rows("*") if any(text in n.lower() for n in (name, *aliases(name)))]
+        names += [
+            name for name in catalogue.rows("*") if any(text in spelling.lower() for spelling in (name, *aliases(name)))
+        ]
     return [
         {
             "operator": name,

@@ -56,7 +56,9 @@ def probe_on_ray(
         targets = [target for sweep in sweeps for target in sweep.targets()]
     finally:
         ray.shutdown()
-    return ProbeOutcome(Report(targets=with_distinct_names(targets)), tuple(t.device for t in targets if t.absent))
+    return ProbeOutcome(
+        Report(targets=with_distinct_names(targets)), tuple(target.device for target in targets if target.absent)
+    )
 
 
 def resources_for(device: str) -> tuple[str, ...]:

@@ -59,13 +59,13 @@ def probe(
         shard = options.shard and replace(options.shard, grid=grid)
         if shard:
             tasks = [task for task in tasks if in_shard(task.op, shard)]
-        run = _Run(workers, tasks, options, journal, observer)
-        run.resume(f"{grid} {options.shard}", sites)
+        measuring = _Measuring(workers, tasks, options, journal, observer)
+        measuring.resume(f"{grid} {options.shard}", sites)
         targets = []
         unprobed = []
         for position, site in enumerate(sites):
             if not site.absent:
-                targets.append(run.measure(site, position))
+                targets.append(measuring.measure(site, position))
             elif target := _for_absent(site, sites, tasks, options, observer):
                 targets.append(target)
                 unprobed.append(site.cards[0])
@@ -101,7 +101,7 @@ def _sites_and_tasks(
 
 
 @dataclass
-class _Run:
+class _Measuring:
     """Measures the cells that an earlier run has not done, and writes each to the journal."""
 
     workers: Workers

@@ -25,9 +25,20 @@ class SharedFinding(NamedTuple):
 def shared(findings: Iterable[Finding]) -> list[SharedFinding]:
     """Return the findings with those that differ only in their target as one."""
     groups: dict[object, SharedFinding] = {}
-    for f in findings:
-        key = f.place, f.library, f.name, f.kind, f.phase, f.status, f.level, f.fix, f.waived, f.detail[:40]
-        groups.setdefault(key, SharedFinding(f, [])).targets.append(f.target)
+    for finding in findings:
+        key = (
+            finding.place,
+            finding.library,
+            finding.name,
+            finding.kind,
+            finding.phase,
+            finding.status,
+            finding.level,
+            finding.fix,
+            finding.waived,
+            finding.detail[:40],
+        )
+        groups.setdefault(key, SharedFinding(finding, [])).targets.append(finding.target)
     return list(groups.values())
 
 
@@ -58,13 +69,15 @@ def counted(cause: Cause, with_areas: bool = True) -> str:
     """Return how many findings a cause has, on which targets, and how those are known."""
     levels = Counter(finding.level for finding in cause.findings)
     counts = " and ".join(
-        f"{n:,} {_WORDS[level]}" if level in _WORDS else plural(n, level) for level, n in levels.items()
+        f"{count:,} {_WORDS[level]}" if level in _WORDS else plural(count, level) for level, count in levels.items()
     )
     areas = Counter(finding.area for finding in cause.findings)
     if set(areas) != {"core"} and (with_areas or "core" not in areas):
         parts = (f"{count:,} in {_AREAS.get(area, area)}" for area, count in areas.items())
         counts += f" ({', '.join(parts)})" if len(areas) > 1 else f" in {_AREAS.get(area := next(iter(areas)), area)}"
-    if costs := [f.cost for f in cause.findings if f.cost and f.target == cause.findings[0].target]:
+    if costs := [
+        finding.cost for finding in cause.findings if finding.cost and finding.target == cause.findings[0].target
+    ]:
         calls = sum(cost.calls for cost in costs)
         size = sum(cost.bytes for cost in costs)
         counts += f", with {plural(calls, 'call')} and {size_in_words(size)} in a step,"
@@ -127,13 +140,16 @@ def origin_in_words(finding: Finding) -> str:
 def sentence(finding: Finding) -> str:
     """Return a whole finding on one line, for formats that place it themselves."""
     title = f"{finding.name}: {finding.status} on {finding.target} ({finding.evidence}, {finding.origin})"
-    parts = [
-        ", ".join(filter(None, (title, how_often(finding)))),
-        f"in cell {finding.cell}, line {finding.line}" if finding.cell else "",
-        *advice(finding),
-        origin_in_words(finding),
-        f"called through {finding.library}" if finding.library else "",
-        f"waived: {finding.waived}" if finding.waived is not None else "",
-        f"source: {finding.source}" if finding.source else "",
-    ]
-    return "; ".join(part for part in parts if part)
+    if calls := how_often(finding):
+        title += f", {calls}"
+    parts = [title]
+    if finding.cell:
+        parts.append(f"in cell {finding.cell}, line {finding.line}")
+    parts += [*advice(finding), origin_in_words(finding)]
+    if finding.library:
+        parts.append(f"called through {finding.library}")
+    if finding.waived is not None:
+        parts.append(f"waived: {finding.waived}")
+    if finding.source:
+        parts.append(f"source: {finding.source}")
+    return "; ".join(filter(None, parts))

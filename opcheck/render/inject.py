@@ -20,7 +20,7 @@ def injected(path: Path, markdown: str, section: str = "") -> tuple[str, str]:
         raise OpcheckError(f"{path} is not UTF-8 text") from None
     lines = re.findall(r"[^\n]*\n|[^\n]+", old)
     markers = _markers(lines)
-    starts = [at for at, (_, kind, name) in enumerate(markers) if (kind, name) == ("start", section.lower())]
+    starts = [index for index, (_, kind, name) in enumerate(markers) if (kind, name) == ("start", section.lower())]
     label = f"opcheck:start {section}".strip()
     if len(starts) != 1:
         others = [name for _, kind, name in markers if kind == "start" and name]

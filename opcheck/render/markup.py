@@ -33,7 +33,7 @@ def link(label: str, address: str) -> str:
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], centred_from: int | None = None) -> str:
     """Return a table of cells that are escaped already. Columns from `centred_from` on are centred."""
-    rule = [":-:" if centred_from is not None and i >= centred_from else "---" for i in range(len(headings))]
+    rule = [":-:" if centred_from is not None and column >= centred_from else "---" for column in range(len(headings))]
     return "\n".join(f"| {' | '.join(row)} |" for row in (headings, rule, *rows))
 
 

@@ -20,7 +20,7 @@ _CODE = re.compile(r"`([^`]+)`")
 
 def shown(verdict: Verdict, list_unknown: bool) -> list[Finding]:
     """Return the findings to show. Plain unknowns are left out unless they are asked for."""
-    return [f for f in verdict.findings if list_unknown or f.level != "note"]
+    return [finding for finding in verdict.findings if list_unknown or finding.level != "note"]
 
 
 def split_at_code(text: str) -> list[str]:
@@ -137,29 +137,24 @@ def step_in_words(step: ChecklistItem, targets: list[str], verdict: Verdict, lim
 
 def remarks(verdict: Verdict, list_unknown: bool = False) -> list[str]:
     """Return all that a verdict says beside its findings, for formats that have only plain lines for it."""
-    steps = (
-        f"to do{'' if step.is_needed else ', without transfer_to_npu'}: {step_in_words(step, targets, verdict)}"
-        for step, targets in checklist(verdict).items()
-    )
-    plans = (
-        line
-        for plan, targets in installs(verdict).items()
-        for line in (
-            f"install: {versions(plan, targets, verdict)}: {' && '.join(plan.commands)}",
-            *(": ".join(filter(None, (package_in_words(package), package.command))) for package in plan.packages),
-            *install_notes(plan),
-        )
-    )
-    return [
-        *(": ".join(filter(None, (heading, ", ".join(names)))) for heading, names in tests(verdict)),
-        *values(verdict),
-        *verdict.assumptions,
-        *steps,
-        *plans,
-        *notes(verdict, list_unknown),
-        *hints(verdict, list_unknown),
-        *(": ".join((row[0], _labelled(row))) for row in totals(verdict)),
-    ]
+    lines = [_with_colon(heading, ", ".join(names)) for heading, names in tests(verdict)]
+    lines += values(verdict)
+    lines += verdict.assumptions
+    for step, targets in checklist(verdict).items():
+        label = "to do" if step.is_needed else "to do, without transfer_to_npu"
+        lines.append(f"{label}: {step_in_words(step, targets, verdict)}")
+    for plan, targets in installs(verdict).items():
+        lines.append(f"install: {versions(plan, targets, verdict)}: {' && '.join(plan.commands)}")
+        lines += [_with_colon(package_in_words(package), package.command) for package in plan.packages]
+        lines += install_notes(plan)
+    lines += notes(verdict, list_unknown)
+    lines += hints(verdict, list_unknown)
+    lines += [f"{row[0]}: {_labelled(row)}" for row in totals(verdict)]
+    return lines
+
+
+def _with_colon(heading: str, text: str) -> str:
+    return f"{heading}: {text}" if text else heading
 
 
 def _labelled(row: list[str]) -> str:

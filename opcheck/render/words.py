@@ -57,7 +57,9 @@ class Reason(NamedTuple):
             dtypes.setdefault(op, []).append(dtype)
         if not name_ops:
             return some_of(next(iter(dtypes.values())), limit)
-        return some_of((f"{op} ({' '.join(DTYPES[d].short for d in names)})" for op, names in dtypes.items()), limit)
+        return some_of(
+            (f"{op} ({' '.join(DTYPES[dtype].short for dtype in names)})" for op, names in dtypes.items()), limit
+        )
 
     @property
     def source(self) -> str:
@@ -178,7 +180,10 @@ def _tally(counts: Counter[Status]) -> str:
     known = counts.total() - counts[Status.UNKNOWN]
     others = [status for status in SYMBOLS if counts[status] and status not in (Status.SUPPORTED, Status.UNKNOWN)]
     answers = [f"{counts[Status.SUPPORTED]:,} of {known:,} known cells supported" if known else "no known cells"]
-    return ", ".join(answers + [f"{counts[s]:,} {s}" for s in others]) + f"; {counts[Status.UNKNOWN]:,} unknown"
+    return (
+        ", ".join(answers + [f"{counts[status]:,} {status}" for status in others])
+        + f"; {counts[Status.UNKNOWN]:,} unknown"
+    )
 
 
 def credits(targets: Iterable[Target]) -> list[str]:

@@ -112,8 +112,8 @@ def _with_line_numbers(entries: Iterable[_Entry], lines: list[str]) -> Iterator[
     """The parsers keep no lines, so each entry gets the first one that has its text and has not had that text yet."""
     taken: set[tuple[int, str]] = set()
     for requirement, written, extra in entries:
-        numbers = [at for at, line in enumerate(lines, 1) if re.match(rf"[^#]*?{written}", line)]
-        line = next((at for at in numbers if (at, written) not in taken), numbers[0] if numbers else 1)
+        numbers = [number for number, line in enumerate(lines, 1) if re.match(rf"[^#]*?{written}", line)]
+        line = next((number for number in numbers if (number, written) not in taken), numbers[0] if numbers else 1)
         taken.add((line, written))
         yield from among([(line, requirement)], extra)
 

@@ -66,7 +66,7 @@ class Node:
 
     def earlier(self, count: int) -> list["Node"]:
         """Return the calls that came just before it."""
-        return [Node(self._entries, at) for at in range(max(self.at - count, 0), self.at)]
+        return [Node(self._entries, index) for index in range(max(self.at - count, 0), self.at)]
 
     def has_read_result(self, position: int) -> bool:
         """Return whether a later call has read one of its results."""
@@ -85,8 +85,8 @@ class Value:
     @functools.cached_property
     def maker(self) -> Node | None:
         """Return the call that last wrote its memory, if that is among the latest calls."""
-        writers = (at for at in range(self._read_at - 1, -1, -1) if self._address in self._entries[at][2])
-        return next((Node(self._entries, at) for at in writers), None)
+        writers = (index for index in range(self._read_at - 1, -1, -1) if self._address in self._entries[index][2])
+        return next((Node(self._entries, index) for index in writers), None)
 
     @functools.cached_property
     def _copies(self) -> list["Value"]:

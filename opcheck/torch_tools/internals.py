@@ -72,7 +72,9 @@ def written_by(kernel: Any, args: Any, kwargs: Any) -> list[torch.Tensor]:
     values = [
         given.get(argument.name) for argument in arguments if argument.alias_info and argument.alias_info.is_write
     ]
-    return [t for value in values for t in (value if isinstance(value, list) else [value]) if t is not None]
+    return [
+        tensor for value in values for tensor in (value if isinstance(value, list) else [value]) if tensor is not None
+    ]
 
 
 def qualified_name(op: Any) -> str:

@@ -132,13 +132,15 @@ def _variants(base: str) -> dict[str, str]:
 
 
 def _indexes_with_tensor(index: object) -> bool:
-    parts = index if isinstance(index, tuple) else (index,)
-    return any(
-        (part.dim() > 0 or part.dtype == torch.bool)
-        if isinstance(part, torch.Tensor)
-        else hasattr(part, "__len__")  # a list or an array
-        for part in parts
-    )
+    if isinstance(index, tuple):
+        return any(map(_is_tensor_index, index))
+    return _is_tensor_index(index)
+
+
+def _is_tensor_index(index: object) -> bool:
+    if isinstance(index, torch.Tensor):
+        return index.dim() > 0 or index.dtype == torch.bool
+    return hasattr(index, "__len__")  # a list or an array
 
 
 def main_dtype(op: str, inputs: list[torch.Tensor], outputs: list[torch.Tensor]) -> torch.dtype | None:

@@ -216,16 +216,29 @@ class Reference:
     def wrong(self) -> Difference | None:
         """Return the worst case, if the cell is wrong."""
         found = self._differences
-        beyond = [d for d in found if d.error > self._slack(d) * d.tolerance + _WORST_CASE_MARGIN * d.explained]
+        beyond = [
+            difference
+            for difference in found
+            if difference.error
+            > self._slack(difference) * difference.tolerance + _WORST_CASE_MARGIN * difference.explained
+        ]
         if beyond and is_inexact(self._dtype):
-            usual = statistics.median(_size(d.reference) for d in found)
-            beyond = [d for d in beyond if not _is_cancellation(d, usual, torch.finfo(self._dtype).eps)]
-        off = [d for d in found if d.error > d.tolerance + d.explained]
+            usual = statistics.median(_size(difference.reference) for difference in found)
+            beyond = [
+                difference
+                for difference in beyond
+                if not _is_cancellation(difference, usual, torch.finfo(self._dtype).eps)
+            ]
+        off = [difference for difference in found if difference.error > difference.tolerance + difference.explained]
         if not beyond and 2 * len(off) > len(found):
             beyond = off
-        sizeable = [d for d in found if d.reference is not None and d.reference.numel() >= _MANY]
-        if not beyond and 2 * sum(d.widespread for d in sizeable) > len(sizeable):
-            beyond = [d for d in sizeable if d.widespread]
+        sizeable = [
+            difference
+            for difference in found
+            if difference.reference is not None and difference.reference.numel() >= _MANY
+        ]
+        if not beyond and 2 * sum(difference.widespread for difference in sizeable) > len(sizeable):
+            beyond = [difference for difference in sizeable if difference.widespread]
         return max(beyond, key=lambda d: d.error, default=None)
 
 
@@ -271,7 +284,10 @@ def _mismatch(outputs: list[torch.Tensor], expected: list[torch.Tensor]) -> str:
     for output, reference in zip(outputs, expected):
         if output.shape != reference.shape:
             return f"the result has shape {list(output.shape)}, and the CPU's {list(reference.shape)}"
-        kinds = [(t.is_complex(), t.is_floating_point(), t.dtype == torch.bool) for t in (output, reference)]
+        kinds = [
+            (tensor.is_complex(), tensor.is_floating_point(), tensor.dtype == torch.bool)
+            for tensor in (output, reference)
+        ]
         if kinds[0] != kinds[1] and output.numel():
             return f"the result is {dtype_name(output.dtype)}, and the CPU's {dtype_name(reference.dtype)}"
     return ""

@@ -38,7 +38,9 @@ def _version_of(package: str) -> str:
 
 def _cann_version() -> str:
     home = os.environ.get(_CANN_HOME)
-    files = [path for pattern in _CANN_INFO_FILES for path in Path(home).glob(pattern)] if home else []
+    if not home:
+        return ""
+    files = [path for pattern in _CANN_INFO_FILES for path in Path(home).glob(pattern)]
     for path in sorted(files, key=lambda path: "toolkit" not in path.name):
         found = os.access(path, os.R_OK) and _CANN_VERSION.search(path.read_text("utf-8", "replace"))
         if found:

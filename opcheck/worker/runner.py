@@ -51,7 +51,9 @@ def run(
 
 def _narrowed(sample: Sample, moved: Any) -> str:
     pairs = zip(sample.tensors, [tensor for tensor in tensors_in(moved) if tensor.device.type != "cpu"])
-    changed = [(dtype_name(a.dtype), dtype_name(b.dtype)) for a, b in pairs if a.dtype != b.dtype]
+    changed = [
+        (dtype_name(asked.dtype), dtype_name(given.dtype)) for asked, given in pairs if asked.dtype != given.dtype
+    ]
     if not changed:
         return ""
     return "{} became {} on the way to the device".format(*changed[0])

@@ -28,7 +28,11 @@ def survey_names() -> dict[str, Any]:
 
     def classes(module: Any, base: type) -> list[str]:
         found = vars(module).items()
-        return sorted(name for name, c in found if isinstance(c, type) and issubclass(c, base) and c is not base)
+        return sorted(
+            name
+            for name, member in found
+            if isinstance(member, type) and issubclass(member, base) and member is not base
+        )
 
     modules = [
         f"nn.{name}"

@@ -92,7 +92,8 @@ def test_a_trace_can_name_only_operators(name):
 def test_an_unlisted_dtype_is_shown_at_its_line_and_does_not_block():
     trace(call("neg"), call("add"), call("sin", "float64", line=7), call("novel", line=8)).save("t.json")
     printed = " ".join(opcheck("gate", "t.json", "--target", "ascend-950").stdout.split())
-    assert "warning: sin in float64: unknown" in printed and "model.py:7" in printed and "were refused" in printed
+    assert "warning: it is not known whether the target runs sin in float64" in printed
+    assert "model.py:7" in printed and "were refused" in printed
     assert "model.py:8" not in printed and "4 calls checked: 2 supported, 0 not, 2 unknown" in printed
 
 

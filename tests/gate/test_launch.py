@@ -90,9 +90,8 @@ def test_a_notebook_runs_with_its_magics_and_a_finding_gives_its_cell():
 
 
 @pytest.mark.skipif(torch.__version__ < "2.6", reason="it needs FSDP2")
-@pytest.mark.parametrize(
-    "ranks", [pytest.param(2, marks=pytest.mark.every_torch), pytest.param(8, marks=pytest.mark.slow, id="ranks8")]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("ranks", [pytest.param(2, marks=pytest.mark.every_torch), pytest.param(8, id="ranks8")])
 def test_each_way_to_use_several_cards_runs_and_a_fault_is_one_finding(ranks, no_card):
     script = Path(shutil.copy(TESTS / "gate" / "programs" / "ranks.py", "."))
     command = ("torchrun", "--standalone", "--local-addr=127.0.0.1", f"--nproc_per_node={ranks}", script)
@@ -109,6 +108,7 @@ def test_each_way_to_use_several_cards_runs_and_a_fault_is_one_finding(ranks, no
 
 
 @pytest.mark.every_torch
+@pytest.mark.slow
 def test_two_ranks_share_their_gradients(no_card):
     script = write("ddp.py", DATA_PARALLEL)
     with socket.create_server(("127.0.0.1", 0)) as free:

@@ -55,7 +55,13 @@ class Machine:
         return verdict, done.stderr
 
 
-@pytest.fixture(params=["root", "user", "root,no-mounts", "user,no-mounts"])
+# The default tests have each way and each kind of user once. The slow ones have the other two pairs.
+MORE_MACHINES = [pytest.param(limits, marks=pytest.mark.slow) for limits in ("user", "root,no-mounts")]
+if os.geteuid():
+    MORE_MACHINES = ["user"]
+
+
+@pytest.fixture(params=["root", "user,no-mounts", *MORE_MACHINES])
 def machine(request, tmp_path, monkeypatch):
     limits, is_root = request.param, os.geteuid() == 0
     if "root" in limits and not is_root:

@@ -28,7 +28,7 @@ def test_the_checklist_comes_first_then_the_causes_and_one_chip_can_be_chosen(vi
     assert seen(".outcome") == printed.splitlines()[-1:]
     assert seen("h2")[:3] == ["Checklist", "Causes", "What to install"] and "transfer_to_npu" in seen(".checklist")[0]
     array, package, fallback = seen(".cause")
-    assert "data.py:3" in array and "flash_attn" in package and "fallback" in fallback and seen("article") == []
+    assert "data.py:3" in array and "flash_attn" in package and "host CPU" in fallback and seen("article") == []
     page.locator(".cause summary:visible").first.click()
     (finding,) = seen("article")
     assert "z.py:7" in finding and "atlas-a2: unsupported (documented), blocks" in finding

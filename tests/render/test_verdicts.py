@@ -42,7 +42,7 @@ def test_one_run_prints_its_table_and_writes_several_files():
         "error: float64 comes from a NumPy array\n  at data.py:3\n  fix: Cast it there, with `.to(torch.float32)`.\n"
         "  2 blocking on npu (measured, probed):\n"
         "    sin in float64: unsupported, at model.py:10\n    cos in float64: unsupported, at model.py:11\n\n"
-        "warning: det in float32: fallback\n"
+        "warning: the target runs det in float32 on the host CPU, which is slow\n"
         f"  at model.py:12\n  on the CPU\n  fix: {FALLBACK_FIX}\n  1 warning on npu (measured, probed)\n\n"
         "note: --list-unknown lists the unknown calls\nnote: --speed lists 1 slow finding\n"
         "npu (measured, probed): torch 2.13.0\n"
@@ -83,7 +83,8 @@ def test_one_run_prints_its_table_and_writes_several_files():
 
 def test_annotations():
     assert shown("github", check(trace(call("det", file="a,b:c.py")), [TARGET])) == (
-        "::warning file=a%2Cb%3Ac.py,line=1,title=opcheck%3A det in float32%3A fallback::det in float32: fallback, at"
+        "::warning file=a%2Cb%3Ac.py,line=1,title=opcheck%3A the target runs det in float32 on the host CPU%2C"
+        " which is slow::the target runs det in float32 on the host CPU, which is slow, at"
         f" a,b:c.py:1; on the CPU; fix: {FALLBACK_FIX}; 1 warning on npu (measured, probed)\n"
         "note: --speed lists 1 slow finding\n"
         "1 call checked: 0 supported, 1 not, 0 unknown.\nNothing blocks: 0 blocking, 1 warning, from 1 cause.\n"
@@ -95,7 +96,7 @@ def test_github_s_limits():
     lines = shown("github", many).splitlines()
     annotations = [line for line in lines if line.startswith("::error")]
     assert len(annotations) == 10 and any("line=99" in line for line in annotations)
-    assert sum(": unsupported" in line for line in lines) == 40
+    assert sum(": unsupported" in line or "the target refuses" in line for line in lines) == 40
     cells = {f"op{n}": {"float32": Cell(Status.WRONG, "x" * 500)} for n in range(500)}
     assert len(shown("markdown", check(trace(*map(call, cells)), [target(cells)]))) < 65_536
 

@@ -89,6 +89,7 @@ def test_a_program_that_fails_exits_2_and_keeps_what_was_found(ending, cause):
     assert cause in verdict["errors"][0]
 
 
+@pytest.mark.cold
 @pytest.mark.parametrize(("limit", "move"), [(("--max-calls", 50), ""), (("--max-seconds", 0.5), ".cuda()")])
 def test_a_long_run_can_be_stopped(limit, move):
     script = write("m.py", f"import torch\nx = torch.ones(2){move}\nwhile True:\n    x.sin()\n")

@@ -11,11 +11,13 @@ import importlib.machinery
 import os
 import runpy
 import signal
+import struct
 import sys
 import tempfile
 import threading
 import types
 
+_CAPABILITIES_VERSION = 0x20080522
 _BASE_PATH = [folder for folder in sys.path[1:] if folder not in os.environ.get("PYTHONPATH", "").split(os.pathsep)]
 
 
@@ -79,6 +81,8 @@ def become(command, variables):
     for descriptor in map(int, os.listdir("/proc/self/fd")):
         with contextlib.suppress(OSError):
             os.close(descriptor) if descriptor > 2 else None
+    if os.geteuid():  # an exec would drop the capabilities that a user namespace gives
+        ctypes.CDLL(None).capset(struct.pack("Ii", _CAPABILITIES_VERSION, 0), bytes(24))
     take_over(dict(variables))
     for number, handler in {
         signal.SIGTERM: signal.SIG_DFL,
@@ -129,4 +133,4 @@ def run_and_exit(function, then=lambda: None):
             then()
             gc.collect()
             sys.stdout.flush(), sys.stderr.flush()
-        ctypes.CDLL(None).exit(code)
+        ctypes.PyDLL(None).exit(code)

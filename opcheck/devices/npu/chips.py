@@ -38,8 +38,8 @@ CARDS = {
     "Ascend910B4": Card("atlas-a2", 224, 32),
     "Ascend910B4-1": Card("atlas-a2", 225),
     **{
-        f"Ascend910_{model}": Card("atlas-a3", 250 + at)
-        for at, model in enumerate((9391, 9392, 9381, 9382, 9372, 9362, 9363))
+        f"Ascend910_{model}": Card("atlas-a3", 250 + index)
+        for index, model in enumerate((9391, 9392, 9381, 9382, 9372, 9362, 9363))
     },
     "Ascend950DT": Card("ascend-950", 260),
     "Ascend910A": Card("ascend-910", 102),

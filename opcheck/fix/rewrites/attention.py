@@ -33,13 +33,13 @@ def _edits(source: PythonFile) -> Iterator[Edit]:
         if not replacement or not (call := source.call_of(node)) or _may_be_absent(source, node):
             continue
         definition, parameters = replacement
-        kept = [at for at, argument in enumerate(call.args) if not _is_idle(source, argument)]
-        causal = [at for at in kept if _is_a_causal_mask(source, call.args[at].value)]
+        kept = [index for index, argument in enumerate(call.args) if not _is_idle(source, argument)]
+        causal = [index for index in kept if _is_a_causal_mask(source, call.args[index].value)]
         is_followed = all(
-            last_name(call.args[at].keyword) in ("", *parameters) and not call.args[at].star for at in kept
+            last_name(call.args[index].keyword) in ("", *parameters) and not call.args[index].star for index in kept
         )
         if is_followed and len(kept) <= len(parameters) and (causal or not _makes_other_masks(source)):
-            retires = (root_name(node), *(root_name(getattr(call.args[at].value, "func", node)) for at in causal))
+            retires = (root_name(node), *(root_name(getattr(call.args[index].value, "func", node)) for index in causal))
             change = functools.partial(_replaced, source.name_for(definition), kept, causal)
             yield source.edit(call, change, definition, retires=retires)
 
@@ -72,15 +72,20 @@ def _is_a_causal_mask(source: PythonFile, node: cst.CSTNode) -> bool:
 
 def _makes_other_masks(source: PythonFile) -> bool:
     """Return whether a bias may be one of xformers' own objects, which torch does not take."""
-    masks = (node for node, name in source.references() if name.startswith("xformers.") and "Mask" in name)
-    return any(not isinstance(source.parent(source.call_of(node) or node), cst.Arg) for node in masks) or any(
-        "Diagonal" in name for _, name in source.references() if name.startswith("xformers.")
-    )
+    for node, name in source.references():
+        if not name.startswith("xformers."):
+            continue
+        is_an_argument = isinstance(source.parent(source.call_of(node) or node), cst.Arg)
+        if "Diagonal" in name or ("Mask" in name and not is_an_argument):
+            return True
+    return False
 
 
 def _replaced(name: str, kept: list[int], causal: list[int], old: Any) -> Any:
-    args = [old.args[at].with_changes(value=cst.Name("None")) if at in causal else old.args[at] for at in kept]
-    args = [argument for at, argument in zip(kept, args, strict=True) if not (at in causal and argument.keyword)]
+    args = [
+        old.args[index].with_changes(value=cst.Name("None")) if index in causal else old.args[index] for index in kept
+    ]
+    args = [argument for index, argument in zip(kept, args, strict=True) if not (index in causal and argument.keyword)]
     if causal:
         args += cst.ensure_type(cst.parse_expression("f(is_causal=True)"), cst.Call).args
     if len(args) != len(old.args) or causal:

@@ -40,21 +40,25 @@ def _moves_a_tensor(source: PythonFile, node: cst.Attribute, call: cst.Call) -> 
 
 
 def _move(source: PythonFile, call: cst.Call) -> Edit:
-    at = next((at for at, argument in enumerate(call.args) if last_name(argument.keyword) in ("", "device")), None)
-    which = None if at is None else call.args[at].value
+    index = next(
+        (index for index, argument in enumerate(call.args) if last_name(argument.keyword) in ("", "device")), None
+    )
+    which = None if index is None else call.args[index].value
     is_plain = which is None or isinstance(which, cst.Integer)
     name = source.name_for(needs := "DEVICE_TYPE" if is_plain else "card_device")
 
     def change(old: Any) -> Any:
         args = list(old.args)
-        if at is None:
+        if index is None:
             args.insert(0, cst.Arg(cst.Name(name)))
         elif is_plain and not source.around(call, cst.FormattedString):
-            args[at] = args[at].with_changes(value=cst.parse_expression(f'f"{{{name}}}:{args[at].value.value}"'))
+            args[index] = args[index].with_changes(
+                value=cst.parse_expression(f'f"{{{name}}}:{args[index].value.value}"')
+            )
         else:
             given = [cst.Arg(cst.Name(name))] if is_plain else []
             function = cst.parse_expression("torch.device" if is_plain else name)
-            args[at] = args[at].with_changes(value=cst.Call(function, [*given, cst.Arg(args[at].value)]))
+            args[index] = args[index].with_changes(value=cst.Call(function, [*given, cst.Arg(args[index].value)]))
         return old.with_changes(func=old.func.with_changes(attr=cst.Name("to")), args=args)
 
     return source.edit(call, change, needs)

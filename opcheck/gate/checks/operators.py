@@ -43,7 +43,9 @@ def _finding(subject: Subject, call: Call, answer: CallAnswer) -> Finding:
     stray = call.op.removeprefix("to.") if is_a_refused_cast else question.dtype
     origins = call.origins_of(stray) if answer.of_dtype else ()
     is_by_autocast = any(line.made_by == "autocast" for line in origins)
-    working = [dtype for dtype in works_in(resolver, question) if dtype != call.dtype] if answer.of_dtype else []
+    working = []
+    if answer.of_dtype:
+        working = [dtype for dtype in works_in(resolver, question) if dtype != call.dtype]
     has_fix = answer.of_dtype or ruling.status is Status.FALLBACK or any(claim.fix for claim in ruling.used)
     return finding_at(
         call.user,

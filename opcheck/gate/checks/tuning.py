@@ -23,10 +23,12 @@ def check(subject: Subject) -> Iterator[Remark]:
     """Yield the notes that `--speed` adds for an NPU."""
     if subject.resolver.target.device != NPU.type:
         return
-    yield from (Note(says, is_on_speed=True) for says in (_VARIABLES, _COMPILER))
+    yield Note(_VARIABLES, is_on_speed=True)
+    yield Note(_COMPILER, is_on_speed=True)
     for file, names in _FUSED_OPTIMIZERS.items():
         calls = [call for call in subject.calls if call.library and call.library.file == file and call.in_step]
-        if calls and {call.dtype for call in calls} <= _FUSED_DTYPES and not any("fused" in call.op for call in calls):
+        can_be_fused = all(call.dtype in _FUSED_DTYPES and "fused" not in call.op for call in calls)
+        if calls and can_be_fused:
             rules = "its parameters must never be moved, and it refuses `set_to_none=True`"
             says = f"the optimizer at {calls[0].user} has a fused form in torch_npu.optim, {names}; {rules}"
             yield Note(f"{says}; see {_MANUAL}torch_npu/optim", is_on_speed=True)

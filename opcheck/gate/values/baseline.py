@@ -116,10 +116,9 @@ class Baseline:
         if trace.failure:
             yield "the target's run did not reach its end"
         yield from (flow.doubt for flow in flows)
-        if not is_another_program and (
-            fused_op := next((call for call in self.trace.calls if "npu::" in call.op), None)
-        ):
-            yield f"the program calls {fused_op.op} for CUDA too, so give the code from before the port with --baseline"
+        fused_ops = [call.op for call in self.trace.calls if "npu::" in call.op]
+        if fused_ops and not is_another_program:
+            yield f"the program calls {fused_ops[0]} for CUDA too, so give the code before the port with --baseline"
 
 
 def _not_compared(reason: str) -> Comparison:

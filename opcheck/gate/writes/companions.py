@@ -41,4 +41,4 @@ def companions_among(
 def shorter_names(path: str) -> list[str]:
     """Return the paths that a file may belong to by its name: `runs` and `runs.db` for `runs.db-wal`."""
     name_starts = path.rindex("/") + 1
-    return [path[:at] for at in range(name_starts + 1, len(path)) if path[at] in _SEPARATORS]
+    return [path[:index] for index in range(name_starts + 1, len(path)) if path[index] in _SEPARATORS]

@@ -88,14 +88,20 @@ def read(given: ImportInputs) -> Source:
     with given.surveyor() as ask:
         tests = [test for family in _FAMILIES for test in family.tests]
         subjects = msgspec.convert(ask("survey_tests", tests=tests)["subjects"], list[_TestSubject])
-    lists = read_test_lists(given.only_path(f"the one that holds {FAILURES}"), {s.in_test_names for s in subjects})
+    lists = read_test_lists(
+        given.only_path(f"the one that holds {FAILURES}"), {subject.in_test_names for subject in subjects}
+    )
     links = {
         file: f"blob/{revision}/.github/config/{file}"
         for file, revision in zip((FAILURES, DISABLED), (*given.revisions, *[given.revision] * 2), strict=False)
     }
     run = _HardwareRun(lists, required_measured_target("cpu"), links, Counter())
     # An operator that no list names was not in the run's torch, so its tests did not pass: they did not exist.
-    present = [s for s in subjects if s.in_test_names in lists.subjects or s.name.startswith("_foreach_")]
+    present = [
+        subject
+        for subject in subjects
+        if subject.in_test_names in lists.subjects or subject.name.startswith("_foreach_")
+    ]
     claims = [claim for subject in present for family in _FAMILIES for claim in run.claims(subject, family)]
     header = Header(
         name="ascend-runs",
@@ -176,8 +182,12 @@ class _HardwareRun:
 
 def _limits(lists: TestLists, subjects: list[_TestSubject], link: str) -> Iterator[CellClaim]:
     """Yield the limits that the reasons state. The limit on dimensions is the same for every operator."""
-    reasons: list[tuple[str, Excuse]] = [(name, r) for (name, _), found in lists.reasons.items() for r in found]
-    for rank, line in {int(m[1]): r.line for _, r in reasons if (m := _RANK_IN_REASON.search(r.text))}.items():
+    reasons: list[tuple[str, Excuse]] = [
+        (name, reason) for (name, _), found in lists.reasons.items() for reason in found
+    ]
+    for rank, line in {
+        int(match[1]): reason.line for _, reason in reasons if (match := _RANK_IN_REASON.search(reason.text))
+    }.items():
         yield CellClaim(
             EVERY_OPERATOR,
             Kind.LIMIT,
@@ -190,7 +200,11 @@ def _limits(lists: TestLists, subjects: list[_TestSubject], link: str) -> Iterat
     rows = {subject.in_test_names: subject.name for subject in subjects if not subject.is_module}
     # Other operators' tests have this reason too, since they call one of these to build their samples.
     rows = {name: row for name, row in rows.items() if _TAKES_A_MEMORY_FORMAT.fullmatch(row)}
-    lines = {rows[n]: r.line for n, r in reasons if n in rows and _MEMORY_FORMAT_IN_REASON.search(r.text)}
+    lines = {
+        rows[name]: reason.line
+        for name, reason in reasons
+        if name in rows and _MEMORY_FORMAT_IN_REASON.search(reason.text)
+    }
     for row, line in lines.items():
         yield CellClaim(
             row,

@@ -57,7 +57,9 @@ def read(given: ImportInputs) -> Source:
             if not (subject := _subject(entry.api, computing)):
                 others.append(entry.api)
                 continue
-            unread += [f"{entry.place}: no English for: {n.text[:80]}" for n in entry.notes if not _wording(n.text)]
+            unread += [
+                f"{entry.place}: no English for: {note.text[:80]}" for note in entry.notes if not _wording(note.text)
+            ]
             for chip in entry.ticks:
                 for claim in _claims(entry, subject, chip):
                     found.setdefault(claim, {}).setdefault(chip, {}).setdefault(release, entry.line)
@@ -89,7 +91,7 @@ def read(given: ImportInputs) -> Source:
 def release_folders(root: Path) -> dict[str, Path]:
     """Return each release's folder of tables, from the oldest release to the newest."""
     candidates = [root.resolve(), *root.glob("pytorch_*"), *root.glob(f"{_TABLES}/pytorch_*")]
-    folders = {".".join(m.groups()): path for path in candidates if (m := _RELEASE_FOLDER.fullmatch(path.name))}
+    folders = {".".join(match.groups()): path for path in candidates if (match := _RELEASE_FOLDER.fullmatch(path.name))}
     return {release: folders[release] for release in sorted(folders, key=version_key)} or {"": root}
 
 

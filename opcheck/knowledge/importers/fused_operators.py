@@ -141,6 +141,8 @@ def _lists_in(text: str, otherwise: list[str]) -> Iterator[tuple[str, tuple[str,
         # In a list of limits, words between a chip and its dtypes may be about another argument.
         is_plain = bool(otherwise) or not listed or "`" not in before
         dtypes = (
-            *in_table_order(name for name in {"float32" if n == "float" else n for n in names} if name in DTYPES),
+            *in_table_order(
+                name for name in {"float32" if written == "float" else written for written in names} if name in DTYPES
+            ),
         )
         yield from ((chip, dtypes) for chip in _chips_in(before) or otherwise if dtypes and is_plain)

@@ -57,7 +57,9 @@ def read(given: ImportInputs) -> Source:
                 # An `out` form repeats its plain form's checks, and a helper's belong to no one operator.
                 if overloads := _overloads(function, schemas.get(name, {})):
                     names = list(schemas[name][overloads[0]])
-                    arguments = {parameter: (names[at], at) for at, parameter in enumerate(function.parameters)}
+                    arguments = {
+                        parameter: (names[index], index) for index, parameter in enumerate(function.parameters)
+                    }
                     link = f"{path.relative_to(root).as_posix()}#L"
                     about = CellClaim(
                         f"npu::{name}" if name in custom_names else name, Kind.LIMIT, chips=chips, url=link

@@ -93,7 +93,9 @@ def meant_to_pass(checkout: Path, trace: Trace) -> dict[str, KeptTest]:
     module_of = functools.cache(lambda file: ast.parse((checkout / file).read_bytes()))
     for name in trace.tests:
         file, *owners = name.split("::")
-        if Path(file).stem in left_out or any(isinstance(n, ast.ExceptHandler) for n in ast.walk(module_of(file))):
+        if Path(file).stem in left_out or any(
+            isinstance(node, ast.ExceptHandler) for node in ast.walk(module_of(file))
+        ):
             continue
         if len(nodes := list(_definitions(module_of(file), owners))) == len(owners):
             named = [chips for node in nodes if (chips := _chips(node)) is not None]

@@ -41,7 +41,9 @@ def read(given: ImportInputs) -> Source:
                 claims += _kernels(ask("survey_mps_kernels")["kernels"])
         claims += [claim for op, lists in declared.items() for claim in _claims(op, lists, device)]
         counts[f"lists for {device}"] = len(declared)
-        counts[f"lists that PyTorch's CI does not check on {device}"] = sum(not d.tested for d in declared.values())
+        counts[f"lists that PyTorch's CI does not check on {device}"] = sum(
+            not entry.tested for entry in declared.values()
+        )
     header = Header(
         name="opinfo",
         credit=f"Derived from the OpInfo database of PyTorch {version} (BSD-3-Clause).",

@@ -26,7 +26,7 @@ def read(given: ImportInputs) -> Source:
         version = ask("environment")["environment"]["torch"].partition("+")[0]
     claims: list[AnyClaim] = [
         *_dispatch(dispatch),
-        *(c for op in bundled_catalogue().base for c in _dtypes(op, cpu)),
+        *(claim for op in bundled_catalogue().base for claim in _dtypes(op, cpu)),
     ]
     claims += [claim for op in bundled_catalogue().base for claim in _on_cuda(op, cuda, declared)]
     header = Header(

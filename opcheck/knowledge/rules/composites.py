@@ -55,11 +55,15 @@ def _is_corrected(ruling: Ruling) -> bool:
 
 def made_of(parts: Sequence[Ruling], claims: Iterable[Claim] = ()) -> Ruling | None:
     """Return the ruling on a whole, which is that of its worst part."""
-    if not (gravest := worst(parts)):
+    gravest = worst(parts)
+    if not gravest:
         return None
-    deciding = parts if gravest.status is Status.SUPPORTED else [gravest]
-    used = tuple(dict.fromkeys((*(claim for part in deciding for claim in part.used), *claims)))
-    detail = "" if gravest.status is Status.SUPPORTED else gravest.detail
+    detail = ""
+    if gravest.status is not Status.SUPPORTED:
+        parts = [gravest]
+        detail = gravest.detail
+    claims_of_parts = [claim for part in parts for claim in part.used]
+    used = tuple(dict.fromkeys([*claims_of_parts, *claims]))
     return Ruling(gravest.status, RuleId.DECOMPOSES, detail, used, gravest.doubted, by_kernels=True, inner=gravest)
 
 
@@ -92,17 +96,20 @@ def stands_in(known: Knowledge, asked: Question) -> Ruling | None:
 
 def _steps_on_the_device(known: Knowledge, asked: Question) -> tuple[Route | None, dict[Step, Ruling]]:
     route = None if asked.op in CASTS else known.routes.route(*asked)
-    steps = [step for step in route.steps if not on_the_host(known, *step[:2])] if route else []
+    if not route:
+        return None, {}
+    steps = [step for step in route.steps if not on_the_host(known, step.kernel, step.dtype)]
     return route, {step: kernel_ruling(known, step, asked.op) for step in steps}
 
 
 def always_calls_a_refused_kernel(known: Knowledge, asked: Question) -> Ruling | None:
     """Return a refusal if every case reaches a refused kernel, whatever a list says."""
     route, judged = _steps_on_the_device(known, asked)
-    refused = (
-        [judged[step] for step in route.always if step in judged and judged[step].status in BLOCKING] if route else []
-    )
-    return made_of(refused, route.claims[:1]) if route else None
+    if not route:
+        return None
+    rulings = [judged[step] for step in route.always if step in judged]
+    refused = [ruling for ruling in rulings if ruling.status in BLOCKING]
+    return made_of(refused, route.claims[:1])
 
 
 def decomposes(known: Knowledge, asked: Question) -> Ruling | None:

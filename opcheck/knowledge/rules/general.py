@@ -48,7 +48,7 @@ def torch_refuses(known: Knowledge, asked: Question) -> Ruling | None:
     if (
         not op.endswith("_")
         and route
-        and all(s.kernel in known.routes.registered and not s.through for s in route.steps)
+        and all(step.kernel in known.routes.registered and not step.through for step in route.steps)
     ):
         return None  # the backend's own kernel can take more dtypes than torch's kernels do
     detail = "sources disagree: the vendor lists it, but torch refuses it on the CPU and on CUDA"

@@ -35,7 +35,7 @@ class Resolved(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Walk:
+class _Lookup:
     """How far a path has been followed."""
 
     thread: int
@@ -85,36 +85,36 @@ class Paths:
         if not start.startswith("/"):
             raise refusal(errno.ENOTDIR)
         path = self.files.path_of(start)
-        walk = _Walk(thread, path, _names_backwards(text), is_direct=path == start)
-        while walk.names:
-            self._take_next_name(walk, follows_link)
-        if text.endswith("/") and walk.mode and not stat.S_ISDIR(walk.mode) and not walk.is_at_an_open_file:
+        lookup = _Lookup(thread, path, _names_backwards(text), is_direct=path == start)
+        while lookup.names:
+            self._take_next_name(lookup, follows_link)
+        if text.endswith("/") and lookup.mode and not stat.S_ISDIR(lookup.mode) and not lookup.is_at_an_open_file:
             raise refusal(errno.ENOTDIR)
-        return Resolved(walk.path, walk.mode, walk.is_direct)
+        return Resolved(lookup.path, lookup.mode, lookup.is_direct)
 
-    def _take_next_name(self, walk: _Walk, follows_link: bool) -> None:
-        name = walk.names.pop()
-        if not stat.S_ISDIR(walk.mode):
-            raise refusal(errno.ENOTDIR if walk.mode else errno.ENOENT)
+    def _take_next_name(self, lookup: _Lookup, follows_link: bool) -> None:
+        name = lookup.names.pop()
+        if not stat.S_ISDIR(lookup.mode):
+            raise refusal(errno.ENOTDIR if lookup.mode else errno.ENOENT)
         if name == ".":
             return
         if name == "..":
-            walk.is_direct = walk.is_direct and self.files.is_real(walk.path)
-            walk.path = os.path.dirname(walk.path)
+            lookup.is_direct = lookup.is_direct and self.files.is_real(lookup.path)
+            lookup.path = os.path.dirname(lookup.path)
             return
-        walk.path = f"{walk.path.rstrip('/')}/{name}"
-        if walk.names and walk.path in self._folders:
+        lookup.path = f"{lookup.path.rstrip('/')}/{name}"
+        if lookup.names and lookup.path in self._folders:
             return
-        if self.files.path_of(walk.path) == "/":  # the job has read this name from /proc
-            walk.path = "/"
-            walk.is_direct = False
+        if self.files.path_of(lookup.path) == "/":  # the job has read this name from /proc
+            lookup.path = "/"
+            lookup.is_direct = False
             return
-        place = self.files.place_of(walk.path)
-        walk.mode = mode_of(place)
-        if stat.S_ISDIR(walk.mode):
-            self._folders.add(walk.path)
-        elif stat.S_ISLNK(walk.mode) and (walk.names or follows_link):
-            walk.follow_link(place)
+        place = self.files.place_of(lookup.path)
+        lookup.mode = mode_of(place)
+        if stat.S_ISDIR(lookup.mode):
+            self._folders.add(lookup.path)
+        elif stat.S_ISLNK(lookup.mode) and (lookup.names or follows_link):
+            lookup.follow_link(place)
 
 
 def _names_backwards(text: str) -> list[str]:

@@ -78,9 +78,9 @@ class Stop:
 
     def descriptor_before(self, position: int) -> int:
         """Return the descriptor that the path at this position counts from. With no path, it is the only one."""
-        at = max(position - 1, 0)
-        if self.call.arguments[at] == "d":
-            return self.integer(at)
+        index = max(position - 1, 0)
+        if self.call.arguments[index] == "d":
+            return self.integer(index)
         return CURRENT_FOLDER
 
     def read(self, address: int, size: int) -> bytes:

@@ -73,7 +73,7 @@ def _many_operators(report: Report) -> Iterator[str]:
     def rows(op: str) -> Iterator[list[str]]:
         for index, target in enumerate(report.targets):
             label = [f"{escape(target.name)} ({words.evidence(target)})"] if named else []
-            yield ["" if index else code(op), *label, *(shown(target.ops.get(op, {}).get(d)) for d in dtypes)]
+            yield ["" if index else code(op), *label, *(shown(target.ops.get(op, {}).get(dtype)) for dtype in dtypes)]
 
     if not named:
         yield f"Target: {_heading(words.heading(report.targets[0]))}"
@@ -85,7 +85,11 @@ def _many_operators(report: Report) -> Iterator[str]:
     for op in ops:
         namespace = next((name for name in _NAMESPACES if op.startswith(f"{name}.")), "torch")
         groups.setdefault(namespace if len(ops) >= GROUP_FROM else "", []).append(op)
-    headings = ["operator", *(["target"] if named else []), *(d if in_words else DTYPES[d].short for d in dtypes)]
+    headings = [
+        "operator",
+        *(["target"] if named else []),
+        *(dtype if in_words else DTYPES[dtype].short for dtype in dtypes),
+    ]
     for namespace, members in groups.items():
         if len(groups) > 1:
             yield f"### {'Casts' if namespace == 'to' else namespace} ({plural(len(members), 'operator')})"

@@ -81,7 +81,9 @@ class _GridLayout:
         self._dtypes = report.dtypes
         self._single = len(report.targets) == 1
         name_width = max(len(printable(target.name)) for target in report.targets)
-        self._labels = [f"  {printable(t.name):{name_width}} {words.evidence(t)}" for t in report.targets]
+        self._labels = [
+            f"  {printable(target.name):{name_width}} {words.evidence(target)}" for target in report.targets
+        ]
         self._margin = max(map(len, self._ops if self._single else self._labels)) + 1
         gradients = words.has_gradients(report)
         in_words = {dtype: len(dtype) + 2 for dtype in self._dtypes}
@@ -102,7 +104,7 @@ class _GridLayout:
             yield paragraph(f"{name}: {', '.join(facts)}", self._width, style="bold")
         block: list[str] = []
         for dtype in self._dtypes:
-            if block and self._margin + sum(self._widths[d] for d in (*block, dtype)) > self._width:
+            if block and self._margin + sum(self._widths[column] for column in (*block, dtype)) > self._width:
                 yield self._block(block)
                 block = []
             block.append(dtype)

@@ -12,7 +12,7 @@ from opcheck.render.words import identity
 
 def render(verdict: Verdict, view: View) -> str:
     """Return the verdict as JSON."""
-    positions = {id(finding): at for at, cause in enumerate(verdict.causes) for finding in cause.findings}
+    positions = {id(finding): index for index, cause in enumerate(verdict.causes) for finding in cause.findings}
     installs = {name: {"install": msgspec.to_builtins(plan)} for name, plan in verdict.installs.items()}
     content = {
         "format": FORMAT,

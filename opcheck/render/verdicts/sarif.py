@@ -32,7 +32,7 @@ def render(verdict: Verdict, view: View) -> str:
     unwaived = [pair for pair in cause_words.in_order_of_causes(verdict.causes, shown) if pair[0].waived is None]
     findings = [finding for finding, _ in unwaived[:MAX_RESULTS]]
     rules = [_rule(status) for status in dict.fromkeys(finding.status for finding in findings)]
-    waived = [f"at {f.place}: {cause_words.sentence(f)}" for f in shown if f.waived is not None]
+    waived = [f"at {finding.place}: {cause_words.sentence(finding)}" for finding in shown if finding.waived is not None]
     cut = (
         [f"only the gravest {MAX_RESULTS:,} of {len(unwaived):,} findings are listed"] if unwaived[MAX_RESULTS:] else []
     )
@@ -72,8 +72,8 @@ def _fingerprints(findings: list[Finding]) -> list[str]:
     """Return a name for each finding that stays the same when lines are added above it."""
     seen: Counter[str] = Counter()
     names = {}
-    for index, f in sorted(enumerate(findings), key=lambda pair: pair[1].place):
-        what = (f.file, f.kind, f.op, f.dtype, f.offending, f.phase, f.target)
+    for index, finding in sorted(enumerate(findings), key=lambda pair: pair[1].place):
+        what = (finding.file, finding.kind, finding.op, finding.dtype, finding.offending, finding.phase, finding.target)
         digest = hashlib.sha256(json.dumps(what).encode()).hexdigest()[:16]
         seen[digest] += 1
         names[index] = f"{digest}:{seen[digest]}"

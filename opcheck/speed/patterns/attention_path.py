@@ -9,7 +9,7 @@ _IN_THE_LAYER = "a mask of the layer"
 
 
 def _match(node: Node) -> Match | None:
-    query, key, value = (node.argument(at, name) for at, name in enumerate(("query", "key", "value")))
+    query, key, value = (node.argument(index, name) for index, name in enumerate(("query", "key", "value")))
     fused = "npu::npu_fusion_attention", {"query": query.declared()}
     if node.op == _LAYER:  # it makes a float mask of any, unless it is told that the only one is causal
         has_a_mask = node.argument(16, "attn_mask") and not node.argument(24, "is_causal")

@@ -69,7 +69,9 @@ def _without_weights(content: Any) -> Any:
             return content.new_zeros(()).expand(content.shape)
         return content
     if isinstance(content, torch.nn.Module):
-        return copy.deepcopy(content, {id(t): _without_weights(t) for t in (*content.parameters(), *content.buffers())})
+        return copy.deepcopy(
+            content, {id(tensor): _without_weights(tensor) for tensor in (*content.parameters(), *content.buffers())}
+        )
     if isinstance(content, dict):
         changed = content.copy()
         changed.update({key: _without_weights(value) for key, value in content.items()})

@@ -131,7 +131,9 @@ class Emulation:
         is_fresh = isinstance(call.result, torch.Tensor) and call.kwargs.get("out") is None
         if call.is_a_conversion or not call.destination or not is_fresh:
             return False
-        elsewhere = (t for t, place in zip(call.inputs, call.places, strict=True) if place != call.destination)
+        elsewhere = (
+            tensor for tensor, place in zip(call.inputs, call.places, strict=True) if place != call.destination
+        )
         is_array = any(hasattr(value, "__array_interface__") for value in call.args)
         may_wrap = is_array and call.api.name in _COPY_ONLY_IF_NEEDED and self.cards.emulates(call.destination)
         return may_wrap or any(storages.share_memory(call.result, tensor) for tensor in elsewhere)

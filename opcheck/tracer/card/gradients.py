@@ -45,8 +45,10 @@ def install(patches: Patches, cards: Cards) -> None:
             return {(places[0] or device, dtype): group for (device, dtype), group in found.items()}
         for place in dict.fromkeys(places):
             chosen = [position for position, other in enumerate(places) if other == place]
-            found = real([[items[at] for at in chosen] if items else [] for items in lists], *args, **kwargs)
-            groups |= {(place, key[1]): (parts, [chosen[at] for at in order]) for key, (parts, order) in found.items()}
+            found = real([[items[index] for index in chosen] if items else [] for items in lists], *args, **kwargs)
+            groups |= {
+                (place, key[1]): (parts, [chosen[index] for index in order]) for key, (parts, order) in found.items()
+            }
         return groups
 
     patches.wrap(torch.autograd.Function, "apply", apply)

@@ -45,7 +45,9 @@ class Capture:
     def save_written_tensors(self, kernel: Any, args: Any, kwargs: Any) -> None:
         if not (internals.has_tag(kernel, "inplace_view") or self._run.job.no_weights):
             with modes.without_function_modes():
-                self._before += [(t.detach(), t.detach().clone()) for t in internals.written_by(kernel, args, kwargs)]
+                self._before += [
+                    (tensor.detach(), tensor.detach().clone()) for tensor in internals.written_by(kernel, args, kwargs)
+                ]
 
     def _finish(self) -> tuple[Step, ...]:
         """End the capture, and return its steps."""

@@ -106,8 +106,8 @@ class Memory:
         card = max(self._totals, key=self._totals.__getitem__)
         if (total := self._totals[card]) > self._peak:
             roles: Counter[str] = Counter()
-            for size, on, role in self._held.values():
-                roles[role] += size * (on == card)
+            for size, device, role in self._held.values():
+                roles[role] += size * (device == card)
             self._peak = total
             self._unsaid = PeakReached(total, self._places.here()[0], dict(+roles))
         self._recent_peak = max(self._recent_peak, total)

@@ -103,7 +103,9 @@ def _run_on_meta(kernel: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, d
         kwargs |= {"device": torch.device("meta")}
     result = kernel(*args, **kwargs)
     returned = set(map(id, tensors_in(result)))
-    return result, {id(tensor): at for at, tensor in enumerate(tensors_in((args, kwargs))) if id(tensor) in returned}
+    return result, {
+        id(tensor): index for index, tensor in enumerate(tensors_in((args, kwargs))) if id(tensor) in returned
+    }
 
 
 def is_large(tensor: torch.Tensor) -> bool:

@@ -34,6 +34,8 @@ class Profile(CardTraits):
     absence: str  # a regular expression for what torch says when something gets past the emulation, and finds no card
     # Whether a ported program has this name of torch translated. With no tool for porting, a person changes them all.
     translates: Callable[[Job, str], bool] = lambda _job, _name: True
+    # What a ported program gets where it gives CUDA to a name that is not translated, if that is not CUDA's `refusal`.
+    error_at: Callable[[str], Exception | None] = lambda _: None
     hides_cuda_from: Callable[[Job], frozenset[str]] = lambda _: frozenset()  # functions of libraries, if it is ported
     compile_backends: tuple[str, ...] = ()  # that its package adds
     name_device: Callable[[], None] = lambda: None  # makes `torch.device` accept its name

@@ -111,8 +111,9 @@ class Translator:
 
         `fails` says that it raises without that device. `through` is the name in torch that must translate it.
         """
-        guarded = is_call_guarded(self.run.places)
         is_cuda = device == "cuda"
+        error = self.profile.error_at(through) if is_cuda and self.porting.is_ported else None
+        guarded = is_call_guarded(self.run.places, type(error) if error else None)
         # An API such as autocast serves any device, so the use must say which it was given.
         given = (Given.NOTHING, "") if owner_of(name) else (Given.DEVICE, device)
         if device == self.cards.shown:
@@ -123,7 +124,7 @@ class Translator:
         through = through or "torch.cuda.is_available"  # every porting translates this one
         if guarded and not (is_cuda and self.is_translated(through)):
             if fails:
-                refuse(self.profiles[device].refusal.with_traceback(None))
+                refuse(error or self.profiles[device].refusal.with_traceback(None))
         elif is_cuda and self.porting.is_ported and not self.translates(through):
             self.note(through, Given.UNTRANSLATED)
         else:

@@ -73,11 +73,11 @@ def example(
 
 def _starting_at_zero(name: str, args: tuple[Any, ...]) -> tuple[Any, ...]:
     """Move a range that starts at a large number to zero. Rounding its two ends apart would change its length."""
-    at = _RANGE_STARTS_AT.get(name)
-    ends = args[at : at + 2] if at is not None else ()
-    if at is None or len(ends) < 2 or not all(type(end) in (int, float) for end in ends) or abs(ends[0]) <= SMALL:
+    index = _RANGE_STARTS_AT.get(name)
+    ends = args[index : index + 2] if index is not None else ()
+    if index is None or len(ends) < 2 or not all(type(end) in (int, float) for end in ends) or abs(ends[0]) <= SMALL:
         return args
-    return *args[:at], type(ends[0])(0), ends[1] - ends[0], *args[at + 2 :]
+    return *args[:index], type(ends[0])(0), ends[1] - ends[0], *args[index + 2 :]
 
 
 class _Declarer:

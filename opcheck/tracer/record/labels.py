@@ -36,7 +36,7 @@ class Labeller(threading.local):
     def label(self, outputs: list[torch.Tensor], label: Label, older: list[Any]) -> None:
         """Label the nodes that a call has made. `older` are those that its inputs had before it."""
         waiting: list[tuple[Any, bool]] = [
-            (output.grad_fn, label.counts and not at) for at, output in enumerate(outputs) if output.requires_grad
+            (output.grad_fn, label.counts and not index) for index, output in enumerate(outputs) if output.requires_grad
         ]
         while waiting:
             node, counts = waiting.pop()

@@ -247,10 +247,14 @@ def _computed_in(call: TracedCall, inputs: list[torch.Tensor], outputs: list[tor
         return set()
     given = (*call.args, *call.kwargs.values())
     results = {tensor.dtype for tensor in outputs}
-    found = {t.dtype for t in inputs if is_inexact(t.dtype) and (t.dim() or t.dtype in results)}
+    found = {
+        tensor.dtype for tensor in inputs if is_inexact(tensor.dtype) and (tensor.dim() or tensor.dtype in results)
+    }
     if call.computing:
         found.update(value for value in given if isinstance(value, torch.dtype))
-    is_promoted = any(isinstance(value, float) for value in given) and not any(is_inexact(t.dtype) for t in inputs)
+    is_promoted = any(isinstance(value, float) for value in given) and not any(
+        is_inexact(tensor.dtype) for tensor in inputs
+    )
     if is_promoted or any(isinstance(value, complex) for value in given):
         found.update(filter(is_inexact, results))
     return found

@@ -31,10 +31,14 @@ def describe(
         if kind is Tensor or kind is Parameter:
             if in_autograd and value.requires_grad:
                 return False
-            addresses.append(address := dense_storage(value)._cdata)
+            address = dense_storage(value)._cdata
+            addresses.append(address)
             parts += value.dtype, value.ndim, value.is_nested, tag_at(address) or value.is_cpu
         elif kind is int or kind is float:
-            parts += kind, value if value in _CHOOSING_NUMBERS else "+" if value > 0 else "-"
+            if value in _CHOOSING_NUMBERS:
+                parts += kind, value
+            else:
+                parts += kind, "+" if value > 0 else "-"
         elif kind in _BY_VALUE:
             parts.append(value)
         elif kind is slice:

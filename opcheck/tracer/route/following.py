@@ -88,7 +88,8 @@ def _follow_scripts(route: FunctionRoute, emulation: Emulation, recorder: Record
             call = TracedCall(function, Api(function.name, "", "", False), args, kwargs)
             call.inputs += scripts.own_tensors(function)
             emulation.locate(call)
-            running.script_card, mix = call.device if is_card(call.device) else None, emulation.mix_of(call)
+            running.script_card = call.device if is_card(call.device) else None
+            mix = emulation.mix_of(call)
             running.mix = None if mix is None or scripts.moves_tensors(function) else mix
             try:
                 with scripts.without_jit_fusion():  # it would fuse calls into kernels of its own, and hide them
@@ -135,8 +136,8 @@ def _follow_tests(run: Run, recorder: Recorder, runner: Any) -> None:
 def _keep_fused_paths(run: Run) -> None:
     """Keep attention layers on their fused path. Any function mode would turn it off, and hide its fallback."""
     plain = (*storages.ORDINARY, type(None))
-    run.patches.wrap(
-        torch.overrides,
-        "has_torch_function",
-        lambda real, values: real(values) and not all(type(value) in plain for value in values),
-    )
+
+    def has_torch_function(real: Callable[[Any], bool], values: Any) -> bool:
+        return real(values) and not all(type(value) in plain for value in values)
+
+    run.patches.wrap(torch.overrides, "has_torch_function", has_torch_function)

@@ -1,4 +1,4 @@
-"""The way of each torch function that a program calls. The function mode sees the names that people write."""
+"""Traces each torch function that a program calls. The function mode sees the names that people write."""
 
 import contextlib
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ class FunctionRoute:
         self.running = Running()
         self._kernels = KernelRoute(self._emulation, recorder, self.running, self.function_mode)
         self._repeats = Repeats(self._emulation, recorder)
-        self._shortcut = shortcut.handler(self._emulation, recorder, self.running, self._repeats, self._in_full)
+        self._shortcut = shortcut.handler(self._emulation, recorder, self.running, self._repeats, self._trace_function)
         if translator.run.job.compares:
             from opcheck.tracer.values.calls import noting_values  # most runs do without it
 
@@ -51,7 +51,7 @@ class FunctionRoute:
             return modes.function_mode(self._shortcut)
 
         def without_shortcut(_: Any, function: Any, __: Any, args: Any = (), kwargs: Any = None) -> Any:
-            return self._in_full(function, args, kwargs, None)
+            return self._trace_function(function, args, kwargs, None)
 
         return modes.function_mode(without_shortcut)  # the shortcut would hide kernels from the running call
 
@@ -61,7 +61,7 @@ class FunctionRoute:
         with self._kernels.mode(), self.function_mode():
             yield
 
-    def _in_full(self, function: Any, args: tuple[Any, ...], kwargs: Any, keys: RepeatKeys | None) -> Any:
+    def _trace_function(self, function: Any, args: tuple[Any, ...], kwargs: Any, keys: RepeatKeys | None) -> Any:
         """Return a function's result. With `keys`, its repeats may take the shortcut."""
         try:
             function, api = self._originals.of(function)
@@ -92,15 +92,17 @@ class FunctionRoute:
         if self._translator.host_autocast:
             check_host_autocast(self._translator, call)
         if self._cards.emulates(call.device) and modes.is_autocast_on(self._cards.shown):
-            if own_rule := autocast.extension_autocast_rule(self._cards, emulation.breaches, call, self._autocast):
+            if extension_rule := autocast.extension_autocast_rule(
+                self._cards, emulation.breaches, call, self._autocast
+            ):
                 with self.function_mode():
-                    return own_rule()
+                    return extension_rule()
             autocast.cast_inputs(self._cards, emulation.breaches, call, self._autocast)
         with modes.without_function_modes():
             recorder.labeller.catch_up()
             mix = emulation.check(call)
-            older = nodes_of(call.inputs)
-            call.is_in_autograd = bool(older)
+            input_nodes = nodes_of(call.inputs)
+            call.is_in_autograd = bool(input_nodes)
             args, kwargs = emulation.args_for_real_device(call)
         self._run(call, mix, args, kwargs)
         with modes.without_function_modes():
@@ -110,8 +112,8 @@ class FunctionRoute:
                 logged = None
             else:
                 logged = recorder.note(call)
-                if older:
-                    recorder.labeller.label(call.outputs or call.inputs[:1], Label(logged, call.device), older)
+                if input_nodes:
+                    recorder.labeller.label(call.outputs or call.inputs[:1], Label(logged, call.device), input_nodes)
             if keys and call.api.op and call.may_repeat and not (mix and mix.is_broken):
                 self._repeats.learn(keys, logged, call)
         return call.result

@@ -1,4 +1,4 @@
-"""The way of each ATen kernel. It belongs to the operator that is running, or to a gradient, or it is a call itself."""
+"""Traces each ATen kernel. It belongs to the operator that is running, or to a gradient, or it is a call itself."""
 
 import functools
 import re
@@ -24,7 +24,8 @@ from opcheck.tracer.route.running import Running
 # A backend replaces these, so what the CPU runs inside them says nothing.
 _EVERY_BACKEND_HAS = re.compile(r"conv|copy|backward")
 _BOOKKEEPING = ("is_pinned", "profiler::", "prim::", "_c10d_functional::wait", "_c10d_functional::_wrap")
-_EXPLICIT, _IMPLICIT = _COMPOSITES = ("CompositeExplicitAutograd", "CompositeImplicitAutograd")
+_EXPLICIT = "CompositeExplicitAutograd"
+_IMPLICIT = "CompositeImplicitAutograd"
 _INDEXING = ("index.", "index_put_", "_index_put_impl_")
 _CONTROL_FLOW = tuple(
     f"higher_order::{name}" for name in ("cond", "while_loop", "map_impl", "scan", "associative_scan")
@@ -60,13 +61,13 @@ class KernelRoute:
             raise
 
     def _route(self, kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        name, is_view, composite, is_extension, has_special_kernels = _facts(kernel)
+        name, is_view, composite, is_extension, has_special_kernels = _facts_of(kernel)
         call = self._running.call
         if name.startswith(_BOOKKEEPING) or modes.is_working_out_shapes():
             return hand_over(kernel, *args, **self._emulation.options_at_home(kwargs))
         if name in _CONTROL_FLOW:
             with modes.without_function_modes():
-                return hand_over(kernel, *map_leaves(self._followed, args), **kwargs)
+                return hand_over(kernel, *map_leaves(self._traced, args), **kwargs)
         runs_a_special_kernel = has_special_kernels and not all(map(internals.is_plain, tensors_in(args)))
         if composite and self._cards.real is None and not runs_a_special_kernel:
             if composite == _IMPLICIT:  # as it arrives in inference mode
@@ -79,7 +80,7 @@ class KernelRoute:
                         call.add_kernel(name, kernel_dtype(name, args, result))
                 return result
         if call is None or is_extension:
-            return self._by_itself(kernel, args, kwargs)
+            return self._trace_lone_kernel(kernel, args, kwargs)
         with modes.without_function_modes():
             result = self._launch(kernel, name, args, kwargs, call)
             call.add_kernel(name, None if is_view else kernel_dtype(name, args, result))
@@ -92,9 +93,9 @@ class KernelRoute:
             return self._emulation.launch(kernel, name, args, kwargs, call)
         return mix.run(functools.partial(self._emulation.launch, kernel, name, call=call), kernel, name, args, kwargs)
 
-    def _by_itself(self, kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _trace_lone_kernel(self, kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Return the result of a kernel that no known function is running."""
-        name, _, _, is_extension, _ = _facts(kernel)
+        name, _, _, is_extension, _ = _facts_of(kernel)
         with modes.without_function_modes():
             self._recorder.labeller.catch_up()
             if name.startswith("c10d::"):
@@ -106,13 +107,13 @@ class KernelRoute:
                 name.startswith(_INDEXING) and modes.HIDES_INDEXING and not (label or self._running.script_card)
             )
             if is_unchecked and self._running.mix is None and (mix := self._emulation.check(call)):
-                return self._checked_by(mix, kernel, args, kwargs)
+                return self._trace_with_mix(mix, kernel, args, kwargs)
         backends = internals.backends_of(kernel) if is_extension else ()
         if is_extension and (key := self._inner_kernel(kernel, call.device, backends)):
-            return self._follow(kernel, key, args, kwargs)
+            return self._trace_inside(kernel, key, args, kwargs)
         lacks_cpu = bool(backends) and "CPU" not in backends and self._cards.lives_on_host
         if lacks_cpu and internals.is_written_in_python(kernel, backends[0]):
-            call.finish(self._follow(kernel, backends[0], args, kwargs))
+            call.finish(self._trace_inside(kernel, backends[0], args, kwargs))
         else:
             with modes.without_function_modes():
                 launch: Any = self._emulation.launch_by_shape if lacks_cpu else self._launch
@@ -121,15 +122,15 @@ class KernelRoute:
             self._place_and_note(call, label, backends)
         return call.result
 
-    def _checked_by(self, mix: Mix, kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _trace_with_mix(self, mix: Mix, kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         self._running.mix = mix
         try:
-            return self._by_itself(kernel, args, kwargs)
+            return self._trace_lone_kernel(kernel, args, kwargs)
         finally:
             self._running.mix = None
 
     def _place_and_note(self, call: TracedCall, label: Label | None, backends: tuple[str, ...]) -> None:
-        name, is_view, *_ = _facts(call.function)
+        name, is_view, *_ = _facts_of(call.function)
         call.add_kernel(name, None if is_view else kernel_dtype(name, call.args, call.result))
         placement.place_results(self._cards, call, self._running.mix)
         if label:
@@ -143,8 +144,10 @@ class KernelRoute:
         self._emulation.locate(call)
         asked = call.kwargs.get("device")
         running = self._running
-        if label or running.call:
-            call.device = (label or running.call).device  # type: ignore[union-attr]
+        if label:
+            call.device = label.device
+        elif running.call:
+            call.device = running.call.device
         elif asked is not None and type_of(asked) != "cpu":
             call.device = self._cards.card(asked.index) if type_of(asked) in self._cards.known else asked
         elif asked is not None and not is_card(call.device):
@@ -171,12 +174,12 @@ class KernelRoute:
             return "CPU"
         if device == HOST and "CPU" in backends:
             return ""
-        return next((key for key in _COMPOSITES if key in backends), "")
+        return next((key for key in (_EXPLICIT, _IMPLICIT) if key in backends), "")
 
-    def _follow(self, kernel: Any, key: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return self._followed(internals.call_for_backend)(kernel, key, args, kwargs)
+    def _trace_inside(self, kernel: Any, key: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return self._traced(internals.call_for_backend)(kernel, key, args, kwargs)
 
-    def _followed(self, function: Any) -> Any:
+    def _traced(self, function: Any) -> Any:
         """Return a function as one whose calls are traced, although it runs inside a kernel."""
 
         def traced(*args: Any) -> Any:
@@ -187,7 +190,7 @@ class KernelRoute:
 
 
 @functools.cache
-def _facts(kernel: Any) -> _KernelFacts:
+def _facts_of(kernel: Any) -> _KernelFacts:
     name = internals.kernel_name(kernel)
     is_view = internals.is_view(kernel) or name == "_unsafe_view"
     is_extension = "::" in name and not (is_vendor_op(name) or name.startswith("higher_order::"))

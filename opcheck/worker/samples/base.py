@@ -10,11 +10,11 @@ import torch
 from opcheck.torch_tools.tensors import Copier, cast, map_leaves, tensors_in
 
 
-class _Device:
+class _DeviceMarker:
     """Stands for the cell's device in a sample's arguments."""
 
 
-DEVICE = _Device()
+DEVICE = _DeviceMarker()
 
 
 @dataclass

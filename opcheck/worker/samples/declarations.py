@@ -54,7 +54,8 @@ def test_subjects(tests: list[str]) -> list[dict[str, Any]]:
                 "differentiable": getattr(op, "supports_autograd", True),
                 "promotes": getattr(op, "promotes_int_to_float", False),
                 "dtypes": {
-                    test: sorted(dtype_name(d) for d in dtypes if not _excused(op, test, "npu", d)) for test in tests
+                    test: sorted(dtype_name(dtype) for dtype in dtypes if not _excused(op, test, "npu", dtype))
+                    for test in tests
                 },
             }
         )
@@ -94,9 +95,9 @@ def _declared(op: Any, device: str, mps: _Mps | None) -> dict[str, Any]:
     facts = {
         "forward": forward,
         "backward": backward,
-        "failing": [d for d in forward if mps and mps.fails(op, d, "test_output_match")],
-        "failing_backward": [d for d in backward if mps and mps.fails(op, d, "test_output_grad_match")],
-        "unimplemented": [d for d in forward if mps and mps.lacks(op, d)],
+        "failing": [dtype for dtype in forward if mps and mps.fails(op, dtype, "test_output_match")],
+        "failing_backward": [dtype for dtype in backward if mps and mps.fails(op, dtype, "test_output_grad_match")],
+        "unimplemented": [dtype for dtype in forward if mps and mps.lacks(op, dtype)],
     }
     return {
         **{key: sorted(map(dtype_name, dtypes)) for key, dtypes in facts.items()},
@@ -132,7 +133,9 @@ class _Mps:
             if getattr(target, "id", "") == "UNIMPLEMENTED_XFAILLIST":
                 table: Any = node.value  # type: ignore[attr-defined]
                 for key, value in zip(table.keys, table.values):
-                    self._unimplemented[key.value] = [d.attr for d in value.elts] if hasattr(value, "elts") else None
+                    self._unimplemented[key.value] = (
+                        [dtype.attr for dtype in value.elts] if hasattr(value, "elts") else None
+                    )
 
     def fails(self, op: Any, dtype: torch.dtype, test: str) -> bool:
         modifier = self._module.mps_ops_grad_modifier if "grad" in test else self._module.mps_ops_modifier

@@ -90,18 +90,20 @@ def device_alarms(verdict):
 
 
 @pytest.mark.every_torch
+@pytest.mark.slow
 def test_one_run_lists_every_mistake_that_the_ranks_can_go_on_from():
     verdict = launched(START + MISTAKES, 1)
     assert device_alarms(verdict) == marked(START + MISTAKES) and verdict["errors"] == []
 
 
 @pytest.mark.every_torch
+@pytest.mark.slow
 def test_slow_ranks_other_groups_and_calls_that_do_not_wait_are_no_findings():
     assert device_alarms(launched(START + OWN_CARD + LEGAL, 0)) == set()
 
 
 @pytest.mark.parametrize(
-    "case", [name if at in (2, 6) else pytest.param(name, marks=pytest.mark.slow) for at, name in enumerate(HANGS)]
+    "case", [name if at == 2 else pytest.param(name, marks=pytest.mark.slow) for at, name in enumerate(HANGS)]
 )
 def test_ranks_that_would_hang_are_stopped_with_each_one_s_line(case):
     first, second, says = HANGS[case]
@@ -127,12 +129,14 @@ if __name__ == "__main__":
     assert finding["line"] == 6 and finding["detail"].endswith("call barrier at m.py:6; rank 1 has ended")
 
 
+@pytest.mark.slow
 def test_a_waived_deadlock_is_still_no_pass():
     write("w.yaml", "format: 2\nwaivers: [{op: distributed.*, kind: device, status: unsupported, reason: later}]")
     code = f"{START}{OWN_CARD}dist.recv(card(2), 1 - rank)\n"
     assert launched(code, 2, "--waivers", "w.yaml")["errors"] == ["the ranks could not go on"]
 
 
+@pytest.mark.slow
 def test_the_first_rank_that_fails_is_named_with_its_message_and_its_peers_get_no_finding():
     code = f"{START}{OWN_CARD}if rank == 1:\n    time.sleep(1), int('seven')\ndist.all_reduce(card(2))\n"
     verdict = launched(code, 2)

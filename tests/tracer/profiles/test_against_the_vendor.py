@@ -68,7 +68,7 @@ IDIOMS = [
     "torch.distributed.is_nccl_available()",
     "torch.jit.script(len) is len",
     "hasattr(torch.jit.script(torch.nn.ReLU()), 'save')",
-    "torch.profiler.profile().key_averages()",
+    "[p := torch.profiler.profile(), p.start(), p.stop()] and p.key_averages()",
     "torch.autocast('cuda').device",
     "torch.autocast('cuda').__enter__() and torch.is_autocast_enabled()",
     "torch.autocast('cuda', torch.bfloat16).__enter__() and torch.get_autocast_dtype('cuda')",
@@ -76,25 +76,33 @@ IDIOMS = [
     "torch.npu.get_amp_supported_dtype()",
     "[name for name in dir(torch.cuda) if name[0] != '_' and name in torch.cuda.__all__ and hasattr(torch.npu, name)]",
 ]  # fmt: skip
-PROGRAM = """import torch, torch_npu
+# The vendor's side of these errors comes from a mock or from this machine, so only the start of that side is checked.
+ERRORS_OF_THE_MOCKS = {
+    "torch.cuda.get_device_properties(0).warp_size_of_a_gpu": "raises AttributeError",
+    "torch.cuda.temperature()": ("raises NVMLError", "raises ModuleNotFoundError"),
+}
+START = """import torch, torch_npu
 from torch_npu.contrib import transfer_to_npu
 x, device = torch.ones(2), torch.device("cuda", 0)
-outcome = repr({})
+"""
+PLAIN = 'print(repr({}), end="")'
+# Under a `try`, the emulation raises the error that it expects of the target.
+GUARDED = """try:
+    outcome = repr({})
+except Exception as error:
+    outcome = f"raises {{type(error).__name__}}: {{error}}"
 print(outcome, end="")
 """
 
 
-def emulated(idiom, capsys):
-    """What the idiom gives, or "raises" if it raises or blocks."""
+def emulated(code, capsys):
+    """What the code prints, and whether it gets a blocking finding."""
     try:
-        blocks = any(one.kind == "api" for one in gated(PROGRAM.format(idiom), f"atlas-a2@{RELEASE}").blocking)
-    except Exception:
-        blocks = True
+        blocks = any(finding.kind == "api" for finding in gated(START + code, f"atlas-a2@{RELEASE}").blocking)
     finally:
         torch.set_autocast_enabled("npu", False)
         torch.set_autocast_dtype("npu", torch.float16)
-    printed = capsys.readouterr().out
-    return "raises" if blocks else printed
+    return capsys.readouterr().out, blocks
 
 
 @pytest.mark.slow
@@ -108,6 +116,21 @@ def test_each_idiom_has_the_vendor_s_outcome(capsys):
     done = subprocess.run(
         [sys.executable, program, "wheel", write("idioms.json", json.dumps(IDIOMS))], capture_output=True, text=True
     )
-    vendor_s = dict(json.loads(line) for line in done.stdout.splitlines() if line.startswith('["'))
-    assert list(vendor_s) == IDIOMS, done.stderr
-    assert {idiom: emulated(idiom, capsys) for idiom in IDIOMS} == vendor_s, done.stderr
+    expected = dict(json.loads(line) for line in done.stdout.splitlines() if line.startswith('["'))
+    assert list(expected) == IDIOMS, done.stderr
+    assert [fault for idiom in IDIOMS if (fault := fault_in(idiom, expected[idiom], capsys))] == []
+
+
+def fault_in(idiom, expected, capsys):
+    """How the emulation differs from the vendor. Of an error, its class and the start of its message must agree."""
+    guarded, guarded_blocks = emulated(GUARDED.format(idiom), capsys)
+    if not expected.startswith("raises "):
+        plain = emulated(PLAIN.format(idiom), capsys)
+        return None if (guarded, guarded_blocks) == plain == (expected, False) else (idiom, expected, guarded, plain)
+    if not expected.startswith(ERRORS_OF_THE_MOCKS.get(idiom, guarded)) or not guarded.startswith("raises "):
+        return idiom, expected, guarded
+    # With no `try`, the run must go on with a blocking finding, or stop at that same error.
+    try:
+        return None if emulated(PLAIN.format(idiom), capsys)[1] else (idiom, "it does not block")
+    except Exception as error:
+        return None if guarded.endswith(f": {error}") else (idiom, expected, repr(error))

@@ -53,7 +53,7 @@ class NativeFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         pass
 
 
-def load_the_vendor_s_python():
+def load_vendor_python():
     package("stand_in", Path(__file__).parents[2] / "stand_in" / "torch_npu")
     kernels = importlib.import_module("stand_in.kernels")
     vendor = package("torch_npu", Path(wheel, "torch_npu"))
@@ -87,7 +87,7 @@ def load_the_vendor_s_python():
 
 
 warnings.simplefilter("ignore")
-kept = load_the_vendor_s_python()
+kept = load_vendor_python()
 for idiom in idioms:
     sys.stdout.flush()
     if child := os.fork():
@@ -96,7 +96,6 @@ for idiom in idioms:
     try:
         outcome = repr(eval(idiom, {"torch": torch, "x": torch.ones(2), "device": torch.device("cuda", 0)}))
     except Exception as error:
-        outcome = "raises"
-        print(idiom, repr(error), file=sys.stderr)
+        outcome = f"raises {type(error).__name__}: {error}"
     print(json.dumps([idiom, outcome]), flush=True)
     os._exit(0)

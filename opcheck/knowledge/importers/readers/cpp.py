@@ -170,7 +170,7 @@ def _single(text: str, function: Function) -> Requirement | None:
     found = _COMPARISON.fullmatch(text.strip(" ()"))
     if not found:
         return None
-    copies = {local[1]: local[2] for s in function.statements if (local := _LOCAL.fullmatch(s.text))}
+    copies = {local[1]: local[2] for statement in function.statements if (local := _LOCAL.fullmatch(statement.text))}
     measured = _MEASURED.fullmatch(copies.get(found[1], found[1]))
     if not measured or measured[1] not in function.parameters or measured[2] not in _MEASURES:
         return None

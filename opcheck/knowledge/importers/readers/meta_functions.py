@@ -123,7 +123,7 @@ class _Walk:
 
     def _run(self, statements: Sequence[ast.stmt], names: _Names, path: ast.expr) -> ast.expr | None:
         """Follow statements, and return what they return, if they do."""
-        for at, statement in enumerate(statements):
+        for index, statement in enumerate(statements):
             match statement:
                 case ast.Return(value=value):
                     if value:
@@ -131,11 +131,11 @@ class _Walk:
                     return ast.Constant(None)
                 case ast.If(test=test, body=[ast.Raise(), *_], orelse=otherwise):
                     self._require(_negated(self._inlined(test, names, path)), path, statement.lineno)
-                    return self._run([*otherwise, *statements[at + 1 :]], names, path)
+                    return self._run([*otherwise, *statements[index + 1 :]], names, path)
                 case ast.If(test=test, body=body, orelse=otherwise):
                     test = self._inlined(test, names, path)
                     other_names = dict(names)
-                    rest = statements[at + 1 :] if _contains([statement], ast.Return) else []
+                    rest = statements[index + 1 :] if _contains([statement], ast.Return) else []
                     first = self._run([*body, *rest], names, _both(path, test))
                     second = self._run([*otherwise, *rest], other_names, _both(path, _negated(test)))
                     if first or second:
@@ -161,9 +161,11 @@ class _Walk:
                 names[name] = self._inlined(value, names, path)
             case ast.Assign(targets=[ast.Tuple(elts=targets)], value=value):
                 whole = self._inlined(value, names, path)
-                for at, target in enumerate(targets):
+                for position, target in enumerate(targets):
                     names[ast.unparse(target)] = (
-                        whole.elts[at] if isinstance(whole, ast.Tuple) else ast.Subscript(whole, ast.Constant(at))
+                        whole.elts[position]
+                        if isinstance(whole, ast.Tuple)
+                        else ast.Subscript(whole, ast.Constant(position))
                     )
             case ast.Assign(targets=[ast.Subscript(value=ast.Name(id=name) as owner, slice=index)], value=value):
                 names[name] = self._inlined(_call("replaced", owner, index, value), names, path)

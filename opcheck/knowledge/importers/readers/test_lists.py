@@ -53,7 +53,7 @@ def read_test_lists(folder: Path, subjects: Collection[str]) -> TestLists:
     failures, failure_lines = _read(folder / FAILURES, _Failures)
     disabled, disabled_lines = _read(folder / DISABLED, dict[str, _Listing])
     skipped = {key for test in _read(folder / SKIPPED, dict[str, _Listing])[0] if (key := split_name(test, subjects))}
-    failed = {key: failure_lines.get(t, 1) for t in failures.skip_nodeids if (key := split_name(t, subjects))}
+    failed = {key: failure_lines.get(test, 1) for test in failures.skip_nodeids if (key := split_name(test, subjects))}
     reasons: dict[tuple[str, str], list[Excuse]] = {}
     for test, remark in disabled.items():
         if key := split_name(test, subjects):
@@ -74,8 +74,8 @@ def split_name(test: str, subjects: Collection[str]) -> TestKey | None:
     if not found or "__refs_" in found[1]:
         return None
     name = found[1]
-    cuts = (at for at, letter in enumerate(name) if letter == "_" and name[at + 1 :] in subjects)
-    return next(((name[:at], name[at + 1 :], found[2] or "") for at in cuts), None)
+    cuts = (index for index, letter in enumerate(name) if letter == "_" and name[index + 1 :] in subjects)
+    return next(((name[:index], name[index + 1 :], found[2] or "") for index in cuts), None)
 
 
 def _read(path: Path, schema: type[T]) -> tuple[T, dict[str, int]]:
@@ -85,4 +85,6 @@ def _read(path: Path, schema: type[T]) -> tuple[T, dict[str, int]]:
         content = msgspec.json.decode(text, type=schema)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise OpcheckError(f"{path} is not a list of tests: {error}") from None
-    return content, {test: at for at, line in enumerate(text.splitlines(), 1) for test in _QUOTED_TEST.findall(line)}
+    return content, {
+        test: index for index, line in enumerate(text.splitlines(), 1) for test in _QUOTED_TEST.findall(line)
+    }

@@ -117,8 +117,9 @@ class Board:
     def stuck(self) -> set[int]:
         """Return the ranks that wait only for each other, or for ranks that have left. A slow rank is not one."""
         stuck = {rank for rank, peer in enumerate(self.peers) if peer.waits or peer.has_left}
-        while freed := {
-            rank for rank in stuck if any(stuck.isdisjoint(self.absent(wait)) for wait in self.peers[rank].waits)
-        }:
+        while freed := {rank for rank in stuck if self._can_go_on(rank, stuck)}:
             stuck -= freed
         return stuck
+
+    def _can_go_on(self, rank: int, stuck: set[int]) -> bool:
+        return any(stuck.isdisjoint(self.absent(wait)) for wait in self.peers[rank].waits)

@@ -202,7 +202,9 @@ class Collectives:
         if call.kwargs.get("op") in _SCALED_SUMS:  # Gloo may lack these
             given["reduce_op"] = process_groups.boxed_sum()
         args = list(given.values())
-        is_uneven = call.api.name in ("allgather", "reduce_scatter") and len({t.numel() for t in call.inputs}) > 1
+        is_uneven = (
+            call.api.name in ("allgather", "reduce_scatter") and len({tensor.numel() for tensor in call.inputs}) > 1
+        )
         try:
             result = hand_over(call.function, *args, **kwargs)
             hand_over(process_groups.wait_for, _work_in(result))

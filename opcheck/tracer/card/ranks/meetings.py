@@ -176,7 +176,7 @@ def _fit(calls: dict[int, Posting], ranks: list[int]) -> bool:
     if len({(call.dtype, tuple(call.sizes), call.options) for call in calls.values()}) > 1:
         return False
     pairs = itertools.product(enumerate(calls[rank] for rank in ranks if rank in calls), repeat=2)
-    return all(pair.sends[to : to + 1] == other.receives[at : at + 1] for (at, pair), (to, other) in pairs)
+    return all(pair.sends[to : to + 1] == other.receives[index : index + 1] for (index, pair), (to, other) in pairs)
 
 
 def _in_words(call: Posting) -> str:

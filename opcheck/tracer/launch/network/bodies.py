@@ -61,11 +61,11 @@ def _read(log: FactLog, real: Any, response: Any, *args: Any, **kwargs: Any) -> 
     return chunk
 
 
-def _read_into(log: FactLog, real: Any, response: Any, buffer: Any) -> Any:
+def _read_into(log: FactLog, real: Any, response: Any, b: Any) -> Any:
     was_open = not response.isclosed()
-    count = real(response, buffer)
+    count = real(response, b)
     if was_open:
-        _note_chunk(log, response, memoryview(buffer).cast("B")[:count])
+        _note_chunk(log, response, memoryview(b).cast("B")[:count])
     return count
 
 

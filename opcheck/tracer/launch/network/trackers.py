@@ -100,8 +100,8 @@ class _Libraries:
         def call(real: Any, /, *args: Any, **kwargs: Any) -> Any:
             parameters = inspect.signature(real).parameters.values()
             positions = {
-                parameter.name: at
-                for at, parameter in enumerate(parameters)
+                parameter.name: index
+                for index, parameter in enumerate(parameters)
                 if parameter.kind is parameter.POSITIONAL_OR_KEYWORD
             }
             for name, value in forced.items():

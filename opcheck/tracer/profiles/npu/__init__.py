@@ -6,6 +6,7 @@ from opcheck.tracer.profiles.npu.facts import card_facts
 from opcheck.tracer.profiles.npu.fused import after_bad_arguments
 from opcheck.tracer.profiles.npu.package import install
 from opcheck.tracer.profiles.npu.published import autocast_lists, release_of
+from opcheck.tracer.profiles.npu.transfer import error_at
 from opcheck.tracer.profiles.profile import Profile
 
 PROFILE = Profile(
@@ -15,6 +16,7 @@ PROFILE = Profile(
     fuses_attention=fuses_attention,
     install=install,
     translates=lambda job, name: name in release_of(job).transfer_changes,
+    error_at=error_at,
     hides_cuda_from=lambda job: release_of(job).transfer_hides_cuda_from,
     compile_backends=("npu", "npugraphs", "npugraph_ex"),
     refusal=RuntimeError("there is no NPU on this machine"),

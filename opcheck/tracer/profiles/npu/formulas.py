@@ -247,8 +247,12 @@ FORMULAS: dict[str, Callable[[Any], Any]] = {
     "npu_max": lambda c: tuple(
         part if part.is_floating_point() else part.int() for part in c.first.max(c.dim, c.keepdim)
     ),
-    "npu_pad": lambda c: _result(c, [size + sum(c.paddings[2 * at :][:2]) for at, size in enumerate(c.input.shape)]),
-    "npu_slice": lambda c: c.first[tuple(slice(at, at + n) for at, n in zip(c.offsets, c.size, strict=True))].clone(),
+    "npu_pad": lambda c: _result(
+        c, [size + sum(c.paddings[2 * index :][:2]) for index, size in enumerate(c.input.shape)]
+    ),
+    "npu_slice": lambda c: c.first[
+        tuple(slice(index, index + length) for index, length in zip(c.offsets, c.size, strict=True))
+    ].clone(),
     "npu_indexing": lambda c: c.first[tuple(map(slice, c.begin, c.end, c.strides))].clone(),
     "npu_roi_align": lambda c: _result(c, (len(c.rois), c.first.shape[1], c.pooled_height, c.pooled_width)),
     "npu_ciou": lambda c: _result(c, (c.gtboxes.shape[1] if c.is_cross else 1, c.first.shape[1])),

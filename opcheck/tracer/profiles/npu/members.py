@@ -139,11 +139,15 @@ class Members:
         lacking = [name for name in self._methods(dotted) if not hasattr(member, name)]
         if not lacking or not isinstance(member, type):
             return member
-        inner = {name: self._with_methods(Inert, f"{dotted}.{name}") for name in lacking}
-        methods = {
-            name: staticmethod(Inert if name in _DECORATORS else do_nothing) if inner[name] is Inert else inner[name]
-            for name in lacking
-        }
+        methods = {}
+        for name in lacking:
+            inner_class = self._with_methods(Inert, f"{dotted}.{name}")
+            if inner_class is not Inert:
+                methods[name] = inner_class
+            elif name in _DECORATORS:
+                methods[name] = staticmethod(Inert)
+            else:
+                methods[name] = staticmethod(do_nothing)
         return type(dotted.rpartition(".")[2], (noting(member, do_nothing),), methods)
 
     @functools.cached_property

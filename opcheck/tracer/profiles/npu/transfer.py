@@ -1,5 +1,6 @@
 """What transfer_to_npu does beside turning "cuda" into "npu". Each change holds only in the releases that make it."""
 
+import errno
 import functools
 import os
 import sys
@@ -18,6 +19,23 @@ from opcheck.tracer.profiles.translator import Translator
 
 _VARIABLE = "TORCH_TRANSFER_TO_NPU"
 _MISSING_PROFILER_METHODS = ("key_averages", "events")
+_ERRORS = {  # by the start of a name
+    "Tensor.cuda": (RuntimeError, "Invalid device, must be npu device"),
+    "Tensor.npu": (RuntimeError, "Invalid device, must be npu device"),
+    "torch.Tensor.type": (RuntimeError, "Cannot initialize CUDA without ATen_cuda library"),
+    "torch.npu.": (ValueError, "Expected a npu device"),
+    "torch.ops.": (NotImplementedError, "Could not run"),
+    "torch.cuda.nvtx.": (RuntimeError, "NVTX functions not installed"),
+    "torch.cuda.memory.reset_": (AttributeError, "module 'torch._C' has no attribute"),
+}
+
+
+def error_at(name: str) -> Exception | None:
+    """Return the error of a ported program that gives CUDA to this name, if it is not the usual one."""
+    for start, (error, message) in _ERRORS.items():
+        if name.startswith(start):
+            return error(message)
+    return None
 
 
 def install(translator: Translator) -> None:
@@ -79,7 +97,8 @@ def _check_paths(translator: Translator) -> None:
     def load(real: Any, /, *args: Any, **kwargs: Any) -> Any:
         has_cuda = bool(args) and isinstance(args[0], str) and "cuda" in args[0]
         if has_cuda and translator.is_translated("torch.load"):
-            translator.note_failure("torch.load", FileNotFoundError(args[0].replace("cuda", "npu")), Given.CUDA_PATH)
+            error = FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), args[0].replace("cuda", "npu"))
+            translator.note_failure("torch.load", error, Given.CUDA_PATH)
         return real(*args, **kwargs)
 
     translator.run.patches.wrap(torch, "load", load)
@@ -89,7 +108,7 @@ def check_index(translator: Translator, name: str, device: Any) -> None:
     """Note a device that is given to `Module.npu`, in a release that takes only an index there."""
     takes_only_an_index = "torch.nn.Module.npu" in release_of(translator.run.job).takes_only_an_index
     if takes_only_an_index and translator.cards.shown == "npu" and not isinstance(device, int | None):
-        translator.note_failure(name, TypeError("device(): argument 'index' must be int"), Given.NO_INDEX)
+        translator.note_failure(name, TypeError("device(): argument 'index' (position 2) must be int"), Given.NO_INDEX)
 
 
 def _check_modules(translator: Translator) -> None:
@@ -106,10 +125,11 @@ def _check_modules(translator: Translator) -> None:
 
 def _leave_out_early_imports(translator: Translator) -> None:
     """A factory that the user has imported by its name is still torch's own, which transfer_to_npu does not change."""
-    listed = (name.split(".") for name in release_of(translator.run.job).transfer_changes)
-    factories = {
-        id(attribute): parts[1] for parts in listed if len(parts) == 2 and (attribute := vars(torch).get(parts[1]))
-    }
+    factories = {}
+    for dotted in release_of(translator.run.job).transfer_changes:
+        name = dotted.partition(".")[2]
+        if factory := vars(torch).get(name):
+            factories[id(factory)] = name
 
     def untranslated(name: str, factory: Any) -> Any:
         @functools.wraps(factory)
@@ -122,8 +142,10 @@ def _leave_out_early_imports(translator: Translator) -> None:
 
     places = translator.run.places
     modules = (vars(module) for module in list(sys.modules.values()) if hasattr(module, "__dict__"))
-    attribute = [names for names in modules if places.classify(str(names.get("__file__") or "<none>"))[0] is Owner.USER]
-    for names in (*attribute, *(frame.f_globals for owner, frame in places.callers() if owner is Owner.USER)):
+    user_modules = [
+        names for names in modules if places.classify(str(names.get("__file__") or "<none>"))[0] is Owner.USER
+    ]
+    for names in (*user_modules, *(frame.f_globals for owner, frame in places.callers() if owner is Owner.USER)):
         for alias, value in list(names.items()):
             if id(value) in factories and type(value) is type(torch.zeros):
                 names[alias] = untranslated(factories[id(value)], value)
