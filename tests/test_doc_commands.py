@@ -38,7 +38,7 @@ def shown_runs():
     for page in PAGES:
         for block in blocks(page, "console"):
             command, _, shown = block.removeprefix("$ ").partition("\n")
-            marks = [pytest.mark.slow] if TAKES_LONG.search(command) else []
+            marks = [pytest.mark.slow] if TAKES_LONG.search(command) or page != "README.md" else []
             marks += [pytest.mark.every_torch] if page == "README.md" and " gate " in command else []
             yield pytest.param(command, shown, marks=marks, id=command)
 

@@ -26,6 +26,9 @@ def read(given):
     claim = CellClaim("sin", Kind.CORRECTION, status=Status.FALLBACK, says="our own test", url="https://example.org")
     return Source(Header(name="own", chips=("atlas-a2",)), (claim,))
 """,
+    "devices/hpu/__init__.py": """from opcheck.devices.description import Device
+DEVICE = Device(type="hpu", title="an HPU", url="https://example.org", chips={})
+""",
     "tracer/profiles/hpu/__init__.py": """import dataclasses
 from opcheck.tracer.profiles import mps
 PROFILE = dataclasses.replace(mps.PROFILE, device="hpu", install=lambda _: None, dispatch_key="HPU")

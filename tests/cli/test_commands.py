@@ -44,6 +44,7 @@ def test_an_input_is_never_overwritten():
     assert "would overwrite" in opcheck("render", path, "--op", "abs", "--output", path, code=2).stderr
 
 
+@pytest.mark.cold
 @pytest.mark.parametrize(
     "command",
     [

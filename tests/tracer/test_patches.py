@@ -51,7 +51,10 @@ def ask(device, *, quietly=False):
     """Ask a card."""
 
 
-@pytest.mark.parametrize(("target", "options"), [("npu", ("--no-weights",)), ("cuda", ()), ("mps", ())])
+@pytest.mark.parametrize(
+    ("target", "options"),
+    [("npu", ("--no-weights",)), *(pytest.param(name, (), marks=pytest.mark.slow) for name in ("cuda", "mps"))],
+)
 def test_every_patch_resembles_its_original_and_no_name_is_missing(target, options):
     script = TESTS / "tracer" / "programs" / "patch_faults.py"
     verdict = opcheck_json("gate", script, "--target", target, *options, "--keep-writes", "--", "faults.json")

@@ -61,8 +61,10 @@ def facts(trace):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_the_shortcut_changes_nothing(seed, monkeypatch, capsys):
-    in_full, calls = functions.FunctionRoute._in_full, []
-    monkeypatch.setattr(functions.FunctionRoute, "_in_full", lambda *args: calls.append(1) or in_full(*args))
+    trace_function, calls = functions.FunctionRoute._trace_function, []
+    monkeypatch.setattr(
+        functions.FunctionRoute, "_trace_function", lambda *args: calls.append(1) or trace_function(*args)
+    )
     quick, quick_values, quick_calls = traced(program(seed), "npu"), capsys.readouterr().out, len(calls)
     monkeypatch.setattr(repeats.Repeats, "learn", lambda *_, **__: None)
     slow = traced(program(seed), "npu")

@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 from opcheck.core.facts import MadeUp
+from opcheck.devices import NPU
 from opcheck.tracer.guards import is_import_guarded
 from opcheck.tracer.handover import hand_over, refuse
 from opcheck.tracer.places import Owner
@@ -46,7 +47,7 @@ class _Watcher:
         translator = self._translator
         top = name.partition(".")[0]
         if top == "torch_npu":
-            is_there = translator.cards.shown == "npu" or (
+            is_there = translator.cards.shown == NPU.type or (
                 not translator.run.job.profile and translator.run.places.caller_is_user()
             )
             return real(name, package) if is_there else None
@@ -103,15 +104,15 @@ class _Watcher:
         translator = self._translator
         places = self._translator.run.places
         if places.caller_is_user():
-            translator.program_names("npu")
-        if translator.cards.shown == "npu":
+            translator.program_names(NPU.type)
+        if translator.cards.shown == NPU.type:
             transfer.start_if_asked(translator)
             if transfers and translator.porting.current != "transferred":
                 translator.porting.decide("transferred", f"it imports {_TRANSFER} at {places.here_in_words()}")
         elif places.caller_is_user():
             if is_import_guarded(places):
                 refuse(ModuleNotFoundError("No module named 'torch_npu'", name="torch_npu"))
-            translator.porting.needs("npu")
+            translator.porting.needs(NPU.type)
             translator.uses.note("package", "torch_npu")
 
     def _spec(self, top: str) -> Any:

@@ -59,9 +59,9 @@ def _sort_of(function: Any) -> str:
 
 
 def handler(
-    emulation: Emulation, recorder: Recorder, running: Running, repeats: Repeats, in_full: Callable[..., Any]
+    emulation: Emulation, recorder: Recorder, running: Running, repeats: Repeats, trace_function: Callable[..., Any]
 ) -> Callable[..., Any]:
-    """Return the function mode's handler. `in_full(function, args, kwargs, keys)` takes a call the whole way."""
+    """Return the function mode's handler. `trace_function(function, args, kwargs, keys)` traces a call with no shortcut."""
     cards = emulation.cards
     job = emulation.run.job
     order = emulation.order
@@ -96,7 +96,7 @@ def handler(
                     return cards.where(args[0])
                 sort = _IN_FULL
             if sort is _IN_FULL or (sort is _ATTENTION and not modes.is_plain_attention_allowed()):
-                return in_full(function, args, kwargs, None)
+                return trace_function(function, args, kwargs, None)
             # The kernel mode stays on for these, so a kernel that runs after all is still recorded.
             if sort is _DROPOUT:
                 if kwargs and kwargs.get("training") is False:
@@ -108,7 +108,7 @@ def handler(
                 return function(*args)
         # The shortcut would hide the call from the program's own modes, and from its streams and its graphs.
         if count_kernel_modes() != 1 or order.is_busy or capture.is_on or is_in_a_transform():
-            return in_full(function, args, kwargs, None)
+            return trace_function(function, args, kwargs, None)
         site = site_of(_getframe(caller))
 
         # A view cannot fail where its tensor exists, so it repeats if its line, its dtype and its layout are the same.
@@ -133,20 +133,20 @@ def handler(
         except RuntimeError:  # a tensor is sparse, or is inside `vmap`
             may_repeat = False
         if not may_repeat or any_autocast() or (cards.traits.hides_autocast and modes.is_autocast_on(cards.shown)):
-            return in_full(function, args, kwargs, None)
+            return trace_function(function, args, kwargs, None)
         if default_device_for(function) and not (kwargs and kwargs.get("device")):
-            return in_full(function, args, kwargs, None)
+            return trace_function(function, args, kwargs, None)
         if sort is _BY_SIZE:
             parts += small_sizes(given)
         if (repeat := known.get(key := tuple(parts))) is None:
             keys = RepeatKeys(key, (key, exact_form(given)), kwargs or {})
             if (repeat := repeats.exactly(keys)) is None:
-                return in_full(function, args, kwargs, keys)
+                return trace_function(function, args, kwargs, keys)
 
         options = kwargs
         if repeat.home is not None:
             if repeat.current_card and repeat.current_card != cards.card():
-                return in_full(function, args, kwargs, RepeatKeys(key, (key, exact_form(given)), kwargs or {}))
+                return trace_function(function, args, kwargs, RepeatKeys(key, (key, exact_form(given)), kwargs or {}))
             if repeat.needs_no_run:
                 return args[0]
             options = {**(kwargs or {}), "device": repeat.home}
@@ -166,7 +166,7 @@ def handler(
         elif (tagged := _tag_results(result, repeat.tags, addresses, put_again)) is not None:
             written = addresses[:1] if result is None else tagged
         else:
-            return in_full(function, args, kwargs, None)
+            return trace_function(function, args, kwargs, None)
         if repeat.operation is not None:
             add_to_tape((repeat.operation, addresses, written))
         if (logged := repeat.logged) is not None:
