@@ -125,7 +125,7 @@ class Caveat(Fact):
 class MadeUp(Fact):
     """Some values are not those that a card would give."""
 
-    stand_in: str = ""  # the stub, or the operator whose result was guessed, since it may make the program fail
+    source: str = ""  # the stub, or the operator whose result was guessed, since it may make the program fail
 
 
 @dataclass(frozen=True)
@@ -275,7 +275,7 @@ class ValuesNoted(Fact):
 
 
 @dataclass(frozen=True)
-class OwnFileLoaded(Fact):
+class UserFileLoaded(Fact):
     """The process has run a file of the user's. It is said only by a run that compares."""
 
     file: str

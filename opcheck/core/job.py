@@ -62,7 +62,7 @@ class Job:
     most_records: int | None = None  # of values; it stops after these
     max_calls: int | None = None
     max_seconds: float | None = None
-    own: tuple[str, ...] = ()  # a script or a module that is the user's own, even if it is installed
+    user_code: tuple[str, ...] = ()  # a script or a module that is the user's own, even if it is installed
     started: float = 0  # the time
     cuda_cards: str = ""  # the command's own CUDA_VISIBLE_DEVICES, which says nothing of the program
     parent: int = 0  # the process of the command

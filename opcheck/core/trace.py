@@ -17,7 +17,7 @@ from opcheck.core.names import is_replayable
 FORMAT = 1
 DEVICE_COMPARISON = "device.type"  # the name of a use that compares a tensor's type of device with "cuda"
 NARROWER = {"float64": "float32", "complex128": "complex64"}
-_NEVER = ("message", "values", "own_files")  # in the file
+_NEVER = ("message", "values", "user_files")  # in the file
 _ONLY_IF_SET = (
     "profile",
     "porting",
@@ -215,7 +215,7 @@ class Trace(Struct, frozen=True, kw_only=True):
     message: str = ""  # that of its error; it may hold data, so the file leaves it out
     # A run that compares gives these two, and the file leaves them out.
     values: tuple[ValuesNoted, ...] = ()
-    own_files: tuple[str, ...] = ()  # that it loaded
+    user_files: tuple[str, ...] = ()  # that it loaded
     stopped_by: tuple[str, ...] = ()  # the operators, APIs and packages that may have caused that failure
     notes: tuple[str, ...] = ()  # what was not traced
     peak: Peak | None = None

@@ -78,7 +78,7 @@ class Prover(contextlib.ExitStack):
             speed=True,
             comparisons=dict(zip(names, comparisons, strict=True)),
         )
-        return Trial(patch_for([*trace.own_files, *on_cuda.own_files]), verdict, (trace, on_cuda))
+        return Trial(patch_for([*trace.user_files, *on_cuda.user_files]), verdict, (trace, on_cuda))
 
     def proved(self, last: Trial, changes: list[Hunk]) -> tuple[Trial, list[tuple[Hunk, str]]]:
         """Return the trial of as many of these changes as do no harm, and the others, each with its fault."""

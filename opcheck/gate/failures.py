@@ -97,7 +97,7 @@ def _outcome_of_errors(said: JobFacts, errors: list[_ProcessError], main: int, p
     lacking = {}
     if error.user:
         lacking = {name: error.user for name in packages if _names_package(error.lacks_package, name)}
-    stubs = tuple(dict.fromkeys(fact.stand_in for fact in said.of(facts.MadeUp) if fact.stand_in))
+    stubs = tuple(dict.fromkeys(fact.source for fact in said.of(facts.MadeUp) if fact.source))
     stopped_by = filter(None, [*lacking, *stubs, error.stopped_by])
     return JobOutcome(
         failure=_in_words(error, process == main, () if lacking else stubs),

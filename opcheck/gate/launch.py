@@ -70,7 +70,11 @@ class Launcher(contextlib.ExitStack):
         """Return the program's trace. Its own output goes to standard error, so that it never mixes into a result."""
         no_weights = job.no_weights or self._program.is_model
         job = dataclasses.replace(
-            job, own=self._program.own, parent=os.getpid(), no_weights=no_weights, keeps_writes=self._keeps_writes
+            job,
+            user_code=self._program.user_code,
+            parent=os.getpid(),
+            no_weights=no_weights,
+            keeps_writes=self._keeps_writes,
         )
         run = self._contained_run(job)
         if run.trace.failure != INTERRUPTED and (again := second_job(job, run.trace, run.said)):
@@ -127,12 +131,12 @@ class Launcher(contextlib.ExitStack):
             ending = ending._replace(failure=f"`{program.name}` started no Python process to trace")
         trace = assemble(said, job, program.name, ending)
         if job.compares:
-            own_files = tuple(sorted({fact.file for fact in said.of(facts.OwnFileLoaded)}))
-            trace = replace(trace, values=self._saved_values(said, rehearsal.folder), own_files=own_files)
+            user_files = tuple(sorted({fact.file for fact in said.of(facts.UserFileLoaded)}))
+            trace = replace(trace, values=self._saved_values(said, rehearsal.folder), user_files=user_files)
         changes = rehearsal.finish()
         self.refusals.add(rehearsal.refusals)
         doubts = _doubts(job, said, ending, trace, rehearsal)
-        folders = Folders(environment, [*program.own, *self._patched])
+        folders = Folders(environment, [*program.user_code, *self._patched])
         writes = RunWrites(changes, folders, doubts, Downloads(said), rehearsal.started_at)
         writes.keep_downloads()
         self._downloaded += [change for change in changes if change.path in writes.kept]

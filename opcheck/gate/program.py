@@ -25,7 +25,7 @@ _MODEL_DTYPES = ("float16", "bfloat16", "float32", "float64")
 class Program(NamedTuple):
     name: str  # in a trace
     command: list[str]
-    own: tuple[str, ...] = ()  # its script or its package, which is the user's own code even if it is installed
+    user_code: tuple[str, ...] = ()  # its script or its package, which is the user's own code even if it is installed
     is_model: bool = False
     allowed: tuple[Server, ...] = ()  # the servers that the user lets it change
 
@@ -50,8 +50,8 @@ def program_from(words: Sequence[str], module: str | None) -> Program:
     if not found:
         raise OpcheckError(f"cannot read {first}: there is no such file or command")
     is_python_module = path.name.startswith("python") and "-m" in words[1:3] and words[-1] != "-m"
-    own_code = _folders_of(words[words.index("-m") + 1]) if is_python_module else ()
-    return Program(without_arguments(words), [found, *words[1:]], own_code)
+    user_code = _folders_of(words[words.index("-m") + 1]) if is_python_module else ()
+    return Program(without_arguments(words), [found, *words[1:]], user_code)
 
 
 class BaselineProgram(NamedTuple):

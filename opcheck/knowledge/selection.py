@@ -34,9 +34,9 @@ def is_whole_bundle(target: Target) -> bool:
 
 def line_up(resolvers: Sequence[Resolver], selection: Selection) -> Report:
     """Return every target on the same cells. Bundled targets follow the user's own reports."""
-    own_targets = [resolver.target for resolver in resolvers if not is_whole_bundle(resolver.target)]
-    grid = _grid(resolvers, own_targets, selection)
-    gradients = selection.backward or any(target.counts(backward=True) for target in own_targets)
+    user_targets = [resolver.target for resolver in resolvers if not is_whole_bundle(resolver.target)]
+    grid = _grid(resolvers, user_targets, selection)
+    gradients = selection.backward or any(target.counts(backward=True) for target in user_targets)
 
     def has_wanted_status(op: str, dtype: str) -> bool:
         cells = [resolver.cell(op, dtype, gradients) for resolver in resolvers]
@@ -58,12 +58,12 @@ def line_up(resolvers: Sequence[Resolver], selection: Selection) -> Report:
     return Report(targets=tuple(map(on_grid, resolvers)))
 
 
-def _grid(resolvers: Sequence[Resolver], own_targets: Sequence[Target], selection: Selection) -> Grid:
+def _grid(resolvers: Sequence[Resolver], user_targets: Sequence[Target], selection: Selection) -> Grid:
     """Return the dtypes to show for each operator."""
     stored_rows = [op for resolver in resolvers for op in resolver.rows()]
     hidden = _shown_only_if_named(resolvers, selection)
-    if own_targets:
-        held = _grid_of(own_targets)
+    if user_targets:
+        held = _grid_of(user_targets)
     else:
         held = {op: set(DTYPES) for op in stored_rows if op not in hidden}
     every_dtype = set[str]().union(*held.values())
@@ -73,7 +73,7 @@ def _grid(resolvers: Sequence[Resolver], own_targets: Sequence[Target], selectio
         catalogue.select(selection.ops)  # one error names every unknown operator
         ops = []
         for rows in map(catalogue.rows, selection.ops):
-            shown = [op for op in rows if op in held or not (own_targets or op in hidden)]
+            shown = [op for op in rows if op in held or not (user_targets or op in hidden)]
             ops += shown or rows
     return {op: set(selection.dtypes) or held.get(op, every_dtype) for op in ops}
 

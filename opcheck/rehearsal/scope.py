@@ -50,11 +50,11 @@ class FolderKind(Enum):
 class Folders:
     """The kinds of folder for a job that starts in the current one. The nearest folder with a kind decides."""
 
-    def __init__(self, environment: Mapping[str, str], own_code: Iterable[str]) -> None:
+    def __init__(self, environment: Mapping[str, str], user_code: Iterable[str]) -> None:
         """`own` holds the job's script or its package."""
         here = os.getcwd()
         home = os.path.expanduser("~")
-        code = [path if os.path.isdir(path) else os.path.dirname(path) for path in map(os.path.realpath, own_code)]
+        code = [path if os.path.isdir(path) else os.path.dirname(path) for path in map(os.path.realpath, user_code)]
         repositories = [str(folder) for folder in Path(here).parents if (folder / ".git").exists()]
         self.temporary = temporary_folders()
         self._kinds = dict.fromkeys(self.temporary, FolderKind.TEMPORARY)

@@ -1,4 +1,4 @@
-"""One call on its way through the tracer. Each room fills in its own part."""
+"""One call on its way through the tracer. Each stage sets its own fields."""
 
 import functools
 from collections.abc import Callable

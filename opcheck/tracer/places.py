@@ -64,8 +64,8 @@ def syntax_of(file: str) -> ast.AST:
 
 
 class Places:
-    def __init__(self, root: str, own_code: tuple[str, ...] = (), started: float = float("inf")) -> None:
-        """Paths count from `root`. `own` is the program's script or package, which may be an installed one.
+    def __init__(self, root: str, user_code: tuple[str, ...] = (), started: float = float("inf")) -> None:
+        """Paths count from `root`. `user_code` is the program's script or package, which may be an installed one.
 
         A file that was written after the time `started` is a generated one.
         """
@@ -73,7 +73,7 @@ class Places:
         self._script = os.path.realpath(sys.argv[0] if sys.argv else "")
         self._caches = _folders(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
         self._root = os.path.realpath(root)
-        self._own = tuple(map(os.path.realpath, own_code))
+        self._user_code = tuple(map(os.path.realpath, user_code))
         paths = sysconfig.get_paths()
         torch = importlib.util.find_spec("torch")
         self._installed = _folders(*site.getsitepackages(), site.getusersitepackages(), paths["purelib"])
@@ -185,8 +185,8 @@ class Places:
             return (_HIDDEN if path.endswith(_PLUMBING) else _TORCH), os.path.join("torch", path[len(self._torch[0]) :])
         inside = next((path[len(folder) :] for folder in self._installed if path.startswith(folder)), None)
         if inside := inside or ((match := _INSIDE_PACKAGES.fullmatch(path)) and match[1]):
-            return (_USER if path.startswith(self._own) else _LIBRARY), inside
-        if path.startswith(self._standard) and path not in self._own:
+            return (_USER if path.startswith(self._user_code) else _LIBRARY), inside
+        if path.startswith(self._standard) and path not in self._user_code:
             return _HIDDEN, name
         if self._is_generated(path):
             return _LIBRARY, GENERATED
@@ -194,7 +194,7 @@ class Places:
 
     def _is_generated(self, path: str) -> bool:
         """Return whether a program wrote this file. Code that a job copies and then runs is still the user's."""
-        if path.startswith(self._own) or path == self._script or _JUPYTER_CELL_FOLDER in path:
+        if path.startswith(self._user_code) or path == self._script or _JUPYTER_CELL_FOLDER in path:
             return False
         if path.startswith(os.path.join(os.path.dirname(self._script), "")):
             return self._is_new(path) and not self._is_new(self._script)

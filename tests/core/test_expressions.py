@@ -53,8 +53,8 @@ def test_any_expression_has_the_value_that_python_gives():
     for _ in range(500):
         text, values = made(2), {"x": Outline([2, 0, 3], DtypeName("int8")), "k": chance.randrange(4)}
         ours = outcome(lambda: evaluate(text, values))  # noqa: B023
-        python_s = outcome(lambda: eval(text, {**FUNCTIONS, **values}))  # noqa: B023
-        assert ours == python_s or ours in MISFITS, text  # a chain of comparisons reads all its sides
+        expected = outcome(lambda: eval(text, {**FUNCTIONS, **values}))  # noqa: B023
+        assert ours == expected or ours in MISFITS, text  # a chain of comparisons reads all its sides
 
 
 @pytest.mark.parametrize("text", ["__import__('os')", "x.__class__", "(lambda: 0)()", "x.shape.pop()"])

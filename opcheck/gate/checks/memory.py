@@ -22,21 +22,14 @@ _FIXES = {
 def check(subject: Subject) -> Iterator[Remark]:
     """Yield a finding if the peak is larger than the card, which is the target's largest unless one was named."""
     peak = subject.trace.peak
-    chip = CHIPS.get(subject.resolver.index.chip)
-    card = card_of(subject.resolver.target)
-    room = subject.memory or (CARDS[card].gib * 2**30 if card else chip and chip.largest_gib * 2**30)
-    if not room or peak is None or (subject.memory is None and peak.bytes <= room):
+    capacity, has = _capacity(subject)
+    if not capacity or peak is None or (subject.memory is None and peak.bytes <= capacity):
         return
-    if subject.memory:
-        has = "has"
-    elif card:
-        has = f"an {card} has"
-    else:
-        has = "the target's largest has"
     # Nobody has said that a model is to be trained on one card, so there it only warns.
     only_warns = subject.trace.is_model and subject.memory is None
     yield Note(f"the peak of memory is an estimate, and a card needs more: {_LEFT_OUT}")
-    if peak.bytes > room:
+    if peak.bytes > capacity:
+        needed = size_in_words(peak.bytes)
         parts = sorted(peak.held_by.items(), key=lambda part: -part[1])
         held = ", ".join(f"{role} {size_in_words(size)}" for role, size in parts)
         yield finding_at(
@@ -45,7 +38,18 @@ def check(subject: Subject) -> Iterator[Remark]:
             kind="memory",
             op="memory",
             status=Status.PARTIAL if only_warns else Status.UNSUPPORTED,
-            detail=f"one card needs an estimated {size_in_words(peak.bytes)}, and {has} {size_in_words(room)}: {held}",
+            detail=f"one card needs an estimated {needed}, and {has} {size_in_words(capacity)}: {held}",
             fix=_FIXES.get(parts[0][0], "") if parts else "",
             rule="the tensors of the traced run were added up",
         )
+
+
+def _capacity(subject: Subject) -> tuple[int, str]:
+    """Return the bytes of one card, or 0 if they are not known, and the words that say whose they are."""
+    if subject.memory:
+        return subject.memory, "has"
+    if card := card_of(subject.resolver.target):
+        return CARDS[card].gib * 2**30, f"an {card} has"
+    if chip := CHIPS.get(subject.resolver.index.chip):
+        return chip.largest_gib * 2**30, "the target's largest has"
+    return 0, ""

@@ -118,7 +118,7 @@ class Redirects:
         elif stat.S_ISREG(mode) and flags & WRITING_FLAGS & ~os.O_CREAT:
             if not os.access(self._shadow.place_of(path), os.W_OK):
                 raise refusal(errno.EACCES)
-            place = self._shadow.own(path, needs_content=not flags & os.O_TRUNC)
+            place = self._shadow.writable_copy(path, needs_content=not flags & os.O_TRUNC)
         elif flags & os.O_TMPFILE == os.O_TMPFILE:
             place = os.path.dirname(self._shadow.make_room(os.path.join(path, "#unnamed")))
         else:
@@ -147,7 +147,7 @@ class Redirects:
         elif stat.S_ISCHR(resolved.mode) or stat.S_ISBLK(resolved.mode):  # a copy would no longer be the device
             stop.answer(0)
         else:
-            self._send(stop, resolved, self._shadow.own(resolved.path))
+            self._send(stop, resolved, self._shadow.writable_copy(resolved.path))
 
     def _create(self, stop: Stop) -> None:
         resolved = self._named(stop)
@@ -203,7 +203,7 @@ class Redirects:
             stop.answer(0)
             return
         if old:  # a link to the real file in a kept folder would be a way to write to it
-            self._send(stop, old, old.path if self._keeps(old.path) else self._shadow.own(old.path))
+            self._send(stop, old, old.path if self._keeps(old.path) else self._shadow.writable_copy(old.path))
         self._send(stop, new, place, is_second=True)
 
     def _use_socket(self, stop: Stop) -> None:

@@ -82,7 +82,7 @@ class Shadow:
         """Return where a path can be read. A folder that has changed or moved is first listed whole in the shadow."""
         place = self.place_of(path)
         if place != path and stat.S_ISDIR(mode_of(place)):
-            return self.own(path)
+            return self.writable_copy(path)
         return place
 
     def touched(self) -> list[str]:
@@ -99,7 +99,7 @@ class Shadow:
             return list(walk("/", self._top))
         return ["/", *walk("/", self._top)]
 
-    def own(self, path: str, needs_content: bool = True) -> str:
+    def writable_copy(self, path: str, needs_content: bool = True) -> str:
         """Copy a path that exists into the shadow, and return its place there. A folder gets only placeholders."""
         copy = self._stake(path)
         place = self._in_shadow(path)
@@ -136,7 +136,7 @@ class Shadow:
         if self.scope.keeps(new):  # what leaves the shadow must be whole
             if stat.S_ISDIR(mode_of(self.place_of(old))):
                 raise refusal(errno.EXDEV)
-            self.own(old)
+            self.writable_copy(old)
         moved = _Copy(None) if self.scope.keeps(old) else self._stake(old)
         source = old if self.scope.keeps(old) else self.make_room(old)
         os.rename(source, new if self.scope.keeps(new) else self._make_way(new))
@@ -161,7 +161,7 @@ class Shadow:
     def _make_way(self, path: str) -> str:
         """Return the place of a name that is about to go. The kernel must see whether a folder is empty."""
         if stat.S_ISDIR(mode_of(self.place_of(path))):
-            self.own(path)
+            self.writable_copy(path)
         return self.make_room(path)
 
     def _look_up(self, path: str) -> tuple[_Copy | None, str | None]:

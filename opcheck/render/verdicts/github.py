@@ -28,9 +28,9 @@ def render(verdict: Verdict, view: View) -> str:
         ]
         general = verdict.errors[:MAX_A_LEVEL] if command == "error" else ()
         lines += [f"::{command} title=opcheck::{_data(text)}" for text in general]
-        room = MAX_A_LEVEL - len(general)
-        lines += [_annotation(command, *note) for note in notes[:room]]
-        rest += [f"{command} at {place}: {message}" for place, _, message in notes[room:]]
+        count = MAX_A_LEVEL - len(general)
+        lines += [_annotation(command, *note) for note in notes[:count]]
+        rest += [f"{command} at {place}: {message}" for place, _, message in notes[count:]]
     if rest:
         rest.insert(0, f"{len(rest):,} more, past GitHub's limit on annotations:")
     rest += [f"note: {note}" for note in wording.remarks(verdict, view.shows_all)]

@@ -66,7 +66,7 @@ class Cards:
         self._count = min(max(self._count, *asked), _MAX_CARDS)
         return self._count
 
-    def home(self, device: torch.device) -> torch.device:
+    def real_device(self, device: torch.device) -> torch.device:
         """Return where a tensor really lives, if the program sees it on this device."""
         if type_of(device) != self.shown or not self.is_emulated:
             return device

@@ -72,7 +72,7 @@ class Emulation:
         args = call.args
         kwargs = call.kwargs
         if call.destination:
-            kwargs = {**kwargs, "device": cards.home(call.destination)}
+            kwargs = {**kwargs, "device": cards.real_device(call.destination)}
         if call.is_a_conversion and call.destination not in (None, call.places[0]):
             kwargs["copy"] = True  # an emulated card is the host, so torch would see no need for one
             if type_of(call.places[0]) == "meta" and is_card(call.device):
@@ -113,8 +113,8 @@ class Emulation:
 
     def compute_shapes(self, call: TracedCall) -> Any:
         """Return the result of a call on fake tensors, as in `torch.export`. Those are where real ones would live."""
-        at_home = {"device": self.cards.home(call.destination)} if call.destination else {}
-        return hand_over(call.function, *call.args, **call.kwargs | at_home)
+        real_option = {"device": self.cards.real_device(call.destination)} if call.destination else {}
+        return hand_over(call.function, *call.args, **call.kwargs | real_option)
 
     def copy_of_result(self, call: TracedCall) -> Any:
         """Return the copy that a real card would have made. With a tensor as its input, the call is then a move."""
@@ -216,7 +216,7 @@ class Emulation:
 
     def _launch(self, kernel: Any, name: str, call: TracedCall, args: Any, kwargs: dict[str, Any]) -> Any:
         cards = self.cards
-        kwargs = self.options_at_home(kwargs)
+        kwargs = self.options_for_real_device(kwargs)
         if self.run.job.no_weights and (result := no_weights.run(kernel, name, args, kwargs)) is not no_weights.SMALL:
             return result
         if not (cards.lives_on_host and cards.emulates(call.device)):
@@ -241,10 +241,10 @@ class Emulation:
         where = self.run.places.here_in_words()
         self.run.make_up(f"the CPU cannot run {name} at {where}, so its result had made-up values")
 
-    def options_at_home(self, kwargs: dict[str, Any]) -> dict[str, Any]:
+    def options_for_real_device(self, kwargs: dict[str, Any]) -> dict[str, Any]:
         """Return a kernel's options with an emulated device replaced by the one that really holds the tensors."""
         cards = self.cards
         asked = kwargs.get("device")
         if asked is None or not cards.emulates(asked) or type_of(asked) == cards.real:
             return kwargs
-        return {**kwargs, "device": cards.home(cards.card(asked.index))}
+        return {**kwargs, "device": cards.real_device(cards.card(asked.index))}

@@ -31,7 +31,7 @@ class Memory:
         self.lock = threading.RLock()  # an address must stay pinned while another thread looks at it
         self._unsaid: PeakReached | None = None
         self._look_at = 0  # the total at which the peak may have grown
-        self._room = 0  # the bytes that may still wait before a total could pass that
+        self._bytes_left = 0  # the bytes that may still wait before a total could pass that
         self.role = ACTIVATIONS  # of what is allocated now
         self._peak = 0
         self._recent_peak = 0  # since the program last reset it
@@ -43,8 +43,8 @@ class Memory:
         Most storages are freed soon. So it waits, and is never added up, until the peak could have grown.
         """
         self._waiting[address] = size, card, self.role
-        self._room = room = self._room - size - _BLOCK
-        if room < 0:
+        self._bytes_left = bytes_left = self._bytes_left - size - _BLOCK
+        if bytes_left < 0:
             self._add_up()
 
     def change(self, address: int, size: int | None = None, role: str = "") -> None:
@@ -77,7 +77,7 @@ class Memory:
     def reset_peak(self) -> None:
         with self.lock:
             self._recent_peak = 0
-            self._look_at = self._room = 0
+            self._look_at = self._bytes_left = 0
             self._add_up()
 
     def _add_up(self) -> None:
@@ -90,7 +90,7 @@ class Memory:
                 self._count(address, size, card, old.role if (old := self._held.get(address)) else role)
             if max(self._totals.values()) > self._look_at:
                 self._look_for_peak()
-            self._room = self._look_at - max(self._totals.values())
+            self._bytes_left = self._look_at - max(self._totals.values())
 
     def _count(self, address: int, size: int, card: int, role: str) -> None:
         if old := self._held.get(address):

@@ -123,32 +123,33 @@ class Mix:
         bound.sort(key=lambda operand: operand.position)
         leader = next((operand for operand in bound if is_card(operand.place)), None)
         if leader:
-            strays = [operand for operand in bound if operand.place != leader.place]
-            if strays and is_checked:
-                self._note(leader, strays[0])
+            all_misplaced = [operand for operand in bound if operand.place != leader.place]
+            if all_misplaced and is_checked:
+                self._note(leader, all_misplaced[0])
             return leader
         if bound:
             return bound[0]
         # A host scalar says where a kernel runs only if nothing else is there.
         return known[0] if known and len(known) == len(group) else None
 
-    def _note(self, leader: _Operand, stray: _Operand) -> None:
+    def _note(self, leader: _Operand, misplaced: _Operand) -> None:
         call = self._call
         self.is_broken = True
         op = call.api.op or call.api.name
         where = [
-            f"{described(call, operand.origin)} is on {place_in_words(operand.place)}" for operand in (leader, stray)
+            f"{described(call, operand.origin)} is on {place_in_words(operand.place)}"
+            for operand in (leader, misplaced)
         ]
-        fix = f"Move {argument_name(call, stray.origin)} to the same card, with `.to(device)`."
-        if not is_card(stray.place) and stray.place != HOST:
+        fix = f"Move {argument_name(call, misplaced.origin)} to the same card, with `.to(device)`."
+        if not is_card(misplaced.place) and misplaced.place != HOST:
             fix = _META_FIX
         elif self._is_optimizer_step:
             op = "Optimizer.step"
             fix = _OPTIMIZER_FIX
-            where = [f"a parameter is on {leader.place}", f"its state is on {place_in_words(stray.place)}"]
-        elif isinstance(stray.origin, torch.nn.Parameter):
+            where = [f"a parameter is on {leader.place}", f"its state is on {place_in_words(misplaced.place)}"]
+        elif isinstance(misplaced.origin, torch.nn.Parameter):
             fix = _MODULE_FIX
-        elif call.api.name.endswith("item__") and stray.origin is call.args[0]:
+        elif call.api.name.endswith("item__") and misplaced.origin is call.args[0]:
             fix = "Move the index to where the tensor is, with `.to(tensor.device)`, or move the tensor to the card."
         self._breaches.refuse(CardRule.ONE_DEVICE, op, ", but ".join(where), fix)
 

@@ -22,12 +22,12 @@ _REAL: Any = torch.Generator
 class CardGenerator(_REAL):  # type: ignore[misc]
     """A generator for an emulated card. Before each draw, the real one beneath it is seeded from its state."""
 
-    def __new__(cls, place: torch.device, home: torch.device, check_state: Callable[[Any], None]) -> Any:
-        return _REAL.__new__(cls, home)
+    def __new__(cls, place: torch.device, real_device: torch.device, check_state: Callable[[Any], None]) -> Any:
+        return _REAL.__new__(cls, real_device)
 
-    def __init__(self, place: torch.device, home: torch.device, check_state: Callable[[Any], None]) -> None:
+    def __init__(self, place: torch.device, real_device: torch.device, check_state: Callable[[Any], None]) -> None:
         self._place = place
-        self._home = home
+        self._real_device = real_device
         self._check_state = check_state
         self._seed = _REAL.initial_seed(self)
         self._offset = 0
@@ -71,7 +71,7 @@ class CardGenerator(_REAL):  # type: ignore[misc]
         return self
 
     def clone_state(self) -> "CardGenerator":
-        return CardGenerator(self._place, self._home, self._check_state).graphsafe_set_state(self)
+        return CardGenerator(self._place, self._real_device, self._check_state).graphsafe_set_state(self)
 
     graphsafe_get_state = clone_state
 
@@ -96,7 +96,7 @@ class RandomState:
 
     def new_generator(self, place: torch.device) -> CardGenerator:
         """Return a generator of the program's own, for one card."""
-        return CardGenerator(place, self._cards.home(place), self._check_state)
+        return CardGenerator(place, self._cards.real_device(place), self._check_state)
 
     def generator(self, index: int) -> CardGenerator:
         """Return the default generator of one card."""

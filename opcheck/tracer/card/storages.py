@@ -29,7 +29,7 @@ def install(run: Run, cards: Cards, parse: Parse) -> None:
     run.patches.callback(_running.remove, cards)
     _follow_files(run, cards, parse)
     _follow_memory(run.patches, cards)
-    storages.wrap_wrapper_creation(run.patches.wrap, functools.partial(_wrapper_at_home, cards))
+    storages.wrap_wrapper_creation(run.patches.wrap, functools.partial(_wrapper_on_real_device, cards))
     if cards.is_emulated and cards.lives_on_host:
         _follow_moves(run, cards, parse)
         _follow_copies(run, cards, parse)
@@ -38,15 +38,15 @@ def install(run: Run, cards: Cards, parse: Parse) -> None:
         storages.wrap_dlpack_import(run.patches.wrap, lambda real, *args: _found_again(cards, real(*args)))
 
 
-def _wrapper_at_home(cards: Cards, real: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _wrapper_on_real_device(cards: Cards, real: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Make a wrapper where its parts really live. It takes its device from one of them, and no mode sees it do so."""
 
-    def at_home(value: Any) -> Any:
+    def for_real_device(value: Any) -> Any:
         if isinstance(value, torch.device):
-            return cards.home(value)
+            return cards.real_device(value)
         return value
 
-    return real(*map(at_home, args), **{name: at_home(value) for name, value in kwargs.items()})
+    return real(*map(for_real_device, args), **{name: for_real_device(value) for name, value in kwargs.items()})
 
 
 def _follow_files(run: Run, cards: Cards, parse: Parse) -> None:
@@ -64,7 +64,7 @@ def _follow_files(run: Run, cards: Cards, parse: Parse) -> None:
         if location.partition(":")[0] not in cards.known:
             return real(storage, location)
         device = parse(location)
-        storage = real(storage, str(cards.home(device)))
+        storage = real(storage, str(cards.real_device(device)))
         cards.tags.put_storage(storage, Tag(device))
         return storage
 
@@ -83,7 +83,7 @@ def _follow_script_files(patches: Patches, cards: Cards, parse: Parse) -> None:
     def load(real: Any, f: Any, map_location: Any = None, _extra_files: Any = None, *args: Any, **kwargs: Any) -> Any:
         extra = {**(_extra_files or {}), _DEVICE_FILE: b""}
         device = None if map_location is None else parse(map_location)
-        module = real(f, None if device is None else cards.home(device), extra, *args, **kwargs)
+        module = real(f, None if device is None else cards.real_device(device), extra, *args, **kwargs)
         saved_on = extra.pop(_DEVICE_FILE).decode()
         if _extra_files:
             _extra_files.update(extra)
@@ -132,7 +132,7 @@ def _follow_copies(run: Run, cards: Cards, parse: Parse) -> None:
     def new(real: Any, /, *args: Any, **kwargs: Any) -> Any:
         if kwargs.get("device") is None or not is_card(place := parse(kwargs["device"])):
             return real(*args, **kwargs)
-        storage = real(*args, **{**kwargs, "device": cards.home(place)})
+        storage = real(*args, **{**kwargs, "device": cards.real_device(place)})
         cards.tags.put_storage(storage, Tag(place))
         return storage
 

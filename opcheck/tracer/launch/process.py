@@ -38,7 +38,7 @@ def start(settings: str) -> None:
     job = Job.from_json(Path(settings).read_text())
     folder = os.path.dirname(settings)
     log = FactLog(lambda fact: _write(fact, folder))
-    places = Places(job.root, job.own, job.started)
+    places = Places(job.root, job.user_code, job.started)
     run = Run(job, log, places, _forever.enter_context(Patches(log.note_missing)), Blame(log, places), folder)
     endings.install(run)
     if _runs_user_script(places):

@@ -36,12 +36,12 @@ class _Watcher:
 
     def import_statement(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0):  # type: ignore[no-untyped-def]
         top = name.partition(".")[0]
-        if not level and top in self._watched and (stub := self._stand_in(name, fromlist or ())):
+        if not level and top in self._watched and (stub := self._stub_for(name, fromlist or ())):
             return stub if fromlist else Stub(self._translator, top)
         return hand_over(self._import, name, globals, locals, fromlist, level)
 
     def import_module(self, real: Any, name: str, package: str | None = None) -> Any:
-        return (name.partition(".")[0] in self._watched and self._stand_in(name, ())) or real(name, package)
+        return (name.partition(".")[0] in self._watched and self._stub_for(name, ())) or real(name, package)
 
     def find_spec(self, real: Any, name: str, package: str | None = None) -> Any:
         translator = self._translator
@@ -61,7 +61,7 @@ class _Watcher:
             return None
         return importlib.machinery.ModuleSpec(name, None)
 
-    def _stand_in(self, name: str, members: Any) -> Stub | None:
+    def _stub_for(self, name: str, members: Any) -> Stub | None:
         """Return what an import gives in place of the real module, if anything. It raises if the target would."""
         translator = self._translator
         top = name.partition(".")[0]

@@ -2,7 +2,7 @@
 
 import sys
 
-from opcheck.core.facts import FrameworkLoaded, OwnFileLoaded
+from opcheck.core.facts import FrameworkLoaded, UserFileLoaded
 from opcheck.tracer.places import Owner
 from opcheck.tracer.run import Run
 
@@ -18,9 +18,9 @@ def note_frameworks(run: Run) -> None:
                 run.log.say(FrameworkLoaded(name, version if isinstance(version, str) else ""))
 
 
-def note_own_files(run: Run) -> None:
+def note_user_files(run: Run) -> None:
     for module in list(sys.modules.values()):
         names = vars(module) if type(module) is type(sys) else {}
         file = names.get("__file__") or getattr(names.get("__loader__"), "path", None)  # a script loses it as it ends
         if isinstance(file, str) and (found := run.places.classify(file))[0] is Owner.USER:
-            run.log.say(OwnFileLoaded(found[1]))
+            run.log.say(UserFileLoaded(found[1]))

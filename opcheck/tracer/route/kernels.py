@@ -64,7 +64,7 @@ class KernelRoute:
         name, is_view, composite, is_extension, has_special_kernels = _facts_of(kernel)
         call = self._running.call
         if name.startswith(_BOOKKEEPING) or modes.is_working_out_shapes():
-            return hand_over(kernel, *args, **self._emulation.options_at_home(kwargs))
+            return hand_over(kernel, *args, **self._emulation.options_for_real_device(kwargs))
         if name in _CONTROL_FLOW:
             with modes.without_function_modes():
                 return hand_over(kernel, *map_leaves(self._traced, args), **kwargs)

@@ -36,7 +36,7 @@ class Repeat:
     logged: LoggedCall | None  # None for a call that does not count
     tags: tuple[Tag, ...]  # for each result; none if the results share the inputs' memory
     sole_tag: Tag | None  # for the usual call, which has one fresh result to tag
-    home: torch.device | None  # what its `device` argument really is
+    real_device: torch.device | None  # what its `device` argument really is
     current_card: torch.device | None  # for a call that names a card, since a name with no index means the current one
     needs_no_run: bool  # it is a move to where its input already is
     operation: Operation | None  # for the tape, if it computes
@@ -72,14 +72,14 @@ class Repeats:
     def _repeat_of(self, call: TracedCall, logged: LoggedCall | None, is_fresh: bool, needs_no_run: bool) -> Repeat:
         cards = self._cards
         tags = tuple(map(cards.tags.of, call.outputs)) if is_fresh else ()
-        sole_tag = home = current_card = None
+        sole_tag = real_device = current_card = None
         if len(tags) == 1 and tags[0] is not UNTAGGED:
             sole_tag = tags[0]
         if call.destination:
-            home = cards.home(call.destination)
+            real_device = cards.real_device(call.destination)
             if type_of(call.destination) == cards.shown:
                 current_card = cards.card()
-        return Repeat(logged, tags, sole_tag, home, current_card, needs_no_run, call.operation)
+        return Repeat(logged, tags, sole_tag, real_device, current_card, needs_no_run, call.operation)
 
     def exactly(self, keys: RepeatKeys) -> Repeat | None:
         """Return the call that had the very same sizes. Once its line needs no more cases, any sizes repeat it."""

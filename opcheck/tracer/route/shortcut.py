@@ -61,7 +61,7 @@ def _sort_of(function: Any) -> str:
 def handler(
     emulation: Emulation, recorder: Recorder, running: Running, repeats: Repeats, trace_function: Callable[..., Any]
 ) -> Callable[..., Any]:
-    """Return the function mode's handler. `trace_function(function, args, kwargs, keys)` traces a call with no shortcut."""
+    """Return the function mode's handler. `trace_function(function, args, kwargs, keys)` traces a new call."""
     cards = emulation.cards
     job = emulation.run.job
     order = emulation.order
@@ -144,12 +144,12 @@ def handler(
                 return trace_function(function, args, kwargs, keys)
 
         options = kwargs
-        if repeat.home is not None:
+        if repeat.real_device is not None:
             if repeat.current_card and repeat.current_card != cards.card():
                 return trace_function(function, args, kwargs, RepeatKeys(key, (key, exact_form(given)), kwargs or {}))
             if repeat.needs_no_run:
                 return args[0]
-            options = {**(kwargs or {}), "device": repeat.home}
+            options = {**(kwargs or {}), "device": repeat.real_device}
         try:
             with running.unwatched:
                 result = hand_over(function, *args, **options) if options else hand_over(function, *args)
