@@ -12,7 +12,8 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)  # for this torch's torchrun
     monkeypatch.setenv("COLUMNS", "80")
-    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    for name in ("FORCE_COLOR", "PYTEST_ADDOPTS", "PYTEST_PLUGINS"):  # some jobs are runs of pytest too
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture(autouse=True)

@@ -5,6 +5,7 @@ rehearsal, the tracer, the records and the exit codes.
 """
 
 import concurrent.futures
+import ctypes
 import gc
 import importlib
 import json
@@ -54,6 +55,10 @@ def warm_up(kind):
         for name in modules:
             importlib.import_module(name)
     gc.freeze()
+    # Exit handlers run from the last to the first. These two end a fork before torch's, which take 0.1 s.
+    libc = ctypes.CDLL(None)
+    libc.on_exit(libc._exit, None)
+    libc.__cxa_atexit(libc.fflush, None, None)
 
 
 def start_from_a_thread(*arguments, start=way.start):
