@@ -61,10 +61,14 @@ def warm_up(kind):
     libc.__cxa_atexit(libc.fflush, None, None)
 
 
-def start_from_a_thread(*arguments, start=way.start):
+def start_from_a_thread(chosen, *arguments, start=way.start, execvpe=os.execvpe):
     """The job is a fork of that thread, so its stack holds nothing of the command. It dies when the thread ends."""
+    if chosen.stops_at_every_path:  # interception starts at the job's first exec
+        os.execvpe = execvpe
+        return start(chosen, *arguments)
+    os.execvpe = interpreter.exec_or_become
     outcome = concurrent.futures.Future()
-    threading.Thread(target=interpreter.start_and_stay, args=(outcome, start, *arguments), daemon=True).start()
+    threading.Thread(target=interpreter.start_and_stay, args=(outcome, start, chosen, *arguments), daemon=True).start()
     return outcome.result()
 
 
@@ -93,8 +97,7 @@ def run_command(request, streams):
     interpreter.take_over(request["variables"])
     if request["limits"]:
         confined.confine(request["limits"])
-    if "no-mounts" not in request["limits"]:  # interception starts at the job's first exec
-        way.start, os.execvpe = start_from_a_thread, interpreter.exec_or_become
+    way.start = start_from_a_thread
     worker.subprocess = types.SimpleNamespace(**vars(subprocess) | {"Popen": ForkedWorker})
     sys.argv = ["opcheck", *request["arguments"]]
     signal.alarm(LONGEST_COMMAND)
