@@ -1,5 +1,6 @@
 """The line of a verdict that says what a job wrote, and what was kept."""
 
+import os
 from collections.abc import Iterable
 
 from opcheck.core.text import some_of
@@ -36,9 +37,9 @@ def _outcome(writes: Writes) -> str:
 
 
 def _named(paths: Iterable[str]) -> str:
-    """Return some of the paths. The many files of one repository in a hub's cache count as one."""
+    """Return some of the paths, those in the current folder first. A repository in a hub's cache counts as one."""
     names = []
-    for path in paths:
+    for path in sorted(paths, key=os.path.isabs):
         repository = HUB_REPOSITORY.search(path)
         names.append(f"files in {path[: repository.end()]}" if repository else path)
     return some_of(dict.fromkeys(names), _MAX_PATHS)
