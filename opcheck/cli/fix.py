@@ -8,7 +8,18 @@ import typer
 from opcheck.cli import overwrites
 from opcheck.cli.options import Names, format_option, option, target_names
 from opcheck.cli.output import note
-from opcheck.cli.programs import Allow, Cards, Have, MaxCalls, Module, chosen_program, run_options
+from opcheck.cli.programs import (
+    Allow,
+    Cards,
+    Have,
+    MaxCalls,
+    ModelOptions,
+    Module,
+    Ranks,
+    Steps,
+    chosen_program,
+    run_options,
+)
 from opcheck.core.errors import OpcheckError, unknown_name
 from opcheck.core.files import check_writable, write_atomically
 from opcheck.core.text import split_commas
@@ -39,6 +50,8 @@ def fix(
     have: Have = None,
     allow: Allow = None,
     cards: Cards = 1,
+    ranks: Ranks = None,
+    steps: Steps = None,
     max_calls: MaxCalls = None,
     format: Annotated[str | None, format_option(FORMATS)] = None,
     output: Annotated[Path | None, option("--output -o", "FILE", "Also save the patch, as .patch or .json.")] = None,
@@ -51,7 +64,7 @@ def fix(
 
     \b
       opcheck fix train.py --target 910B
-      opcheck fix train.py --target 910B --unsafe --write -- --steps 2
+      opcheck fix train.py --target 910B --unsafe --write --steps 2
       opcheck fix . --target 910B
     """
     from opcheck.fix.port import port_of_folder, port_of_program
@@ -72,9 +85,9 @@ def fix(
     else:
         _check_is_a_program(words, exclude)
         check_can_rehearse()
-        options = run_options(have=have, cards=cards, max_calls=max_calls, compares=True)
+        options = run_options(have=have, cards=cards, max_calls=max_calls, steps=steps, ranks=ranks, compares=True)
         watched = overwrites.holding_other_content([output] if output else [])
-        chosen = chosen_program(words, module, None, None, False, allow)
+        chosen = chosen_program(words, module, ModelOptions(), allow)
         port = port_of_program(chosen, ascend, unsafe, options, watched)
     _deliver(port, printed_format, output, write)
     raise typer.Exit(port.exit_code)

@@ -16,9 +16,13 @@ from opcheck.cli.programs import (
     MaxSeconds,
     Model,
     ModelDtype,
+    ModelOptions,
     Module,
     NoWeights,
     PortingOption,
+    Ranks,
+    Steps,
+    Tokens,
     TrustRemoteCode,
     chosen_program,
     run_options,
@@ -42,13 +46,14 @@ def gate(
     program: Annotated[
         Names,
         typer.Argument(
-            metavar="PROGRAM|TRACE|MATRIX|FOLDER [-- ARGS]",
-            help="A script, a notebook or a command is run. A .json trace, a .yaml matrix or a folder is only read.",
+            metavar="PROGRAM|TRACE...|MATRIX|FOLDER [-- ARGS]",
+            help="A script, a notebook or a command is run. Saved traces, a .yaml matrix or a folder are only read.",
         ),
     ] = None,
     module: Module = None,
     model: Model = None,
     dtype: ModelDtype = None,
+    tokens: Tokens = None,
     trust_remote_code: TrustRemoteCode = False,
     target: Annotated[
         Names,
@@ -64,6 +69,10 @@ def gate(
             "Block on these statuses. The default is unsupported, wrong, crash and timeout.",
             statuses,
         ),
+    ] = None,
+    fail_under: Annotated[
+        float | None,
+        option("--fail-under", "PERCENT", "Block if fewer of the functions that use torch ran.", min=0, max=100),
     ] = None,
     waivers: Annotated[Path | None, option("--waivers", "FILE", "Accept the findings that this file lists.")] = None,
     write_waivers: Annotated[
@@ -103,6 +112,8 @@ def gate(
     keep_writes: KeepWrites = False,
     allow: Allow = None,
     cards: Cards = 1,
+    ranks: Ranks = None,
+    steps: Steps = None,
     max_calls: MaxCalls = None,
     max_seconds: MaxSeconds = None,
     format: Annotated[str | None, format_option(FORMATS)] = None,
@@ -115,8 +126,8 @@ def gate(
     if a finding blocks, and 2 if the program fails or nothing could be checked.
 
     \b
-      opcheck gate train.py --target npu
-      opcheck gate --target npu -- torchrun --nproc_per_node=8 train.py
+      opcheck gate train.py --target npu --no-weights --steps 2
+      opcheck gate --target npu --ranks 64 -- torchrun --nproc_per_node=8 train.py
       opcheck gate --model Qwen/Qwen3-32B --target npu --memory 64GB
       opcheck gate . --target npu
     """
@@ -136,9 +147,10 @@ def gate(
         memory=parse_size(memory) if memory else None,
         waivers=_accepted_waivers(waivers, write_waivers),
         lists_speed=speed,
+        fail_under=fail_under,
     )
     compares = compare or baseline is not None
-    options = run_options(porting, have, no_weights, cards, max_calls, max_seconds, keep_writes, compares)
+    options = run_options(porting, have, no_weights, cards, max_calls, max_seconds, keep_writes, steps, ranks, compares)
     stored = None if module or model else stored_trace(words, criteria.targets, split_commas(exclude), options.porting)
     if stored:
         if compares:
@@ -147,7 +159,7 @@ def gate(
         stored = with_builds(stored, options.builds)
         evidence = Evidence({checked.name: stored for checked in criteria.targets})
     else:
-        chosen = chosen_program(words, module, model, dtype, trust_remote_code, allow)
+        chosen = chosen_program(words, module, ModelOptions(model, dtype, trust_remote_code, tokens), allow)
         before = None if baseline is None else baseline_program(baseline, words, module)
         evidence = rehearse(chosen, criteria.targets, options, overwrites.holding_other_content(out.files), before)
     added = []

@@ -1,6 +1,6 @@
-"""The options with which `gate` and `trace` name a program and say how to run it."""
+"""The options with which `gate`, `trace` and `fix` name a program and say how to run it."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -23,7 +23,7 @@ TrustRemoteCode = Annotated[
     bool, typer.Option("--trust-remote-code", help="Let --model run the code in the model's repository.")
 ]
 NoWeights = Annotated[
-    bool, typer.Option("--no-weights", help="Keep only the shapes of large float tensors, so that they need no memory.")
+    bool, typer.Option("--no-weights", help="Keep only the shapes of large float tensors. Weights need not exist.")
 ]
 KeepWrites = Annotated[
     bool,
@@ -53,21 +53,39 @@ MaxSeconds = Annotated[
     option("--max-seconds", "S", "Stop the program this long after its first call on the device.", min=0.001),
 ]
 
+Steps = Annotated[
+    int | None, option("--steps", "N", "Cut each loop of steps to its first N turns and its last.", min=1)
+]
+Ranks = Annotated[
+    int | None, option("--ranks", "N", "Run one process, which plays rank 0 of this many.", min=1, max=65_536)
+]
+Tokens = Annotated[int | None, option("--tokens", "N", "Train --model on a sequence of this length.", min=2, max=2**24)]
 
-def chosen_program(
-    words: list[str], module: str | None, model: str | None, dtype: str | None, trusts_code: bool, allow: Names
-) -> "Program":
+
+class ModelOptions(NamedTuple):
+    """The options that are about --model."""
+
+    name: str | None = None
+    dtype: str | None = None
+    trusts_code: bool = False
+    tokens: int | None = None
+
+
+def chosen_program(words: list[str], module: str | None, model: ModelOptions, allow: Names) -> "Program":
     """Return the program or the model that the options name."""
     from opcheck.gate.program import model_program, program_from
     from opcheck.rehearsal.firewall.allowed import parse_server
 
     allowed = tuple(map(parse_server, split_commas(allow)))
-    if model and (words or module):
+    if model.name and (words or module):
         raise OpcheckError("--model needs no program, so name either a model or a program")
-    if dtype and not model:
+    if model.name:
+        return model_program(model.name, model.dtype, model.trusts_code, model.tokens)._replace(allowed=allowed)
+    if model.dtype:
         raise OpcheckError("--dtype is for --model; a program chooses its own dtypes")
-    program = model_program(model, dtype, trusts_code) if model else program_from(words, module)
-    return program._replace(allowed=allowed)
+    if model.tokens:
+        raise OpcheckError("--tokens is for --model; a program chooses its own lengths")
+    return program_from(words, module)._replace(allowed=allowed)
 
 
 def run_options(
@@ -78,6 +96,8 @@ def run_options(
     max_calls: int | None = None,
     max_seconds: float | None = None,
     keep_writes: bool = False,
+    steps: int | None = None,
+    ranks: int | None = None,
     compares: bool = False,
 ) -> "RunOptions":
     """Return how the options say that a program is to be run."""
@@ -93,5 +113,7 @@ def run_options(
         max_calls=max_calls,
         max_seconds=max_seconds,
         keeps_writes=keep_writes,
+        steps=steps,
+        ranks=ranks,
         compares=compares,
     )

@@ -15,9 +15,13 @@ from opcheck.cli.programs import (
     MaxSeconds,
     Model,
     ModelDtype,
+    ModelOptions,
     Module,
     NoWeights,
     PortingOption,
+    Ranks,
+    Steps,
+    Tokens,
     TrustRemoteCode,
     chosen_program,
     run_options,
@@ -36,6 +40,7 @@ def trace(
     module: Module = None,
     model: Model = None,
     dtype: ModelDtype = None,
+    tokens: Tokens = None,
     trust_remote_code: TrustRemoteCode = False,
     target: Annotated[
         str | None,
@@ -52,6 +57,8 @@ def trace(
     keep_writes: KeepWrites = False,
     allow: Allow = None,
     cards: Cards = 1,
+    ranks: Ranks = None,
+    steps: Steps = None,
     max_calls: MaxCalls = None,
     max_seconds: MaxSeconds = None,
 ) -> None:
@@ -70,8 +77,8 @@ def trace(
         raise OpcheckError(f"--output {output}: a trace is JSON, and must not replace a script")
     overwrites.check_replaces_no_input([output], [target, *overwrites.named_by(words, model)])
     targets = load_targets([target]).targets[:1] if target else [None]
-    options = run_options(porting, have, no_weights, cards, max_calls, max_seconds, keep_writes)
-    chosen = chosen_program(words, module, model, dtype, trust_remote_code, allow)
+    options = run_options(porting, have, no_weights, cards, max_calls, max_seconds, keep_writes, steps, ranks)
+    chosen = chosen_program(words, module, ModelOptions(model, dtype, trust_remote_code, tokens), allow)
     evidence = rehearse(chosen, targets, options, overwrites.holding_other_content([output]))
     if evidence.files_read:
         raise overwrites.refusal_for(evidence.files_read)

@@ -22,6 +22,11 @@ class Given(str, Enum):
     NO_CPU_KERNEL = "no-cpu-kernel"
 
     COMPUTED_WITH = "computed-with"  # the program computes with an answer that has another form than on CUDA
+    TESTED = "tested"  # the program tests such an answer, and leaves some code out
+    CHOSE_THE_HOST = "chose-the-host"  # the program asked for CUDA, and then computed on the host
+    KERNEL = "kernel"  # the value is the name of a Triton kernel
+    COMMAND = "command"  # the program starts it as a process
+    CUDA_PROVIDER = "cuda-provider"  # of ONNX Runtime
     ABSENT = "absent"  # the target has nothing of this name
     NOT_LOADED = "not-loaded"  # the vendor's package was not imported
     REQUIREMENT = "requirement"  # a package stands in a list of requirements
@@ -50,6 +55,11 @@ _SENTENCES = {
     Given.SEVERAL_CARDS: "several cards",
     Given.UNSORTED_CARDS: "not ascending",
     Given.COMPUTED_WITH: "value",
+    Given.TESTED: "tested",
+    Given.CHOSE_THE_HOST: "chose the host",
+    Given.KERNEL: "the kernel {}",
+    Given.COMMAND: "as a command",
+    Given.CUDA_PROVIDER: "a provider for CUDA",
     Given.ABSENT: "absent",
     Given.NOT_LOADED: "not loaded",
     Given.REQUIREMENT: "requirement",

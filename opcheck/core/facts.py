@@ -72,6 +72,8 @@ class Raised(Fact):
     gap: str = ""  # the words that say what the emulation lacks
     lacks_package: str = ""  # the words of an ImportError
     stopped_by: str = ""  # the operator or the API that raised it
+    stubs: tuple[str, ...] = ()  # the packages, extensions and checkpoints whose made-up values have reached it
+    absent_path: str = ""  # the file that the program wanted
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,7 @@ class Halted(Fact):
     after: str
     when: float
     stopped_by: str = ""  # the collective that can never end; it is empty if the budget is used up
+    is_a_failure: bool = False  # the job can never go on here, and `after` says why
 
 
 @dataclass(frozen=True)
@@ -125,7 +128,7 @@ class Caveat(Fact):
 class MadeUp(Fact):
     """Some values are not those that a card would give."""
 
-    source: str = ""  # the stub, or the operator whose result was guessed, since it may make the program fail
+    source: str = ""  # the operator whose result was guessed, since it may make the program fail
 
 
 @dataclass(frozen=True)
@@ -179,6 +182,14 @@ class ToldOfCuda(Fact):
     """Before its porting was decided, the program got an answer that another porting would change."""
 
     is_user: bool  # if not, a library got it
+
+
+@dataclass(frozen=True)
+class HostChosen(Fact):
+    """A line of the user's has been told that there is no CUDA, and may have chosen the host for that."""
+
+    user: Place
+    is_sure: bool
 
 
 @dataclass(frozen=True)
@@ -276,6 +287,15 @@ class ValuesNoted(Fact):
 
 @dataclass(frozen=True)
 class UserFileLoaded(Fact):
-    """The process has run a file of the user's. It is said only by a run that compares."""
+    """The process has run a file of the user's."""
 
     file: str
+    path: str  # it may be outside the job's folder
+    functions_run: tuple[int, ...]  # the first line of each, which may be that of a decorator
+
+
+@dataclass(frozen=True)
+class LoopCut(Fact):
+    """`--steps` has left out some turns of this loop."""
+
+    place: Place

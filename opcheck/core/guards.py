@@ -64,6 +64,12 @@ def guards_call(tree: ast.AST, line: int, errors: frozenset[str] = DEVICE_ERRORS
     )
 
 
+def may_catch(tree: ast.AST, line: int, errors: frozenset[str] | None = None) -> bool:
+    """Return whether a `try` of any length around this line survives one of these errors, or any with None."""
+    handlers = _handlers(enclosing(tree, line), line)
+    return any(errors is None or caught & (errors | _ANY_ERROR) for _, caught, _ in handlers)
+
+
 def tests_that_lead_to(tree: ast.AST, line: int) -> list[str]:
     """Return the source of the tests that decide whether an `assert` or a `raise` at this line fails."""
     *around, last = enclosing(tree, line) or [tree]

@@ -62,6 +62,8 @@ class Job:
     most_records: int | None = None  # of values; it stops after these
     max_calls: int | None = None
     max_seconds: float | None = None
+    steps: int | None = None  # that each loop of steps keeps
+    ranks: int | None = None  # one process plays the first of them
     user_code: tuple[str, ...] = ()  # a script or a module that is the user's own, even if it is installed
     started: float = 0  # the time
     cuda_cards: str = ""  # the command's own CUDA_VISIBLE_DEVICES, which says nothing of the program
@@ -87,6 +89,12 @@ class Job:
         """Return the settings that `to_json` wrote."""
         fields = json.loads(text)
         return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()})  # type: ignore[arg-type]
+
+
+def first_rank_variables(ranks: int) -> dict[str, str]:
+    """Return the variables that a launcher gives to the first of this many ranks. Nothing listens at the address."""
+    first = dict.fromkeys(("RANK", "LOCAL_RANK", "GROUP_RANK"), "0")
+    return first | {"WORLD_SIZE": str(ranks), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "29500"}
 
 
 def traced_environment(environment: Mapping[str, str], settings: str) -> dict[str, str]:

@@ -24,6 +24,8 @@ _OUTSIDE_ATEN = re.compile(r"(?:torch\.ops\.(\w+)\.|(\w+)::)(\w+)(?:\.\w+)?", re
 _VENDOR_OPERATOR = re.compile(r"(?:torch_npu\.)?(_?npu_\w+)", re.ASCII)
 _IN_PLACE_MARK = re.compile(r"(?<=[^_])_(?=(\.\w+)?$)")
 
+FLOAT8_PRODUCTS = ("torch._scaled_mm", "torch._scaled_mm_v2")
+
 
 @functools.cache
 def _spellings() -> dict[str, dict[str, str]]:

@@ -37,6 +37,11 @@ _ONLY_IF_SET = (
     "failed_tests",
     "pins",
     "frameworks",
+    "is_cut_short",
+    "cut_loops",
+    "ranks",
+    "coverage",
+    "operators",
 )
 SafeName = Annotated[str, Meta(pattern=r"^[\w.:-]{1,200}\Z")]
 Count = Annotated[int, Meta(ge=0)]
@@ -152,6 +157,7 @@ class Use(Struct, frozen=True, omit_defaults=True, kw_only=True):
     unasked: bool = False  # a library made it, and had not asked whether the device is there
     tests: tuple[Count, ...] = ()
     area: Area = "core"  # in a folder
+    named_at: tuple[Line, ...] = ()  # if its device comes from a variable, the lines that may have named it
 
 
 class Breach(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -194,6 +200,33 @@ class Peak(Struct, frozen=True, kw_only=True):
     held_by: dict[str, int] = {}  # parameters, gradients, optimizer state and activations
 
 
+class Function(Struct, frozen=True, kw_only=True):
+    """A function of the user's that uses torch."""
+
+    name: str
+    user: Line
+    ran: bool
+    size: Count  # its lines that use torch
+
+
+class NamedOperator(Struct, frozen=True, omit_defaults=True):
+    """An operator that a line of source names."""
+
+    op: SafeName
+    user: Line
+    area: Area = "core"
+
+
+class Coverage(Struct, frozen=True, kw_only=True):
+    """How much of the user's code has run."""
+
+    files: tuple[str, ...]  # that the job loaded
+    other_files: tuple[str, ...]  # those in its folder that name torch, and that it never loaded
+    functions: tuple[Function, ...]
+    uses: tuple[Use, ...]  # that stand in the loaded files, and that the run did not reach
+    operators: tuple[NamedOperator, ...]  # the same
+
+
 class Trace(Struct, frozen=True, kw_only=True):
     """A program's calls, with shapes and integer ranges but no weights or data."""
 
@@ -218,12 +251,17 @@ class Trace(Struct, frozen=True, kw_only=True):
     user_files: tuple[str, ...] = ()  # that it loaded
     stopped_by: tuple[str, ...] = ()  # the operators, APIs and packages that may have caused that failure
     notes: tuple[str, ...] = ()  # what was not traced
+    is_cut_short: bool = False  # it was stopped, or it failed
+    cut_loops: tuple[Line, ...] = ()  # that --steps has shortened
+    ranks: Count = 0  # if one process has played the first of several
     peak: Peak | None = None
     steps: Count | None = None  # of all its processes; it is None if calls were not told from set-up
     tests: tuple[str, ...] = ()  # those that pytest ran
     failed_tests: tuple[str, ...] = ()
     pins: tuple[Pin, ...] = ()
     frameworks: dict[str, str] = {}  # those with an adaptor that it loaded, each with its version if that is known
+    coverage: Coverage | None = None
+    operators: tuple[NamedOperator, ...] = ()  # in a folder, the products in float8
     uses: tuple[Use, ...] = ()
     breaches: tuple[Breach, ...] = ()
     calls: tuple[Call, ...]

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from opcheck.core.errors import OpcheckError
 from opcheck.core.facts import Place
 from opcheck.core.report import Target
@@ -73,7 +75,7 @@ class Prover(contextlib.ExitStack):
         comparisons = [self._baseline.compare(run) for run in (trace, on_cuda)]
         names = [target.name for target in self._targets]
         verdict = check(
-            dict(zip(names, (trace, on_cuda), strict=True)),
+            {name: replace(run, coverage=None) for name, run in zip(names, (trace, on_cuda), strict=True)},
             self._targets,
             speed=True,
             comparisons=dict(zip(names, comparisons, strict=True)),

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple, TypeVar
 import libcst as cst
 from libcst import metadata
 
+from opcheck.core.syntax_tree import SourceFile, Span
 from opcheck.core.trace import Use
 from opcheck.fix.definitions import DEFINITIONS, REFERENCE
 from opcheck.fix.edits import Edit
 from opcheck.gate.findings import Finding
 from opcheck.source.cuda_only import is_beside_npu_code, mentions_an_npu
 from opcheck.source.syntax import parsed
-from opcheck.source.tree import SourceFile, Span
 from opcheck.source.uses import SourceUse, UseKind, uses_in
 
 N = TypeVar("N", bound=cst.CSTNode)

@@ -53,7 +53,7 @@ def causes_of(findings: Iterable[Finding]) -> list[Cause]:
     first_origins = _first_origins(listed)
     groups: dict[Hashable, list[Finding]] = {}
     for finding in sorted(listed, key=_urgency_of_finding):
-        key = _group_key(finding, first_origins)
+        key = finding.reached, _group_key(finding, first_origins)
         groups.setdefault(key, []).append(finding)
     return sorted(map(_cause, groups.values()), key=_urgency_of_cause)
 
@@ -173,6 +173,7 @@ def _urgency_of_cause(cause: Cause) -> tuple[object, ...]:
     peers = [finding for finding in cause.findings if finding.level == first.level and finding.area == first.area]
     return (
         LEVELS.index(first.level),
+        not first.reached,
         AREAS.index(first.area),
         first.status is Status.UNKNOWN,
         -sum(finding.weight or 1 for finding in peers),

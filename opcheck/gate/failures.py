@@ -33,10 +33,10 @@ class JobOutcome(NamedTuple):
 def outcome_of(said: JobFacts, ending: Ending, packages: Sequence[str]) -> JobOutcome:
     """Return how a job ended, from what its processes said and what the command saw."""
     scripts = _scripts_of_shells(said)
-    counted = [process for process in said.by_process if _has_torch(said, process) or process in scripts]
+    counted = [process for process in said.by_process if _has_torch(said, process) or _runs_user_code(said, process)]
     halt = min(said.of(facts.Halted), key=lambda halted: halted.when, default=None)
     notes = []
-    if halt:
+    if halt and not halt.is_a_failure:
         notes.append(f"the program was stopped after {halt.after}, and what it would do later was not traced")
     missed = [fact.says for fact in said.of(facts.Missed)]
     missed += [f"`{command}` uses torch and could not be traced" for command in ending.untraced]
@@ -76,6 +76,8 @@ def _errors_before(halt: facts.Halted | None, said: JobFacts, processes: set[int
 def _outcome_of_a_halt(said: JobFacts, halt: facts.Halted, failure: str, notes: list[str]) -> JobOutcome:
     if failure:
         return JobOutcome(failure, notes)
+    if halt.is_a_failure:
+        return JobOutcome(halt.after, [])
     if halt.stopped_by:
         return JobOutcome(halt.after, [], stopped_by=(halt.stopped_by,))
     return JobOutcome("", [*notes, *_survived(said)])
@@ -97,15 +99,28 @@ def _outcome_of_errors(said: JobFacts, errors: list[_ProcessError], main: int, p
     lacking = {}
     if error.user:
         lacking = {name: error.user for name in packages if _names_package(error.lacks_package, name)}
-    stubs = tuple(dict.fromkeys(fact.source for fact in said.of(facts.MadeUp) if fact.source))
+    guessed = (fact.source for fact in said.of(facts.MadeUp) if fact.source)
+    stubs = tuple(dict.fromkeys([*error.stubs, *guessed]))
     stopped_by = filter(None, [*lacking, *stubs, error.stopped_by])
     return JobOutcome(
         failure=_in_words(error, process == main, () if lacking else stubs),
         notes=[],
-        message="" if error.gap == error.message else error.message,
+        message=_message_of(error),
         stopped_by=tuple(dict.fromkeys(stopped_by)),
         lacking=list(lacking.items()),
     )
+
+
+def _message_of(error: facts.Raised) -> str:
+    message = "" if error.gap == error.message else error.message
+    if error.absent_path:
+        return f"{message}. The job wants {error.absent_path}, so put a little data there"
+    return message
+
+
+def _runs_user_code(said: JobFacts, process: int) -> bool:
+    """Return whether a process is a step of the job, although it may not have come as far as torch."""
+    return bool(said.of(facts.RunsAStep, process)) or any(error.user for error in said.of(facts.Raised, process))
 
 
 def _has_torch(said: JobFacts, process: int) -> bool:

@@ -4,13 +4,14 @@ from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
+from opcheck.core.circumstances import Given
 from opcheck.core.report import Target
 from opcheck.core.status import Status
 from opcheck.core.trace import Area, Line, Trace, Use
 from opcheck.devices import DEVICES
 from opcheck.knowledge.rulings import Ruling
 
-FindingKind = Literal["operator", "limit", "api", "package", "memory", "device", "speed", "values"]
+FindingKind = Literal["operator", "limit", "api", "package", "memory", "device", "speed", "values", "coverage"]
 Level = Literal["error", "warning", "slow", "waived", "note"]
 LEVELS: tuple[Level, ...] = get_args(Level)  # the most urgent first
 _LAUNCH = 4096  # starting a kernel counts as much as this many bytes
@@ -69,6 +70,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     instead: str = ""  # the dtype that would clear it, if the program had that from the start
     switch: str = ""  # what a library does that an option of the user's turns off; `fix` names the option
     area: Area = "core"
+    reached: bool = True  # if not, it stands in code that the run left out, and it only warns
+    given: Given = Given.NOTHING  # the circumstance of an API's use
     is_a_pin: bool = False
     is_a_pattern: bool = False  # `op` names a slow pattern
     cost: StepCost | None = None
@@ -79,6 +82,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     @property
     def name(self) -> str:
         """Return what it is about, such as "expm1 in float64"."""
+        if self.given is Given.KERNEL:
+            return f"the Triton kernel {self.op}"
         if not self.dtype:
             return f"the package {self.op}" if self.kind == "package" else _IN_WORDS.get(self.op, self.op)
         if self.offending in ("", self.dtype):
@@ -125,7 +130,8 @@ def finding_on_use(use: Use, trace: Trace, target: Target, ruling: Ruling, **fie
     return finding_at(
         use.user,
         target,
-        op=use.name,
+        op=use.value if use.given is Given.KERNEL else use.name,
+        given=use.given,
         library=library,
         tests=trace.tests_at(use.tests),
         area=use.area,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from opcheck.core.circumstances import Given
 from opcheck.core.status import Status
 from opcheck.core.text import some_of
 from opcheck.gate.findings import Finding
@@ -25,14 +26,29 @@ _OF_A_PACKAGE = _OF_AN_OPERATOR | {
     Status.UNSUPPORTED: "{} needs CUDA, so it does not run on the target",
     Status.PARTIAL: "the program would lose {}, or a part of it",
 }
+_OF_A_CIRCUMSTANCE = {
+    Given.CHOSE_THE_HOST: "the program would compute on the host CPU, and not on the card",
+    Given.TESTED: "a test of {} would turn a part of the program off",
+}
 _SENTENCES = {"api": _OF_AN_API, "package": _OF_A_PACKAGE}
 
 
 def heading_of(findings: Sequence[Finding]) -> str:
     """Return the heading for findings that have one cause. The first is the gravest."""
     first = findings[0]
-    if first.kind == "memory" or first.is_a_pin or first.is_a_pattern:
+    if first.reached or first.given is Given.KERNEL:
+        return _what_happens(findings)
+    return f"in code that did not run, {_what_happens(findings)}"
+
+
+def _what_happens(findings: Sequence[Finding]) -> str:
+    first = findings[0]
+    if first.kind in ("memory", "coverage") or first.is_a_pin or first.is_a_pattern:
         return first.detail
+    if first.given in _OF_A_CIRCUMSTANCE:
+        return _OF_A_CIRCUMSTANCE[first.given].format(first.name)
+    if not first.reached and first.dtype:
+        return _OF_AN_OPERATOR[first.status].format(_some(finding.op for finding in findings))
     if first.kind == "limit":
         return f"a call of {_some(finding.op for finding in findings)} breaks a limit: {first.detail}"
     if first.kind == "values":

@@ -15,6 +15,7 @@ from opcheck.core.matrix import load_matrix, shipped_matrices
 from opcheck.core.report import Target
 from opcheck.core.trace import Trace, read_trace
 from opcheck.devices import CUDA, DEVICES, has_bfloat16
+from opcheck.gate.joining import joined
 from opcheck.gate.requirements import required_calls
 from opcheck.gate.scan import needs_of_the_project, scan_folder
 from opcheck.gate.watch import INTERRUPTED
@@ -35,6 +36,8 @@ class RunOptions:
     cards: int = 1
     max_calls: int | None = None
     max_seconds: float | None = None
+    steps: int | None = None
+    ranks: int | None = None
     compares: bool = False
     keeps_writes: bool = False
 
@@ -47,6 +50,8 @@ class RunOptions:
             cards=self.cards,
             max_calls=self.max_calls,
             max_seconds=self.max_seconds,
+            steps=self.steps,
+            ranks=self.ranks,
             compares=self.compares,
         )
 
@@ -122,7 +127,7 @@ def _serves(trace: Trace, earlier: Job, job: Job) -> bool:
 def stored_trace(
     words: Sequence[str], targets: Sequence[Target], excluded: Sequence[str] = (), porting: PortingChoice = "auto"
 ) -> Trace | None:
-    """Return the trace for words that name a trace, a matrix or a folder. Return None if they name a program."""
+    """Return the trace for words that name traces, a matrix or a folder. Return None if they name a program."""
     if not words:
         return None
     path = Path(words[0])
@@ -130,9 +135,9 @@ def stored_trace(
         str(path).lower() in shipped_matrices() and not path.exists()
     )
     is_folder = is_a_folder(words)
-    if not (is_matrix or is_folder or path.suffix.lower() in (".json", ".trace") or _starts_as_json(path)):
+    if not (is_matrix or is_folder or _is_a_trace(path)):
         return None
-    if len(words) > 1:
+    if len(words) > 1 and not all(_is_a_trace(Path(word)) for word in words):
         raise OpcheckError(f"only a program takes arguments, and {path} is not one: {' '.join(words[1:])}")
     if is_folder:
         return scan_folder(path, excluded, porting)
@@ -140,7 +145,7 @@ def stored_trace(
         raise OpcheckError(f"--porting is for a program or a folder, and {path} is only read")
     if is_matrix:
         return required_calls(load_matrix(path), targets, words[0])
-    return read_trace(path)
+    return joined([read_trace(file) for file in dict.fromkeys(map(Path, words))])
 
 
 def is_a_folder(words: Sequence[str]) -> bool:
@@ -155,6 +160,10 @@ def files_behind(name: str, trace: Trace) -> Iterator[str | Path]:
     if os.path.isdir(name):
         yield from files_read_in(Path(name))
     yield from {trace.program, *(call.user.file for call in trace.calls), *(use.user.file for use in trace.uses)}
+
+
+def _is_a_trace(path: Path) -> bool:
+    return path.suffix.lower() in (".json", ".trace") or _starts_as_json(path)
 
 
 def _starts_as_json(path: Path) -> bool:

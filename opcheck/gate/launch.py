@@ -13,15 +13,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from opcheck.core import facts
-from opcheck.core.job import STARTED_AT_VARIABLE, Job, traced_environment
+from opcheck.core.job import CELL_MARK, STARTED_AT_VARIABLE, Job, first_rank_variables, traced_environment
 from opcheck.core.trace import Trace
 from opcheck.gate import processes
+from opcheck.gate.coverage import with_source
 from opcheck.gate.failures import Ending
 from opcheck.gate.job_facts import JobFacts, read_facts
-from opcheck.gate.porting import has_helped, second_job
+from opcheck.gate.porting import has_helped, second_job, without_choices_of_the_host
 from opcheck.gate.program import Program
-from opcheck.gate.records import assemble, in_order
-from opcheck.gate.scan import device_comparisons
+from opcheck.gate.records import assemble
 from opcheck.gate.watch import INTERRUPTED, watch
 from opcheck.gate.writes import Writes, writes_of
 from opcheck.gate.writes.choice import Doubts, RunWrites
@@ -74,6 +74,7 @@ class Launcher(contextlib.ExitStack):
             user_code=self._program.user_code,
             parent=os.getpid(),
             no_weights=no_weights,
+            ranks=job.ranks or (job.cards if self._program.is_model and job.cards > 1 else None),
             keeps_writes=self._keeps_writes,
         )
         run = self._contained_run(job)
@@ -83,12 +84,12 @@ class Launcher(contextlib.ExitStack):
             first = run
             run = self._contained_run(again)
             if not has_helped(first.trace, run.trace, first.said):
-                run = run._replace(trace=first.trace)
+                run = run._replace(trace=without_choices_of_the_host(first.trace))
         if self._runs:  # only the first run has writes to keep
             run.rehearsal.close()
         self._runs.append(run)
-        uses = in_order([*run.trace.uses, *(() if self._patched else device_comparisons(run.trace))])
-        return replace(run.trace, uses=uses, is_model=self._program.is_model)
+        trace = replace(run.trace, is_model=self._program.is_model)
+        return trace if self._patched else with_source(trace, run.said)
 
     def settle_writes(self) -> Writes:
         """Return what the program wrote. What is kept comes from the first trace's run, and becomes real now."""
@@ -119,19 +120,23 @@ class Launcher(contextlib.ExitStack):
         environment = traced_environment(os.environ, str(settings))
         environment[STARTED_AT_VARIABLE] = f"{program.name}:0" if program.is_model else ""
         environment.pop("PYTEST_CURRENT_TEST", None)  # a test that runs the gate is not one of the job's
+        if job.ranks:
+            environment |= first_rank_variables(job.ranks)
         processes.adopt_orphans()
         older = processes.on_this_machine()
         if job.compares:
             environment.setdefault("PYTHONHASHSEED", "0")  # so that sets have one order
         main = rehearsal.start(program.command, environment, self._watched, self._patched)
-        ending = watch(main, rehearsal.wait, rehearsal.folder, older)
+        ending = watch(main, rehearsal.wait, rehearsal.folder, older, job.max_seconds)
         self.files_read |= set(map(Path, rehearsal.files_read()))
         said = read_facts(rehearsal.folder)
         if not said.by_process and not ending.failure and not ending.untraced:
             ending = ending._replace(failure=f"`{program.name}` started no Python process to trace")
         trace = assemble(said, job, program.name, ending)
         if job.compares:
-            user_files = tuple(sorted({fact.file for fact in said.of(facts.UserFileLoaded)}))
+            user_files = tuple(
+                sorted({fact.file for fact in said.of(facts.UserFileLoaded) if CELL_MARK not in fact.file})
+            )
             trace = replace(trace, values=self._saved_values(said, rehearsal.folder), user_files=user_files)
         changes = rehearsal.finish()
         self.refusals.add(rehearsal.refusals)
@@ -157,7 +162,7 @@ def _doubts(job: Job, said: JobFacts, ending: Ending, trace: Trace, rehearsal: R
     unended = {process for process in said.by_process if not said.of(facts.Ended, process)}
     errors = [*said.of(facts.Raised), *said.of(facts.Missed)]
     return Doubts(
-        made_up=job.no_weights or bool(said.of(facts.MadeUp)),
+        made_up=job.no_weights or bool(said.of(facts.MadeUp) or said.of(facts.LoopCut)),
         cut_short=ending.was_killed or bool(errors or ending.left_running or unended - released),
         failed=bool(trace.failure or rehearsal.failed_processes - released),
         saved_from_an_emulated_card=bool(said.of(facts.SavedFromEmulatedCard)),

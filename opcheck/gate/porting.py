@@ -2,7 +2,10 @@
 
 import dataclasses
 
+from msgspec.structs import replace
+
 from opcheck.core import facts
+from opcheck.core.circumstances import Given
 from opcheck.core.errors import unknown_name
 from opcheck.core.job import PORTING_CHOICES, Job, Porting, PortingChoice
 from opcheck.core.trace import Trace
@@ -73,3 +76,8 @@ def has_helped(first: Trace, second: Trace, said_first: JobFacts) -> bool:
         (trace.failure, trace.message, trace.device, trace.breaches, len(trace.calls)) for trace in (first, second)
     ]
     return outcomes[0] != outcomes[1]
+
+
+def without_choices_of_the_host(trace: Trace) -> Trace:
+    """Return the trace of a program that keeps to the host with CUDA too. It has not chosen that for want of CUDA."""
+    return replace(trace, uses=tuple(use for use in trace.uses if use.given is not Given.CHOSE_THE_HOST))

@@ -103,7 +103,7 @@ def _position_of_script(words: Sequence[str]) -> int | None:
     return None
 
 
-def model_program(name: str, dtype: str | None, trusts_code: bool) -> Program:
+def model_program(name: str, dtype: str | None, trusts_code: bool, tokens: int | None) -> Program:
     """Return the program that generates and trains with a Hugging Face model, built from its config."""
     if not importlib.util.find_spec("transformers"):
         raise OpcheckError("--model needs transformers: pip install transformers")
@@ -118,7 +118,7 @@ def model_program(name: str, dtype: str | None, trusts_code: bool) -> Program:
     elif os.path.exists(name):
         shown = Path(os.path.relpath(name)).as_posix()
     trust = "trust" if trusts_code else ""
-    command = [sys.executable, str(_BUNDLED_PROGRAMS / "model.py"), name, dtypes[0], trust]
+    command = [sys.executable, str(_BUNDLED_PROGRAMS / "model.py"), name, dtypes[0], trust, str(tokens or "")]
     return Program(shown, command, is_model=True)
 
 

@@ -10,8 +10,10 @@ from msgspec.structs import replace
 
 from opcheck.core import facts
 from opcheck.core.cases import Case
+from opcheck.core.circumstances import Given
 from opcheck.core.job import CELL_MARK, Job
 from opcheck.core.trace import Breach, Call, Line, Peak, Trace, Use
+from opcheck.core.use_names import CUDA_QUESTION
 from opcheck.gate.failures import Ending, outcome_of
 from opcheck.gate.job_facts import JobFacts
 from opcheck.gate.porting import porting_of
@@ -53,14 +55,16 @@ def assemble(said: JobFacts, job: Job, program: str, ending: Ending) -> Trace:
     used = said.of(facts.DeviceUsed)
     device = used[0].device if used else ""
     tests = _Tests(said)
-    calls = _calls(said, tests, only_on_a_device=bool(device))
     outcome = outcome_of(said, ending, job.packages)
+    ported = porting_of(said, job)
+    fell_short_of_its_device = bool(outcome.failure) and ported.porting != "native"
+    calls = _calls(said, tests, only_on_a_device=bool(device) or fell_short_of_its_device)
     notes = [] if device or not calls else ["the program never used a device, so all its calls count"]
     peak = max(said.of(facts.PeakReached), key=lambda fact: fact.bytes, default=None)
-    ported = porting_of(said, job)
     profiles = [fact.device for fact in said.of(facts.ProfileShown)]
     uses = [Use(**_with_lines(fact), tests=tests.reaching((fact.name, fact.user))) for fact in said.of(facts.ApiUsed)]
     uses += [Use(kind="package", name=name, user=line_at(place)) for name, place in outcome.lacking]
+    uses += _choices_of_the_host(said)
     return Trace(
         program=program,
         environment={
@@ -79,6 +83,9 @@ def assemble(said: JobFacts, job: Job, program: str, ending: Ending) -> Trace:
         message=outcome.message,
         stopped_by=outcome.stopped_by,
         notes=tuple(dict.fromkeys([*notes, *outcome.notes, *(fact.says for fact in said.of(facts.Caveat))])),
+        is_cut_short=bool(outcome.failure or said.of(facts.Halted)),
+        cut_loops=tuple(sorted({line_at(fact.place) for fact in said.of(facts.LoopCut)})),
+        ranks=job.ranks or 0,
         peak=Peak(bytes=peak.bytes, user=line_at(peak.user), held_by=peak.held_by) if peak else None,
         steps=sum(counts[-1].steps for process in said.by_process if (counts := said.of(facts.StepsCounted, process))),
         tests=tests.names,
@@ -108,6 +115,21 @@ def _with_lines(fact: facts.ApiUsed | facts.RuleBroken) -> dict[str, Any]:
     return vars(fact) | {"user": line_at(fact.user), "library": line_at(fact.library) if fact.library else None}
 
 
+def _choices_of_the_host(said: JobFacts) -> list[Use]:
+    """Return the lines that asked for CUDA, if the program then did its work on the host."""
+    choices = said.of(facts.HostChosen)
+    calls = [fact.call for fact in said.of(facts.CallCounted) if not fact.call["view"]]
+    if said.of(facts.DeviceUsed):  # a little of its work may be on the card, such as a test of the card
+        calls = [call for call in calls if call["in_step"] and said.of(facts.StepsCounted)]
+    if not calls or any(call["on_device"] for call in calls):
+        return []
+    likeliest = [choice for choice in choices if choice.is_sure] or choices
+    return [
+        Use(kind="api", name=CUDA_QUESTION, given=Given.CHOSE_THE_HOST, user=line_at(choice.user))
+        for choice in likeliest
+    ]
+
+
 def _breaches(said: JobFacts, tests: _Tests) -> tuple[Breach, ...]:
     """Return one breach for each rule and operator on each line. Ranks say the same, each of its own card."""
     breaches: dict[object, Breach] = {}
@@ -120,8 +142,13 @@ def _breaches(said: JobFacts, tests: _Tests) -> tuple[Breach, ...]:
 
 
 def _calls(said: JobFacts, tests: _Tests, only_on_a_device: bool) -> tuple[Call, ...]:
+    return merged_calls(_call(fields) for fields in _latest(said, tests) if fields["on_device"] or not only_on_a_device)
+
+
+def merged_calls(repeated: Iterable[Call]) -> tuple[Call, ...]:
+    """Return each distinct call once, by its place."""
     calls: dict[bytes, Call] = {}
-    for call in (_call(fields) for fields in _latest(said, tests) if fields["on_device"] or not only_on_a_device):
+    for call in repeated:
         key = msgspec.json.encode(replace(call, **_WHAT_MERGES))
         calls[key] = _merged(calls[key], call) if key in calls else call
     ordered = (call for _, call in sorted(calls.items(), key=lambda item: (item[1].user, item[0])))

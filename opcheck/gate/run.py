@@ -45,6 +45,7 @@ class Criteria:
     waivers: Sequence[Waiver]
     memory: int | None
     lists_speed: bool
+    fail_under: float | None = None
 
     def verdict_on(self, evidence: Evidence, more_waivers: Sequence[Waiver] = ()) -> Verdict:
         """Return the verdict on the evidence."""
@@ -56,12 +57,14 @@ class Criteria:
             self.memory,
             self.lists_speed,
             evidence.comparisons,
+            self.fail_under,
         )
         return replace(verdict, writes=evidence.writes, refusals=evidence.refusals)
 
     def waive_all(self, evidence: Evidence, waivers_file: Path) -> list[Waiver]:
         """Add a waiver for each blocking finding to a file, and return the new ones."""
-        waivers = list(dict.fromkeys(map(waiver_for, self.verdict_on(evidence).blocking)))
+        blocking = [finding for finding in self.verdict_on(evidence).blocking if finding.kind != "coverage"]
+        waivers = list(dict.fromkeys(map(waiver_for, blocking)))
         add_waivers(waivers_file, waivers)
         return waivers
 

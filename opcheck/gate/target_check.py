@@ -11,7 +11,7 @@ from opcheck.core.releases import series_of
 from opcheck.core.report import Target
 from opcheck.core.status import Status
 from opcheck.core.trace import NARROWER, Trace
-from opcheck.devices import describe
+from opcheck.devices import CUDA, describe
 from opcheck.gate.checks import Subject, run_checks
 from opcheck.gate.findings import Answered, Finding, Remark
 from opcheck.gate.install import install_plan
@@ -34,6 +34,8 @@ class Totals(Struct, frozen=True, kw_only=True):
     blocking: int  # findings
     warnings: int
     peak_bytes: int | None  # for one card; None if the trace does not tell
+    peak_may_be_higher: bool = False  # the run was cut short
+    is_incomplete: bool = False  # the gate could not do its job on this target
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Policy:
     fail_on: Collection[Status]
     waivers: WaiverIndex
     memory: int | None  # the bytes that one card has
+    fail_under: float | None  # the share of the functions that must have run, in percent
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +75,8 @@ def check_target(trace: Trace, target: Target, policy: Policy, comparison: Compa
     target = _in_matching_release(trace, target)
     resolver = resolver_for(target)
     calls = as_run_on(resolver, trace.calls)
-    remarks = list(run_checks(Subject(trace, resolver, calls, policy.memory, comparison)))
+    subject = Subject(trace, resolver, calls, policy.memory, comparison, policy.fail_under)
+    remarks = [*run_checks(subject), *_findings_not_reached(subject)]
     findings = [_judged(finding, target, policy) for finding in _merged(of_kind(Finding, remarks))]
     answers = of_kind(Answered, remarks)
     errors = []
@@ -82,12 +86,14 @@ def check_target(trace: Trace, target: Target, policy: Policy, comparison: Compa
             errors.append(f"the values were not compared on {target.name}, and --fail-on names unknown")
     if error := _error_in(trace, target, findings, answers, policy.memory):
         errors.append(error)
+    if policy.fail_under is not None and trace.coverage is None:
+        errors.append("--fail-under needs the coverage of a program's run, and this has none")
     return TargetResult(
         trace=trace,
         target=target,
         remarks=remarks,
         findings=findings,
-        totals=_totals(trace, findings, answers),
+        totals=_totals(trace, findings, answers, bool(errors)),
         errors=errors,
         comparison=comparison,
         install=install_plan(trace, target),
@@ -117,6 +123,18 @@ def only_places_a_model(trace: Trace) -> bool:
     return has_parameters and all(call.view for call in trace.calls)
 
 
+def _findings_not_reached(subject: Subject) -> list[Finding]:
+    """Return what the checks say of the uses in code that did not run. The source is read for a port from CUDA."""
+    trace = subject.trace
+    if not trace.coverage or not trace.coverage.uses or subject.resolver.target.device in ("cpu", CUDA.type):
+        return []
+    reached = {use.name for use in trace.uses if use.kind == "package"}
+    uses = tuple(use for use in trace.coverage.uses if use.name not in reached)
+    unreached = replace(trace, uses=uses, calls=(), breaches=(), peak=None, coverage=None)
+    remarks = list(run_checks(Subject(unreached, subject.resolver, [], None)))
+    return [replace(finding, reached=False) for finding in of_kind(Finding, remarks)]
+
+
 def _in_matching_release(trace: Trace, target: Target) -> Target:
     """Return the target in the release for the program's torch or, for a folder, for the torch to install."""
     if not trace.ran and (plan := install_plan(trace, target)):
@@ -136,6 +154,7 @@ def _merged(findings: list[Finding]) -> list[Finding]:
             finding.place,
             finding.library,
             finding.status,
+            finding.reached,
             finding.offending,
             "" if finding.offending else finding.detail,
         )
@@ -169,12 +188,14 @@ def _judged(finding: Finding, target: Target, policy: Policy) -> Finding:
         finding = replace(finding, switch=switch.says, fix=switch.fix)
     if waiver := policy.waivers.covering(finding, target):
         return replace(finding, blocking=False, waived=waiver.reason)
-    return replace(finding, blocking=finding.status in policy.fail_on)
+    return replace(
+        finding, blocking=finding.kind == "coverage" or (finding.reached and finding.status in policy.fail_on)
+    )
 
 
 def _switch_for(finding: Finding, target: Target) -> Switch | None:
     """A library that is the program itself has its lines in the place of the user's."""
-    if finding.kind in ("speed", "values"):
+    if finding.kind in ("speed", "values", "coverage"):
         return None
     calling_file = finding.library.file if finding.library else finding.file
     origin_file = finding.arose.through if finding.arose else ""
@@ -190,11 +211,11 @@ def _with_float32_error(finding: Finding, comparison: Comparison) -> Finding:
     return replace(finding, float32_error=float(f"{min(error, 1):.2g}"))
 
 
-def _totals(trace: Trace, findings: list[Finding], answers: list[Answered]) -> Totals:
+def _totals(trace: Trace, findings: list[Finding], answers: list[Answered], has_errors: bool) -> Totals:
     levels = [finding.level for finding in findings]
     checked = {(answer.op, answer.dtype) for answer in answers}
     unknown = {(answer.op, answer.dtype) for answer in answers if not answer.is_known}
-    found = {(finding.op, finding.dtype) for finding in findings if finding.kind != "speed"}
+    found = {(finding.op, finding.dtype) for finding in findings if finding.kind != "speed" and finding.reached}
     return Totals(
         checked=len(checked),
         unknown=len(unknown),
@@ -202,6 +223,8 @@ def _totals(trace: Trace, findings: list[Finding], answers: list[Answered]) -> T
         blocking=levels.count("error"),
         warnings=levels.count("warning"),
         peak_bytes=trace.peak.bytes if trace.peak else None,
+        peak_may_be_higher=trace.is_cut_short,
+        is_incomplete=has_errors,
     )
 
 

@@ -7,9 +7,11 @@ from msgspec.structs import replace
 
 from opcheck.core.report import Target
 from opcheck.core.status import BLOCKING, Status
+from opcheck.core.text import plural, some_of
 from opcheck.core.trace import Line, Trace
 from opcheck.gate.areas import AREAS
 from opcheck.gate.causes import Cause, causes_of
+from opcheck.gate.coverage.summary import CoverageSummary, summary_of
 from opcheck.gate.failing_tests import FailingTests, failing_tests
 from opcheck.gate.findings import ChecklistItem, Finding, Note, Remark, UncheckedLimit
 from opcheck.gate.target_check import (
@@ -29,6 +31,11 @@ from opcheck.rehearsal.refusals import Refusals
 
 FORMAT = 1
 _NO_WEIGHTS = "large tensors had no real values, so branches that depend on values may differ in a real run"
+_ONE_RANK = (
+    "one process played rank 0 of {ranks:,}, so this does not show the code or the memory of other ranks, such as other"
+    " pipeline stages, or ranks that disagree"
+)
+_MAX_LOOPS = 6  # that a note names
 _NOT_RUN = "the source was read and not run, so no operator was checked"
 _NOT_USED = "the program put a model on the device and computed nothing there, so only that move was checked"
 
@@ -61,6 +68,11 @@ class Verdict(Struct, frozen=True, kw_only=True):
         return [finding for finding in self.findings if finding.blocking]
 
     @property
+    def coverage(self) -> CoverageSummary | None:
+        """Return how much of the program ran, if the trace tells."""
+        return summary_of(self.trace.coverage) if self.trace.coverage else None
+
+    @property
     def tests(self) -> FailingTests:
         """Return the tests that would fail on any of the targets, if the program ran pytest."""
         return failing_tests(self.trace, self.findings)
@@ -77,6 +89,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
             checked=totals.checked,
             unknown=totals.unknown,
             findings=findings,
+            errors=self.errors if totals.is_incomplete else (),
             causes=tuple(causes_of(findings)),
             checklist=tuple(step for step in self.checklist if step.target == name),
             unchecked_limits=tuple(limit for limit in self.unchecked_limits if limit.target == name),
@@ -102,9 +115,10 @@ def check(
     memory: int | None = None,
     speed: bool = False,
     comparisons: Mapping[str, Comparison] | None = None,
+    fail_under: float | None = None,
 ) -> Verdict:
     """Return the verdict on one trace, or on a trace for each target by its name. `speed` lists what is slow."""
-    policy = Policy(fail_on, WaiverIndex(waivers), memory)
+    policy = Policy(fail_on, WaiverIndex(waivers), memory, fail_under)
     results = []
     for target in targets:
         target_trace = trace if isinstance(trace, Trace) else trace[target.name]
@@ -183,6 +197,11 @@ def _notes_on_the_run(trace: Trace, errors: Sequence[str]) -> Iterator[str]:
     yield from (note for note in trace.notes if note not in errors)
     if trace.stopped_by and failure_in_words(trace) not in errors:
         yield f"{failure_in_words(trace)}; what it would do later was not traced"
+    if trace.cut_loops:
+        loops = some_of(map(str, trace.cut_loops), _MAX_LOOPS)
+        yield f"--steps has cut {plural(len(trace.cut_loops), 'loop')}, at {loops}"
+    if trace.ranks:
+        yield _ONE_RANK.format(ranks=trace.ranks)
     if trace.no_weights:
         yield _NO_WEIGHTS
     if not trace.ran:
@@ -203,6 +222,7 @@ def _checklist(steps: list[ChecklistItem]) -> tuple[ChecklistItem, ...]:
 def _gravest_first(finding: Finding) -> tuple[object, ...]:
     return (
         not finding.blocking,
+        not finding.reached,
         AREAS.index(finding.area),
         -finding.status.severity,
         -finding.weight,

@@ -13,10 +13,13 @@ from opcheck.gate.failures import Ending
 
 INTERRUPTED = "the program was interrupted"
 _LOOK_EVERY = 0.2  # seconds; loading torch takes longer than this, so no process that uses it is missed
+_MOST_SET_UP = 300  # seconds that a job has before --max-seconds begins to count
 _GRACE = 2  # seconds for the helpers of a job to end by themselves
 
 
-def watch(main: int, wait: Callable[[], int | None], folder: Path, older: set[int]) -> Ending:
+def watch(
+    main: int, wait: Callable[[], int | None], folder: Path, older: set[int], max_seconds: float | None
+) -> Ending:
     """Return how a job ended. `wait()` gives the exit code of its first process, and `folder` holds its records.
 
     Each look takes a core from the job, so it does not read the `older` processes, which were there before the job.
@@ -25,10 +28,14 @@ def watch(main: int, wait: Callable[[], int | None], folder: Path, older: set[in
     codes: list[int | None] = []
     failure = ""
     was_killed = True
+    started = time.monotonic()
     waiter = threading.Thread(target=lambda: codes.append(wait()), daemon=True)
     try:
         waiter.start()
         while not (folder / STOP_FILE).exists() and _is_running(waiter):
+            if max_seconds and time.monotonic() > started + max_seconds + _MOST_SET_UP:
+                failure = f"the program was stopped, since it had not begun its work after {_MOST_SET_UP} s"
+                break
             present = processes.on_this_machine()
             older &= present  # an id can be used again
             for process in processes.descendants(present - older):

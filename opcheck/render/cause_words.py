@@ -118,7 +118,7 @@ def line_in_file(place: Line) -> int:
 
 def how_often(finding: Finding) -> str:
     """Return the pass and the number of calls of an operator, and the test that reached it."""
-    calls = [finding.phase, plural(finding.count, "call")] if finding.dtype else []
+    calls = [finding.phase, plural(finding.count, "call")] if finding.dtype and finding.reached else []
     tests = finding.tests or filter(None, [finding.test])
     return ", ".join([*calls, *filter(None, [(named := some_of(tests, 1)) and f"in {named}"])])
 
@@ -143,6 +143,8 @@ def sentence(finding: Finding) -> str:
     if calls := how_often(finding):
         title += f", {calls}"
     parts = [title]
+    if not finding.reached:
+        parts.append("in code that did not run")
     if finding.cell:
         parts.append(f"in cell {finding.cell}, line {finding.line}")
     parts += [*advice(finding), origin_in_words(finding)]

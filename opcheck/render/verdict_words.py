@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from opcheck.core.sizes import size_in_words
 from opcheck.core.text import plural, some_of
 from opcheck.gate.findings import ChecklistItem, Finding
+from opcheck.gate.target_check import Totals
 from opcheck.gate.values.outcome import Comparison
 from opcheck.gate.verdict import Verdict
 from opcheck.knowledge.installs import InstallPlan, Package
@@ -14,6 +15,7 @@ from opcheck.render.cause_words import MAX_PLACES
 from opcheck.render.write_words import writes_in_words
 
 TOTALS = ["target", "blocking", "warnings", "calls", "of them unknown", "estimated peak"]
+MAX_FUNCTIONS = 2  # that are named as not run
 _UNSEEN = "The runs share their kernels, so a real kernel's own rounding is not seen"
 _CODE = re.compile(r"`([^`]+)`")
 
@@ -138,6 +140,7 @@ def step_in_words(step: ChecklistItem, targets: list[str], verdict: Verdict, lim
 def remarks(verdict: Verdict, list_unknown: bool = False) -> list[str]:
     """Return all that a verdict says beside its findings, for formats that have only plain lines for it."""
     lines = [_with_colon(heading, ", ".join(names)) for heading, names in tests(verdict)]
+    lines += coverage(verdict)
     lines += values(verdict)
     lines += verdict.assumptions
     for step, targets in checklist(verdict).items():
@@ -167,19 +170,35 @@ def totals(verdict: Verdict) -> list[list[str]]:
         [
             target.name,
             *(f"{count:,}" for count in (total.blocking, total.warnings, total.checked, total.unknown)),
-            peak(total.peak_bytes),
+            peak(total),
         ]
         for target, total in zip(verdict.targets, verdict.totals, strict=False)
         if len(verdict.targets) > 1
     ]
 
 
-def peak(size: int | None) -> str:
-    """Return a peak of memory as text."""
-    return "unknown" if size is None else size_in_words(size)
+def peak(total: Totals) -> str:
+    """Return a target's peak of memory as text."""
+    if total.peak_bytes is None:
+        return "unknown"
+    return ("at least " if total.peak_may_be_higher else "") + size_in_words(total.peak_bytes)
 
 
-def coverage(verdict: Verdict) -> str:
+def coverage(verdict: Verdict, limit: int = MAX_FUNCTIONS) -> list[str]:
+    """Return how much of the program ran, as one sentence. A verdict on anything else has none."""
+    if (summary := verdict.coverage) is None:
+        return []
+    words = f"functions that use torch: {summary.ran:,} of {summary.functions:,} ran"
+    if not summary.functions:
+        words = "no function in the loaded files uses torch"
+    if summary.not_run:
+        words += f"; not {some_of((f'`{function.name}` ({function.user})' for function in summary.not_run), limit)}"
+    if summary.other_files:
+        words += f"; the job never loaded {plural(len(summary.other_files), 'other file')} with torch"
+    return [words]
+
+
+def checked_calls(verdict: Verdict) -> str:
     """Return what became of the distinct calls. The three parts add up."""
     if not verdict.trace.ran:
         return "No operator was checked."
@@ -197,10 +216,29 @@ def outcome(verdict: Verdict) -> str:
         counts.append(f"{levels.count('slow'):,} slow")
     causes = f", from {plural(len(verdict.causes), 'cause')}" if verdict.causes else ""
     waived = f"; {levels.count('waived'):,} waived" if "waived" in levels else ""
-    is_uncompared = any(comparison.status == "not compared" for comparison in verdict.comparisons.values())
-    passed = "Nothing known blocks" if verdict.unknown or is_uncompared else "Nothing blocks"
-    result = (passed, "Failed", "Incomplete")[verdict.exit_code]
-    if not verdict.exit_code:
-        result += "" if verdict.trace.ran else " in the source"
-        result += " once the checklist is done" if verdict.checklist else ""
-    return f"{result}: {', '.join(counts)}{causes}{waived}{'; values not compared' if is_uncompared else ''}."
+    uncompared = "; values not compared" if _is_uncompared(verdict) else ""
+    return f"{_result_of(verdict)}: {', '.join(counts)}{causes}{waived}{uncompared}{_on_complete_targets(verdict)}."
+
+
+def _result_of(verdict: Verdict) -> str:
+    if verdict.exit_code:
+        return "Failed" if verdict.exit_code == 1 else "Incomplete"
+    result = "Nothing known blocks" if verdict.unknown or _is_uncompared(verdict) else "Nothing blocks"
+    if not verdict.trace.ran:
+        result += " in the source"
+    if verdict.checklist:
+        result += " once the checklist is done"
+    return result
+
+
+def _is_uncompared(verdict: Verdict) -> bool:
+    return any(comparison.status == "not compared" for comparison in verdict.comparisons.values())
+
+
+def _on_complete_targets(verdict: Verdict) -> str:
+    """Return the results that a target with too few answers would hide."""
+    if not verdict.errors:
+        return ""
+    results = zip(verdict.targets, verdict.totals, strict=False)
+    complete = [verdict.narrowed_to(target.name) for target, total in results if not total.is_incomplete]
+    return "".join(f"; on {part.targets[0].name}, {_result_of(part).lower()}" for part in complete)

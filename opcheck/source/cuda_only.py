@@ -4,10 +4,10 @@ import ast
 import re
 from collections.abc import Iterator
 
+from opcheck.core.syntax_tree import SourceFile, last_name
 from opcheck.devices import NPU
 from opcheck.knowledge.uses import cuda_packages
 from opcheck.source.branches import NAMES_AN_NPU
-from opcheck.source.tree import SourceFile, last_name
 
 NVTX_RANGE = "nvtx.range"
 NVTX_MARKS = ("nvtx.range_push", "nvtx.range_pop", "nvtx.mark")

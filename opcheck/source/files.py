@@ -1,6 +1,8 @@
 """Chooses the files of a folder that a scan reads."""
 
+import contextlib
 import fnmatch
+import math
 import os
 import shutil
 import subprocess
@@ -9,21 +11,34 @@ from pathlib import Path, PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
+from opcheck.core.errors import OpcheckError
 from opcheck.core.files import MIB, read_bytes
 from opcheck.core.text import path_as_text
 from opcheck.source import requirement_files
 
 _SOURCE = (".py", ".ipynb", ".cu")
 _GENERATED_FOLDERS = ("__pycache__", "node_modules", "site-packages")
+_MOST_ENTRIES = 20_000
 _Rules = list[tuple[str, GitIgnoreSpec]]  # each with the folder that its paths count from, outermost first
 
 
-def files_read_in(folder: Path, more_suffixes: Sequence[str] = ()) -> Iterator[Path]:
+def files_that_name_torch(folder: Path) -> Iterator[Path]:
+    """Yield such Python files of a project. It gives up after many entries, since the folder may hold a data set."""
+    for path in files_read_in(folder, most_entries=_MOST_ENTRIES):
+        with contextlib.suppress(OpcheckError):
+            if path.suffix == ".py" and b"torch" in read_bytes(path, MIB):
+                yield path
+
+
+def files_read_in(folder: Path, more_suffixes: Sequence[str] = (), most_entries: float = math.inf) -> Iterator[Path]:
     """Yield a project's files, leaving out hidden folders, installed environments and what git ignores."""
     tracked = _tracked(folder)
     suffixes = (*_SOURCE, *more_suffixes)
     rules = {str(folder): _rules_above(folder)}
     for parent, folders, files in os.walk(folder):
+        most_entries -= len(folders) + len(files)
+        if most_entries < 0:
+            return
         if ("pyvenv.cfg" in files or "conda-meta" in folders) and Path(parent) != folder:
             folders.clear()
             continue

@@ -4,7 +4,7 @@ import ast
 import re
 from typing import NamedTuple
 
-from opcheck.source.tree import SourceFile, last_name, text_of
+from opcheck.core.syntax_tree import SourceFile, last_name, text_of
 
 
 class Purpose(NamedTuple):

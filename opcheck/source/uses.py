@@ -5,16 +5,19 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from opcheck.core.answer_uses import fails_on_none
 from opcheck.core.circumstances import Given
 from opcheck.core.guards import guards_call, guards_import
+from opcheck.core.names import FLOAT8_PRODUCTS
+from opcheck.core.syntax_tree import SourceFile, Span, last_name, span_of, text_of
 from opcheck.core.trace import DEVICE_COMPARISON
+from opcheck.core.use_names import HUB_KERNEL, TRITON_KERNEL
 from opcheck.devices import CUDA, NPU
 from opcheck.knowledge.uses import at_top_level
-from opcheck.source import strings
+from opcheck.source import strings, tools
 from opcheck.source.branches import Reach, reach_of
 from opcheck.source.cuda_only import guards_cuda_code, is_beside_npu_code, member_of_cuda, mentions_an_npu
-from opcheck.source.tree import SourceFile, Span, last_name, span_of, text_of
-from opcheck.source.values import is_computed_with, is_version_tested_first
+from opcheck.source.functions import lines_of_statement
 from opcheck.source.words import judged_packages, lines_to_read, noted_packages
 
 _DEVICE_NAME = re.compile(r"cuda(:(\d+|%[dis]|\{\w*\})?)?")
@@ -28,6 +31,11 @@ _RAISE_NO_ERROR = (*_QUESTIONS, "OutOfMemoryError", "amp.custom_fwd", "amp.custo
 _MIXED_PRECISION = {"autocast": "torch.autocast", "GradScaler": "torch.amp.GradScaler"}
 _ONLY_ASK_ABOUT_A_DEVICE = ("get_device_module", "is_autocast_enabled", "get_autocast_dtype")
 _DATA_PARALLEL = ("torch.nn.DataParallel", "torch.nn.parallel.DataParallel")
+_DEFAULT_TYPE = "torch.set_default_tensor_type"
+_OTHER_SPELLINGS = {
+    "torch.ops.aten._scaled_mm": "torch._scaled_mm",
+    "torch.nn.functional.scaled_mm": "torch._scaled_mm_v2",
+}
 _NO_TENSORS = ("self", "args", "opt", "opts", "cfg", "config")  # their `is_cuda` is a setting
 
 
@@ -40,6 +48,8 @@ class UseKind(Enum):
     IS_CUDA = auto()
     CUDA_MEMBER = auto()  # a name under `torch.cuda`
     VERSION = auto()  # `torch.version.cuda` or `cudnn.version()`, where the program computes with it
+    TOOL_NAME = auto()  # a string such as "nvidia-smi"
+    FLOAT8_PRODUCT = auto()  # its name is an operator's
     OTHER_API = auto()
     PACKAGE = auto()
 
@@ -50,6 +60,7 @@ class SourceUse:
 
     kind: UseKind
     span: Span
+    statement: range  # the lines of the statement that holds it
     name: str  # of the API or the package, as claims know it
     given: Given = Given.NOTHING
     value: str = ""
@@ -115,6 +126,7 @@ class _Reader:
         use = SourceUse(
             kind=kind,
             span=span_of(node),
+            statement=lines_of_statement(file, node),
             name=name,
             given=given,
             value=value,
@@ -153,9 +165,15 @@ class _Reader:
             self._note(call, UseKind.OTHER_API, _DATA_PARALLEL[0])
         elif name.startswith("torch.utils.cpp_extension.") and _CUDA_SOURCES.search(f"{name} {ast.unparse(call)}"):
             self._note(call, UseKind.OTHER_API, name, Given.CUDA_SOURCES)
+        elif name == _DEFAULT_TYPE and "cuda" in ast.unparse(call):
+            self._note(call, UseKind.OTHER_API, name, Given.CARD_TYPE)
+        elif name == HUB_KERNEL and "/" in first:
+            self._note(call, UseKind.OTHER_API, name, Given.OPTION, f"repository={first}")
+        elif (product := _OTHER_SPELLINGS.get(name, name)) in FLOAT8_PRODUCTS:
+            self._note(call, UseKind.FLOAT8_PRODUCT, product)
         elif name in ("importlib.import_module", "__import__") and first:
             self._read_import(call, first)
-        elif name == "torch.backends.cudnn.version" and is_computed_with(self._file, call):
+        elif name == "torch.backends.cudnn.version" and fails_on_none(self._file, call):
             self._note(call, UseKind.VERSION, name, Given.COMPUTED_WITH)
         elif name == _MIXED_PRECISION["GradScaler"] and _takes_cuda_by_default(call):
             self._note(call, UseKind.OTHER_API, name, Given.DEVICE, CUDA.type)
@@ -174,13 +192,20 @@ class _Reader:
             self._read_member(node, name, member)
         elif name == "torch.compile" and not is_called:  # as a decorator
             self._read_compile(node, {})
+        elif name == TRITON_KERNEL:
+            self._read_kernel(node)
         elif name == "torch.version.cuda":
-            if is_computed_with(file, node) and not is_version_tested_first(file, node):
+            if fails_on_none(file, node):
                 self._note(node, UseKind.VERSION, name, Given.COMPUTED_WITH)
         elif name == "torch.distributed.Backend.NCCL":
             self._read_backend(node)
         elif isinstance(node, ast.Attribute) and name != "torch.cuda":
             self._read_tensor_attribute(node, is_called)
+
+    def _read_kernel(self, decorator: ast.expr) -> None:
+        definition = self._file.parent(self._file.call_of(decorator) or decorator)
+        if isinstance(definition, ast.FunctionDef):
+            self._note(definition, UseKind.OTHER_API, TRITON_KERNEL, Given.KERNEL, definition.name)
 
     def _read_tensor_attribute(self, node: ast.Attribute, is_called: bool) -> None:
         if node.attr == "cuda" and is_called:
@@ -200,7 +225,7 @@ class _Reader:
             self._note(node, kind, at_top_level(name), member=member)
             if _NEVER_TRANSLATED.fullmatch(name):
                 self._note(node, UseKind.OTHER_API, name, Given.UNTRANSLATED)
-            if member == "get_device_capability" and is_computed_with(self._file, call):
+            if member == "get_device_capability" and fails_on_none(self._file, call):
                 self._note(node, UseKind.OTHER_API, name, Given.COMPUTED_WITH)
         elif _TENSOR_TYPE.fullmatch(member):
             self._note(node, kind, CUDA.type, member=member)
@@ -216,6 +241,8 @@ class _Reader:
             is_an_argument = isinstance(file.parent(node), ast.Call | ast.keyword)  # torch takes any letter case there
             if text.islower() or is_an_argument:
                 self._read_backend(node)
+        elif tool := tools.tool_named(file, node, text):
+            self._note(node, UseKind.TOOL_NAME, tool.name, tool.given)
 
     def _read_backend(self, node: ast.expr) -> None:
         file = self._file

@@ -4,13 +4,14 @@ import functools
 import re
 from collections.abc import Iterable, Iterator
 
+from opcheck.core.syntax_tree import SourceFile
 from opcheck.devices import NPU
 from opcheck.knowledge.adaptors import framework_names
 from opcheck.knowledge.uses import cuda_packages
-from opcheck.source.tree import SourceFile
 
 # Each use of an API has one of these words on its line, or a name that was imported from one.
-_WORDS = b"cuda cudnn nccl compile autocast gradscaler dataparallel cpp_extension import_module".split()
+_WORDS = b"""cuda cudnn nccl compile autocast gradscaler dataparallel cpp_extension import_module
+    nvidia-smi get_kernel tensorrtexecutionprovider triton.jit scaled_mm""".split()
 _IMPORT = re.compile(rb"import((?:[^\n\\]|\\\r?\n)*)")
 _FROM = re.compile(rb"from[\s\\]+(\w+)")
 _WORD = re.compile(rb"\w+")

@@ -198,3 +198,13 @@ def storage_id(tensor: torch.Tensor) -> int:
 def scaler_class() -> Any:
     """Return the class that every GradScaler comes from. Before torch 2.3, that is CUDA's."""
     return getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
+
+
+def wrap_next_batch(wrap: Callable[..., None], around: Callable[..., Any]) -> None:
+    """Have `around(original, iterator)` run when the iterator of a DataLoader is asked for a batch."""
+    wrap(torch.utils.data.dataloader._BaseDataLoaderIter, "__next__", around)
+
+
+def is_at_first_batch(iterator: Any) -> bool:
+    """Return whether the iterator of a DataLoader is at the start of an epoch. Persistent workers use it again."""
+    return not iterator._num_yielded

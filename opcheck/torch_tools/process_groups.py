@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from contextvars import ContextVar
 from typing import Any, Callable
 
@@ -91,3 +92,14 @@ def finished_work(tensors: list[torch.Tensor]) -> Any:
     future: Any = torch.futures.Future()
     future.set_result(tensors)
     return _C._distributed_c10d._create_work_from_future(future).boxed()
+
+
+def fake_backend() -> str:
+    """Return the name of torch's backend that has no other processes. Its module registers it."""
+    importlib.import_module("torch.testing._internal.distributed.fake_pg")
+    return "fake"
+
+
+def store_in_memory() -> Any:
+    """Return a store for a group that has one process."""
+    return _C._distributed_c10d.HashStore()

@@ -3,24 +3,26 @@
 import contextlib
 import errno
 import os
+import re
 import time
 import traceback
 from collections.abc import Callable
-from types import FrameType
 from typing import Literal, NamedTuple
 
 from opcheck.core.commands import without_parameters
 from opcheck.core.facts import FailedTest, Raised, RefusedByMounts
 from opcheck.tracer import handover
 from opcheck.tracer.fact_log import FactLog
+from opcheck.tracer.odd_answers import Frames
 from opcheck.tracer.places import PACKAGE_FOLDER, Owner, Places
+from opcheck.tracer.stand_ins import StandIns
 
 _MAX_MESSAGE = 300  # characters
 _TRACER, _LAUNCH = (os.path.join(PACKAGE_FOLDER, *folders, "") for folders in (["tracer"], ["tracer", "launch"]))
 # What an overlay says to a link between two mounts, to someone else's file, and to a disk that it cannot cover.
 _REFUSED_BY_MOUNTS = tuple(map(os.strerror, (errno.EXDEV, errno.EOVERFLOW, errno.EROFS)))
+_NO_SUCH_FILE = re.compile(r"No such file or directory: '([^']+)'")
 _OPERATOR = "_opcheck_operator"
-Frames = list[tuple[FrameType, int]]  # each with its line, innermost first
 
 
 class Explanation(NamedTuple):
@@ -35,6 +37,7 @@ class Blame:
         self._log = log
         self._places = places
         self._gaps: set[object] = set()
+        self.stand_ins = StandIns(places)
         self.explainers: list[Callable[[BaseException, Frames], Explanation | None]] = []
 
     def charge(self, error: BaseException, op: str) -> None:
@@ -47,7 +50,8 @@ class Blame:
             self._gaps.add(key)
             words = str(error) if isinstance(error, handover.EmulationGap) else ""
             facts = type(error).__name__, _message(error)[:_MAX_MESSAGE], "nothing", time.time(), user, self._log.rank
-            self._log.write(Raised(*facts, is_gap=True, gap=words))  # type: ignore[arg-type]
+            stubs = self._stubs_behind([error])
+            self._log.write(Raised(*facts, is_gap=True, gap=words, stubs=stubs))  # type: ignore[arg-type]
 
     def note_uncaught(self, error: BaseException, ended: Literal["process", "thread", "task"]) -> None:
         chain = _chain(error)
@@ -71,6 +75,8 @@ class Blame:
             gap=gap,
             lacks_package=f"{error.name} {error}"[:2000] if isinstance(error, ImportError) else "",
             stopped_by=explanation.stopped_by or vars(error).get(_OPERATOR, ""),
+            stubs=self._stubs_behind(chain),
+            absent_path=_absent_path(chain),
         )
         self._log.write(raised)
 
@@ -78,6 +84,10 @@ class Blame:
         """Record an error that pytest has caught."""
         cause = self._explanation(_chain(error)).stopped_by or vars(error).get(_OPERATOR, "")
         self._log.write(FailedTest(cause, without_parameters(name)))
+
+    def _stubs_behind(self, chain: list[BaseException]) -> tuple[str, ...]:
+        found = (source for cause in chain for source in self.stand_ins.that_reached(cause, _frames_of(cause)))
+        return tuple(dict.fromkeys(found))
 
     def _explanation(self, chain: list[BaseException]) -> Explanation:
         found = (explain(cause, _frames_of(cause)) for cause in chain for explain in self.explainers)
@@ -106,6 +116,16 @@ def _chain(error: BaseException) -> list[BaseException]:
     while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
         chain.append(cause)
     return chain
+
+
+def _absent_path(chain: list[BaseException]) -> str:
+    """Return the file that the program could not find. A worker's error has it only in its message."""
+    for cause in chain:
+        if isinstance(cause, FileNotFoundError) and isinstance(cause.filename, str | os.PathLike):
+            return os.fsdecode(cause.filename)
+        if found := _NO_SUCH_FILE.search(_message(cause)):
+            return found[1]
+    return ""
 
 
 def _message(error: BaseException) -> str:

@@ -23,7 +23,7 @@ class FactLog:
         """Say that this process has started. A forked one says so before its first fact."""
         self._started_in = os.getpid()
         self._command = command
-        self._write(Started(command, any(isinstance(fact, TorchLoaded) for fact in list(self._said))))
+        self._write(Started(command, self.has_said(TorchLoaded)))
 
     def write(self, fact: Fact) -> None:
         if self._command and self._started_in != os.getpid():
@@ -36,6 +36,10 @@ class FactLog:
         if fact not in self._said:
             self._said.add(fact)
             self.write(fact)
+
+    def has_said(self, kind: type[Fact]) -> bool:
+        """Return whether this process, or the one that it is a fork of, has said a fact of this kind."""
+        return any(isinstance(fact, kind) for fact in list(self._said))
 
     def note(self, words: str) -> None:
         self.say(Caveat(words))

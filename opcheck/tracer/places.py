@@ -164,6 +164,11 @@ class Places:
         owners = ((owner, self.place_of(frame)) for owner, frame in self.callers())
         return (_LIBRARY, place) in owners
 
+    def is_user_file(self, name: str) -> bool:
+        """Return whether a file is the user's. It is quicker than `classify` for the many files of libraries."""
+        is_installed = name.startswith((*self._installed, *self._standard)) and not name.startswith(self._user_code)
+        return not is_installed and not name.startswith("<") and self.classify(name)[0] is _USER
+
     def classify(self, name: str) -> tuple[Owner, str]:
         """Return whose a file is, and its name in a trace."""
         if name not in self._files:

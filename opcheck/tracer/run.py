@@ -31,6 +31,8 @@ class Run:
     # The variables of the environment that the program has set, each with the user's line and a library's.
     variables_set: dict[str, tuple[Place, Place | None]] = field(default_factory=dict)
     on_made_up: list[Callable[[str], None]] = field(default_factory=list)  # each is told why
+    on_work_on_the_host: list[Callable[[], None]] = field(default_factory=list)  # each may start the job again
+    on_import: list[Callable[[dict[str, Any]], None]] = field(default_factory=list)  # each gets the importer's globals
 
     def watch_variables(self) -> None:
         """Remember where the program chooses its cards. It usually does so before it imports torch."""
@@ -66,9 +68,9 @@ class Run:
         for tell in self.on_made_up:
             tell(why)
 
-    def halt(self, after: str, stopped_by: str = "") -> None:
+    def halt(self, after: str, stopped_by: str = "", is_a_failure: bool = False) -> None:
         """Ask the command to end the whole job, and wait for that. Ending alone would make the other ranks fail."""
-        self.log.write(Halted(after, time.time(), stopped_by))
+        self.log.write(Halted(after, time.time(), stopped_by, is_a_failure))
         self.log.flush()
         with contextlib.suppress(Exception):
             sys.stdout.flush()

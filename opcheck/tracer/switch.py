@@ -21,7 +21,7 @@ from opcheck.tracer.launch.endings import watch_threads
 from opcheck.tracer.patches import Patches
 from opcheck.tracer.places import Places
 from opcheck.tracer.profiles.installation import installed_translator
-from opcheck.tracer.record.frameworks import note_frameworks, note_user_files
+from opcheck.tracer.record.frameworks import note_frameworks
 from opcheck.tracer.record.recorder import Recorder
 from opcheck.tracer.route import following
 from opcheck.tracer.route.functions import FunctionRoute
@@ -36,8 +36,6 @@ def turn_on(run: Run, real: str | None, tick: Callable[[bool], None] = lambda _:
     run.log.say(TorchLoaded(str(torch.__version__)))
     run.patches.callback(run.log.flush)
     run.log.on_flush.append(functools.partial(note_frameworks, run))
-    if run.job.compares:
-        run.log.on_flush.append(functools.partial(note_user_files, run))
     handover.on_error.append(run.blame.note_if_gap)
     run.patches.callback(handover.on_error.remove, run.blame.note_if_gap)
     translator = installed_translator(run, real)
@@ -46,6 +44,7 @@ def turn_on(run: Run, real: str | None, tick: Callable[[bool], None] = lambda _:
         translator.porting.note_call(on_device)
         tick(on_device)
 
+    run.on_work_on_the_host.append(translator.porting.note_work_on_the_host)
     recorder = Recorder(run, translator.cards, after_a_call)
     route = FunctionRoute(translator, recorder)
     following.install(run, route, translator.emulation, recorder)

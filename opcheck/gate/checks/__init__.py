@@ -21,6 +21,7 @@ class Subject(NamedTuple):
     calls: list[Call]  # the trace's calls, as this target makes them
     memory: int | None  # the bytes that one card has, if the user has said
     comparison: Comparison | None = None
+    fail_under: float | None = None  # the share of the functions that must have run, in percent
 
     @property
     def is_ported(self) -> bool:

@@ -30,12 +30,17 @@ def _check_use(subject: Subject, use: Use) -> Iterator[Remark]:
         yield from _check_untranslated(subject, use)
         return
     is_needless = use.library or (use.name == DEVICE_COMPARISON and not subject.is_ported)
-    if ruling and not is_needless:
+    if ruling and not is_needless and not _has_stopped_the_program(subject, use):
         claim = ruling.used[0]
         yield ChecklistItem(target=resolver.target.name, says=claim.fix, places=(use.user,), source=claim.url)
     is_left_over = subject.is_foreign(use) and not subject.is_translated and not use.helped
     if is_left_over and (leftover := uses.ruling_on(resolver, "leftover", use.name)):
         yield from _finding(subject, use, leftover)
+
+
+def _has_stopped_the_program(subject: Subject, use: Use) -> bool:
+    """Such an API has its finding, and needs no step on the checklist."""
+    return use.name in subject.trace.stopped_by
 
 
 def _check_untranslated(subject: Subject, use: Use) -> Iterator[Finding]:

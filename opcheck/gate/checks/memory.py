@@ -29,7 +29,7 @@ def check(subject: Subject) -> Iterator[Remark]:
     only_warns = subject.trace.is_model and subject.memory is None
     yield Note(f"the peak of memory is an estimate, and a card needs more: {_LEFT_OUT}")
     if peak.bytes > capacity:
-        needed = size_in_words(peak.bytes)
+        needed = f"{'at least' if subject.trace.is_cut_short else 'an estimated'} {size_in_words(peak.bytes)}"
         parts = sorted(peak.held_by.items(), key=lambda part: -part[1])
         held = ", ".join(f"{role} {size_in_words(size)}" for role, size in parts)
         yield finding_at(
@@ -38,7 +38,7 @@ def check(subject: Subject) -> Iterator[Remark]:
             kind="memory",
             op="memory",
             status=Status.PARTIAL if only_warns else Status.UNSUPPORTED,
-            detail=f"one card needs an estimated {needed}, and {has} {size_in_words(capacity)}: {held}",
+            detail=f"one card needs {needed}, and {has} {size_in_words(capacity)}: {held}",
             fix=_FIXES.get(parts[0][0], "") if parts else "",
             rule="the tensors of the traced run were added up",
         )

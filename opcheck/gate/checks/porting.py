@@ -14,6 +14,8 @@ from opcheck.knowledge import uses
 _TRANSFER = "`import torch_npu` and `from torch_npu.contrib import transfer_to_npu`"
 _TRANSFER_SOURCE = "https://github.com/Ascend/pytorch/blob/9e73e708/torch_npu/contrib/transfer_to_npu.py"
 
+_AFTER_TRANSFER = (Given.TRANSLATED, Given.CUDA_PATH)
+
 
 class _Leftovers(NamedTuple):
     """What a program still has of other devices."""
@@ -40,6 +42,10 @@ def check(subject: Subject) -> Iterator[Remark]:
 def _assumption_and_checklist(subject: Subject, leftovers: _Leftovers, reason: str) -> Iterator[Remark]:
     target = subject.resolver.target
     tool = describe(target.device).porting_tool if CUDA.type in leftovers.devices else ""
+    obstacle = _what_the_tool_stops(subject) if tool else None
+    if obstacle:
+        yield Note(f"do not use {tool} here, since it is what stops the program at {obstacle.user}")
+        tool = ""
     others = " and ".join(sorted(leftovers.devices))
     how = f"after {tool}" if tool else "after the checklist is done"
     if reason and subject.trace.is_porting_chosen:
@@ -55,6 +61,16 @@ def _assumption_and_checklist(subject: Subject, leftovers: _Leftovers, reason: s
         yield ChecklistItem(target=target.name, says=f"Change each use of {others} to {target.device}.")
     for place, fix in leftovers.changes:
         yield ChecklistItem(target=target.name, says=fix, places=(place,), is_needed=not tool)
+
+
+def _what_the_tool_stops(subject: Subject) -> Use | None:
+    """Return a use that would work if transfer_to_npu had not replaced it."""
+    for use in subject.trace.uses:
+        ruling = uses.ruling_on(subject.resolver, "api", use.name, use.given, use.value)
+        is_replaced = use.given in _AFTER_TRANSFER or use.name == "torch.jit.script"
+        if is_replaced and ruling and ruling.status in BLOCKING and not use.guarded:
+            return use
+    return None
 
 
 def _how_to_transfer(trace: Trace) -> str:
@@ -104,4 +120,4 @@ def _add_leftover(subject: Subject, use: Use, leftovers: _Leftovers) -> None:
         leftovers.devices.add(other)
         if use.user != use.library:
             fix = ruling.used[0].fix if ruling else f"Change this use of {other} to {device}."
-            leftovers.changes.append((use.user, fix))
+            leftovers.changes.extend((place, fix) for place in use.named_at or (use.user,))

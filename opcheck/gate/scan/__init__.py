@@ -1,15 +1,16 @@
 """Makes a trace from source that is read and not run. It has the APIs and packages that the source uses."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from opcheck.core.errors import OpcheckError
 from opcheck.core.job import Porting, PortingChoice
+from opcheck.core.names import FLOAT8_PRODUCTS
 from opcheck.core.text import plural, some_of
-from opcheck.core.trace import DEVICE_COMPARISON, Trace, Use
+from opcheck.core.trace import NamedOperator, Trace, Use
 from opcheck.devices import NPU
 from opcheck.gate.records import in_order
 from opcheck.gate.scan.project_needs import Needs, needs_of
@@ -31,7 +32,8 @@ def scan_folder(folder: Path, excluded: Sequence[str] = (), choice: PortingChoic
     frameworks = set(framework_names()) - set(cuda_packages())
     not_judged = {*map(_module_name, project_paths.values()), *frameworks, NPU.porting_tool}
     needs = needs_of([listing for content in contents for listing in content.requirements])
-    uses = [use for use in reached if use.kind == "api" or use.name not in not_judged]
+    products = [use for use in reached if use.name in FLOAT8_PRODUCTS]
+    uses = [use for use in reached if use not in products and (use.kind == "api" or use.name not in not_judged)]
     needed = [use for use in reached if use.name in frameworks and use.area == "core" and not use.guarded]
     return Trace(
         program=name_of(folder),
@@ -41,6 +43,7 @@ def scan_folder(folder: Path, excluded: Sequence[str] = (), choice: PortingChoic
         ran=False,
         failure=_failure_of(contents),
         pins=tuple(needs.pins),
+        operators=tuple(NamedOperator(use.name, use.user, use.area) for use in products if not use.guarded),
         frameworks={use.name: "" for use in needed},
         uses=in_order(replace(use, helped=porting == "transferred") for use in (*uses, *needs.uses)),
         calls=(),
@@ -71,15 +74,6 @@ def needs_of_the_project(folder: Path) -> Needs:
         if requirement_files.is_requirements_file(os.path.abspath(path)):
             listings += read_file(path, path.as_posix()).requirements
     return needs_of(listings)
-
-
-def device_comparisons(trace: Trace) -> Iterator[Use]:
-    """Yield the comparisons of a device with "cuda" in the files that a traced program ran. No run can see those."""
-    files = {call.user.file for call in trace.calls} | {use.user.file for use in trace.uses}
-    for file in files:
-        if file.endswith((".py", ".ipynb")):
-            uses = (use for use, _ in read_file(Path(file), file).uses)
-            yield from (replace(use, area="core") for use in uses if use.name == DEVICE_COMPARISON)
 
 
 def _porting_of(uses: list[Use], choice: PortingChoice) -> Porting:

@@ -1,11 +1,11 @@
 """Reads the files of a folder into the uses that a trace holds, and into lists of requirements."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -13,7 +13,8 @@ from opcheck.core.circumstances import Given
 from opcheck.core.errors import OpcheckError
 from opcheck.core.files import MIB, read_bytes
 from opcheck.core.garbage import without_collection
-from opcheck.core.trace import DEVICE_COMPARISON, Line, Use
+from opcheck.core.syntax_tree import SourceFile
+from opcheck.core.trace import DEVICE_COMPARISON, Area, Line, Use
 from opcheck.gate.areas import area_of
 from opcheck.gate.program import notebook_cells
 from opcheck.gate.scan.project_needs import RequirementsFile
@@ -22,12 +23,13 @@ from opcheck.source import notebooks, requirement_files
 from opcheck.source.branches import Reach
 from opcheck.source.files import name_of
 from opcheck.source.syntax import check_syntax, parsed
-from opcheck.source.tree import SourceFile
 from opcheck.source.uses import SourceUse, UseKind, uses_in
 from opcheck.source.words import may_have_uses
 
+File = TypeVar("File")
+Content = TypeVar("Content")
 MAX_SOURCE_BYTES = 8 * MIB
-_UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError, OpcheckError)
+UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError, OpcheckError)
 _FILES_FOR_A_WORKER = 100
 _MAX_WORKERS = 8
 
@@ -48,13 +50,22 @@ class FileContent:
 
 def read_files(files: dict[Path, str]) -> list[FileContent]:
     """Read files, each of which is given with its path in the project. Many are read in several processes."""
-    workers = min(os.cpu_count() or 1, len(files) // _FILES_FOR_A_WORKER, _MAX_WORKERS)
+    return in_parallel(_read_listed_file, list(files.items()), _FILES_FOR_A_WORKER)
+
+
+def in_parallel(read: Callable[[File], Content], files: list[File], files_for_a_worker: int) -> list[Content]:
+    """Return what `read` gives for each file."""
+    workers = min(os.cpu_count() or 1, len(files) // files_for_a_worker, _MAX_WORKERS)
     cuda_packages()  # this reads the bundled sources, so that no forked worker must
     with without_collection():  # a syntax tree has no cycles, and looking for them takes a third of the time
         if workers < 2:
-            return list(map(read_file, files, files.values()))
+            return list(map(read, files))
         with ProcessPoolExecutor(workers) as pool:
-            return list(pool.map(read_file, files, files.values(), chunksize=16))
+            return list(pool.map(read, files, chunksize=max(files_for_a_worker // 6, 1)))
+
+
+def _read_listed_file(paths: tuple[Path, str]) -> FileContent:
+    return read_file(*paths)
 
 
 def read_file(path: Path, project_path: str) -> FileContent:
@@ -74,7 +85,7 @@ def read_file(path: Path, project_path: str) -> FileContent:
         else:
             required = requirement_files.required_by(read_bytes(path, MAX_SOURCE_BYTES), suffix)
             content.requirements.append(RequirementsFile(file, project_path, required))
-    except _UNREADABLE as error:
+    except UNREADABLE as error:
         content.error = f"{file.file} ({_cause_of(error)})"
     return content
 
@@ -113,24 +124,28 @@ def _read_notebook(path: Path, project_path: str, content: FileContent) -> None:
 
 def _uses_to_report(source: SourceFile, file: Line, project_path: str) -> Iterator[FoundUse]:
     packages = set()  # that a file can do without a package is said once
-    for found in filter(_is_worth_reporting, uses_in(source)):
+    for found in filter(is_worth_reporting, uses_in(source)):
         is_package = found.kind is UseKind.PACKAGE
         if is_package and found.is_guarded and found.name in packages:
             continue
         packages.add(found.name)
-        use = Use(
-            kind="package" if is_package else "api",
-            name=found.name,
-            given=found.given,
-            value=found.value,
-            user=replace(file, line=found.span.line),
-            guarded=found.is_guarded,
-            area=area_of(project_path),
-        )
-        yield FoundUse(use, found.reach)
+        yield FoundUse(use_at(found, file, area_of(project_path)), found.reach)
 
 
-def _is_worth_reporting(found: SourceUse) -> bool:
+def use_at(found: SourceUse, file: Line, area: Area) -> Use:
+    """Return a use of the source as a trace holds it."""
+    return Use(
+        kind="package" if found.kind is UseKind.PACKAGE else "api",
+        name=found.name,
+        given=found.given,
+        value=found.value,
+        user=replace(file, line=found.span.line),
+        guarded=found.is_guarded,
+        area=area,
+    )
+
+
+def is_worth_reporting(found: SourceUse) -> bool:
     """A use that raises no error is reported only if a port should change it."""
     if found.reach >= Reach.AFTER_A_PATCH:
         return False

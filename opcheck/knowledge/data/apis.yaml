@@ -195,6 +195,20 @@
   says: without CUDA it is None, and the program computes with that
   fix: Test `torch.version.cuda is not None` first.
   url: *conflict
+- except_chips: [cuda]
+  apis: [torch.version.cuda]
+  given: tested
+  status: partial
+  says: it is None on the target, also after a port, so the code behind this test is left out
+  fix: If that code suits any card, test `torch.accelerator.is_available()` instead.
+  url: *conflict
+- except_chips: [cuda]
+  apis: [torch.cuda.is_available]
+  given: chose-the-host
+  status: unsupported
+  says: the program asks for CUDA here, which the target lacks, and then computes on the host CPU
+  fix: Choose the device with `torch.accelerator.current_accelerator()`, or ask for the target's device too.
+  url: *cuda
 - chips: *ascend
   apis: [torch.cuda.CUDAGraph, torch.cuda.make_graphed_callables]
   status: supported
@@ -373,6 +387,45 @@
   says: a kernel that is written in CUDA cannot be built for an NPU
   fix: Call plain torch operators or a `torch_npu.npu_*` operator, or write the kernel in Ascend C.
   url: https://github.com/Ascend/op-plugin/tree/517f2e7d/examples
+- except_chips: [cuda]
+  apis: [torch.cuda._compile_kernel]
+  status: unsupported
+  says: it compiles a kernel that is written in CUDA, with NVIDIA's NVRTC
+  fix: Call plain torch operators in place of the kernel.
+  url: https://github.com/pytorch/pytorch/blob/v2.13.0/torch/cuda/_utils.py
+- except_chips: [cuda]
+  apis: [kernels.get_kernel]
+  given: option
+  value: repository=*flash-attn*
+  status: unsupported
+  says: this kernel of the Hub is FlashAttention, which is written in CUDA
+  fix: Use `torch.nn.functional.scaled_dot_product_attention`.
+  url: https://github.com/Dao-AILab/flash-attention#installation-and-features
+- except_chips: [cuda]
+  apis: [kernels.get_kernel]
+  status: unknown
+  says: a kernel of the Hub is built for each type of device, and this one may have no build for the target
+  fix: Look at the folder `build` of its repository, or call plain torch operators.
+  url: https://github.com/huggingface/kernels
+- chips: [atlas-a2, atlas-a3, ascend-950, xpu, intel-arc-a]
+  apis: [triton.jit]
+  status: unknown
+  says: opcheck does not compile or run a Triton kernel
+  fix: Test each kernel on a card, with the target's build of Triton.
+  url: https://github.com/triton-lang/triton#compatibility
+- except_chips: [cuda]
+  apis: [nvidia-smi]
+  status: unsupported
+  says: this command comes with NVIDIA's driver
+  fix: Ask torch for the card's name and memory. On an NPU, the command is `npu-smi info`.
+  url: https://docs.nvidia.com/deploy/nvidia-smi/
+- except_chips: [cuda]
+  apis: [onnxruntime.InferenceSession]
+  given: cuda-provider
+  status: fallback
+  says: this provider needs onnxruntime-gpu and an NVIDIA card, and without those the session takes the CPU
+  fix: Name a provider for the target. On an NPU, that is CANNExecutionProvider, from onnxruntime-cann.
+  url: https://onnxruntime.ai/docs/execution-providers/
 - chips: *ascend
   apis: [torch.library]
   given: cpu-kernel

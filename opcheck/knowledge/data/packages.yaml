@@ -124,6 +124,40 @@
   fix: &quantize Use `torch_npu.npu_weight_quant_batchmatmul`, with weights from the vendor's msModelSlim.
   url: https://github.com/casper-hansen/AutoAWQ/tree/88e4c76
 - chips: *ascend
+  packages: [torchrec, fbgemm_gpu]
+  runs_on_the_host: true
+  status: unknown
+  says: the sparse operators of FBGEMM have NPU kernels only in the vendor's fbgemm-ascend, which lacks some of them
+  fix: Install fbgemm-ascend, test it on a card, and pass `--have torchrec,fbgemm-gpu`.
+  url: https://github.com/pytorch/FBGEMM/issues/6114
+- chips: *ascend
+  packages: [torch_scatter]
+  runs_on_the_host: true
+  status: partial
+  says: its compiled operators, such as `scatter_max`, have kernels only for the CPU and for CUDA
+  fix: Use `torch.scatter_reduce` or `torch.segment_reduce`.
+  url: https://github.com/rusty1s/pytorch_scatter/issues/508
+- chips: *ascend
+  packages: [torchcodec]
+  runs_on_the_host: true
+  status: unknown
+  says: its build on PyPI may need CUDA's libraries, and has then failed to load on Ascend machines
+  fix: Install its CPU build from PyTorch's index, decode on the host, and pass `--have torchcodec`.
+  url: https://github.com/zai-org/GLM-TTS/issues/54
+- chips: *ascend
+  packages: [cuequivariance, cuequivariance_torch]
+  runs_on_the_host: true
+  status: partial
+  says: its fast kernels are written in CUDA, so at most its slow form in plain torch can run
+  fix: Turn it off, and use the model's layers in e3nn or in plain torch.
+  url: &cuequivariance https://github.com/NVIDIA/cuEquivariance
+- chips: *ascend
+  packages: [cuequivariance_ops, cuequivariance_ops_torch, "cuequivariance_ops_*"]
+  status: unsupported
+  says: *cuda_kernels
+  fix: Leave it out, and use the model's layers in e3nn or in plain torch.
+  url: *cuequivariance
+- chips: *ascend
   packages: &arrays [cupy, cupyx, "cupy_cuda*", pycuda, cudf, cuml, cuda_python, numba_cuda, faiss_gpu]
   status: unsupported
   says: &runtime it calls the CUDA runtime

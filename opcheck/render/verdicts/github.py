@@ -34,7 +34,7 @@ def render(verdict: Verdict, view: View) -> str:
     if rest:
         rest.insert(0, f"{len(rest):,} more, past GitHub's limit on annotations:")
     rest += [f"note: {note}" for note in wording.remarks(verdict, view.shows_all)]
-    return "\n".join([*lines, *map(printable, rest), wording.coverage(verdict), wording.outcome(verdict)]) + "\n"
+    return "\n".join([*lines, *map(printable, rest), wording.checked_calls(verdict), wording.outcome(verdict)]) + "\n"
 
 
 def _annotation(command: str, place: Line, title: str, message: str) -> str:

@@ -29,6 +29,8 @@ def render(verdict: Verdict, view: View) -> str:
             | _values(verdict, target.name)
             for target, totals in zip(verdict.targets, verdict.totals, strict=True)
         ],
+        **_coverage(verdict),
+        "cut_loops": msgspec.to_builtins(verdict.trace.cut_loops),
         "tests": verdict.tests._asdict(),
         "unlisted_slow": verdict.unlisted_slow,
         "porting": verdict.trace.porting,
@@ -51,6 +53,14 @@ def render(verdict: Verdict, view: View) -> str:
 def _cause(cause: Cause) -> dict[str, object]:
     known = {name: getattr(cause, name) for name in ("says", "file", "line", "fix", "blocking")}
     return known | {"findings": len(cause.findings), "places": msgspec.to_builtins(cause.places)}
+
+
+def _coverage(verdict: Verdict) -> dict[str, object]:
+    if (summary := verdict.coverage) is None:
+        return {}
+    not_run = [{"name": function.name, **msgspec.to_builtins(function.user)} for function in summary.not_run]
+    counts = {"functions": summary.functions, "ran": summary.ran, "files": summary.files}
+    return {"coverage": {**counts, "not_run": not_run, "files_not_loaded": summary.other_files}}
 
 
 def _values(verdict: Verdict, target: str) -> dict[str, object]:

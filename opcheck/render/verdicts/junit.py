@@ -22,7 +22,7 @@ def render(verdict: Verdict, view: View) -> str:
         whole.result = [Error(printable(error)) for error in verdict.errors]
         narrowed = verdict.narrowed_to(target.name)
         causes = (f"{cause.level}: {cause_words.cause_sentence(cause)}" for cause in narrowed.causes)
-        lines = [*causes, *wording.remarks(narrowed), wording.coverage(narrowed), wording.outcome(narrowed)]
+        lines = [*causes, *wording.remarks(narrowed), wording.checked_calls(narrowed), wording.outcome(narrowed)]
         whole.system_out = "\n".join(map(printable, lines))
         suite.add_testcases(
             [whole, *(_case(*pair) for pair in cause_words.in_order_of_causes(narrowed.causes, narrowed.findings))]

@@ -18,7 +18,8 @@ _MAX_TEXT = 400  # characters of one item
 
 def render(verdict: Verdict, view: View) -> str:
     """Return the verdict as Markdown that fits in a comment on GitHub."""
-    head = [f"### opcheck gate\n\n**{wording.outcome(verdict)}** {wording.coverage(verdict)}"]
+    head = [f"### opcheck gate\n\n**{wording.outcome(verdict)}** {wording.checked_calls(verdict)}"]
+    head += map(_prose, wording.coverage(verdict))
     head += map(escape, wording.values(verdict))
     head += [f"**Error:** {_prose(error)}" for error in verdict.errors[:_MAX_ITEMS]]
     tail = list(_after_the_causes(verdict, view))

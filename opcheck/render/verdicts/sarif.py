@@ -37,7 +37,7 @@ def render(verdict: Verdict, view: View) -> str:
         [f"only the gravest {MAX_RESULTS:,} of {len(unwaived):,} findings are listed"] if unwaived[MAX_RESULTS:] else []
     )
     causes = [f"cause: {cause_words.cause_sentence(cause)}" for cause in verdict.causes[:MAX_RESULTS]]
-    ending = [wording.coverage(verdict), wording.outcome(verdict)]
+    ending = [wording.checked_calls(verdict), wording.outcome(verdict)]
     notices = [
         ("error", verdict.errors),
         ("note", [*causes, *waived, *cut, *wording.remarks(verdict, view.shows_all), *ending]),

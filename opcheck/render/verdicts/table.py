@@ -192,7 +192,9 @@ def _after_the_causes(writer: _Writer) -> Iterator[Text]:
         for target in verdict.targets:
             yield writer.text(f"{target.name} ({target.how_known}): {words.environment(target)}", style="dim")
     yield from _totals(writer)
-    yield writer.text(wording.coverage(verdict))
+    most_functions = _ALL if detail is _VERBOSE else min(wording.MAX_FUNCTIONS, detail.items)
+    yield from map(writer.text, wording.coverage(verdict, most_functions))
+    yield writer.text(wording.checked_calls(verdict))
     yield paragraph(wording.outcome(verdict), view.width, style="bold red" if verdict.exit_code else "bold")
 
 
@@ -238,5 +240,8 @@ def _totals(writer: _Writer) -> Iterator[Text]:
             cells = [row[0].ljust(first), *(cell.rjust(size) for cell, size in zip(row[1:], others, strict=True))]
             yield Text("  ".join(cells), no_wrap=True, overflow="ignore")
     elif verdict.totals and verdict.totals[0].peak_bytes:
-        size = wording.peak(verdict.totals[0].peak_bytes)
-        yield writer.text(f"the tensors on one card peak at an estimated {size}", style="dim")
+        size = wording.peak(verdict.totals[0])
+        if verdict.totals[0].peak_may_be_higher:
+            yield writer.text(f"the tensors on one card take {size}; the run was cut short", style="dim")
+        else:
+            yield writer.text(f"the tensors on one card peak at an estimated {size}", style="dim")

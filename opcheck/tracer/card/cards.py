@@ -19,6 +19,7 @@ from opcheck.tracer.run import Run
 _CARD_COUNT_VARIABLES = ("LOCAL_WORLD_SIZE", "LOCAL_SIZE")
 _CARD_COUNT_ARGUMENTS = ("devices", "gpus", "nprocs", "num_processes", "num_gpus")
 _MAX_CARDS = 1024
+_USUAL_CARDS = 8  # in one host of a job whose launcher does not say
 
 
 class Cards:
@@ -34,6 +35,8 @@ class Cards:
         self.current = 0
         self._hidden_from: list[int] = []  # threads
         self._count = run.job.cards
+        if run.job.ranks and "LOCAL_WORLD_SIZE" not in os.environ:
+            self._count = max(self._count, min(run.job.ranks, _USUAL_CARDS))
         self.show(shown)
 
     def show(self, device: str) -> None:

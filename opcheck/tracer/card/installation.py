@@ -8,7 +8,7 @@ import torch
 
 from opcheck.torch_tools import modes
 from opcheck.tracer.call import is_card
-from opcheck.tracer.card import autocast, constructors, gradients, no_weights, storages
+from opcheck.tracer.card import absent_weights, autocast, constructors, gradients, no_weights, storages
 from opcheck.tracer.card.emulation import Emulation
 from opcheck.tracer.card.inert import do_nothing
 from opcheck.tracer.card.ranks import data_parallel
@@ -24,6 +24,7 @@ def install(emulation: Emulation, parse: storages.Parse) -> None:
     modes.keep_checkpoints_consistent(run.patches.replace)
     if run.job.no_weights:
         no_weights.install(run.patches, cards.memory)
+        absent_weights.install(run)
     if not cards.is_emulated:
         return
     autocast.remember_extensions_rules(run.patches)

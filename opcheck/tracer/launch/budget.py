@@ -1,16 +1,22 @@
-"""Stops a long run, for --max-calls and --max-seconds. Both count from the first call on a device."""
+"""Stops a long run, for --max-calls and --max-seconds. Both count from the first call on a device.
+
+Calls on the host are set-up, unless the program shows that it does its work there.
+"""
 
 import re
 import sys
 import threading
 import time
 
+from opcheck.core.facts import HostChosen
 from opcheck.devices import DEVICES
-from opcheck.tracer.places import Owner, source_of
+from opcheck.torch_tools import modes
+from opcheck.tracer.places import source_of
 from opcheck.tracer.run import Run
 
 _DEVICES = "|".join(rf"{device}(?![a-z])" for device in DEVICES)
 _HINT_OF_A_DEVICE = re.compile(rf"{_DEVICES}|gpu|device|accelerat|trainer|pipeline|deepspeed|fabric", re.IGNORECASE)
+_LOOK_EVERY = 0.2  # seconds
 
 
 class Budget:
@@ -18,8 +24,8 @@ class Budget:
         self._run = run
         self._job = run.job
         self._counts = {True: 0, False: 0}  # on a device, and on the host
-        self._host_started = 0.0
-        self._waits_for_a_device = False
+        self._looked_at = 0.0
+        self._work_on_the_host_began = 0.0
 
     def tick(self, on_device: bool) -> None:
         job = self._job
@@ -31,18 +37,32 @@ class Budget:
                 timer.start()
             if count == job.max_calls:
                 self._run.halt(f"{count:,} calls")
-        elif (job.max_calls or job.max_seconds) and not self._waits_for_a_device and not self._counts[True]:
+        elif (job.max_calls or job.max_seconds) and not self._counts[True]:
             self._tick_on_the_host(count)
 
     def _tick_on_the_host(self, count: int) -> None:
-        """Count a call on the host, unless the program's code suggests that it will use a device later."""
-        self._host_started = self._host_started or time.monotonic()
-        seconds = self._job.max_seconds
-        if count == self._job.max_calls or (seconds and time.monotonic() - self._host_started > seconds):
-            files = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
-            user_files = (
-                file for file in files if isinstance(file, str) and self._run.places.classify(file)[0] is Owner.USER
-            )
-            self._waits_for_a_device = any(_HINT_OF_A_DEVICE.search(source_of(file)) for file in user_files)
-            if not self._waits_for_a_device:
-                self._run.halt(f"{count:,} calls, none of them on a device")
+        job = self._job
+        if count == job.max_calls and not self._may_use_a_device():
+            self._stop_on_the_host(count)
+        now = time.monotonic()
+        if not job.max_seconds or now < self._looked_at + _LOOK_EVERY:
+            return
+        is_first_look = not self._looked_at
+        self._looked_at = now
+        if not self._work_on_the_host_began:
+            has_chosen_the_host = self._run.log.has_said(HostChosen) or (is_first_look and not self._may_use_a_device())
+            if has_chosen_the_host or modes.running_modules():
+                self._work_on_the_host_began = now
+        elif now > self._work_on_the_host_began + job.max_seconds:
+            self._stop_on_the_host(count)
+
+    def _stop_on_the_host(self, count: int) -> None:
+        for tell in self._run.on_work_on_the_host:
+            tell()
+        self._run.halt(f"{count:,} calls, none of them on a device")
+
+    def _may_use_a_device(self) -> bool:
+        """Return whether the user's code suggests that it will use a device later."""
+        files = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
+        user_files = (file for file in files if isinstance(file, str) and self._run.places.is_user_file(file))
+        return any(_HINT_OF_A_DEVICE.search(source_of(file)) for file in user_files)

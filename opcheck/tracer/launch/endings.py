@@ -119,6 +119,7 @@ def _print_without_opcheck_frames(error: BaseException) -> None:
     shown: traceback.TracebackException | None = traceback.TracebackException.from_exception(error)
     whole = shown
     while shown:
-        shown.stack[:] = [frame for frame in shown.stack if not frame.filename.startswith((PACKAGE_FOLDER, "<frozen"))]
+        frames = (frame for frame in shown.stack if frame.lineno)  # a script that was rewritten never began
+        shown.stack[:] = [frame for frame in frames if not frame.filename.startswith((PACKAGE_FOLDER, "<frozen"))]
         shown = shown.__cause__ or shown.__context__
     print("".join(whole.format() if whole else ()), end="", file=sys.stderr)

@@ -1,10 +1,11 @@
-"""`python model.py NAME_OR_FOLDER DTYPE TRUST`: builds a Hugging Face model from its config, generates, and trains.
+"""`python model.py NAME_OR_FOLDER DTYPE TRUST TOKENS`: builds a Hugging Face model from its config, and runs it.
 
-It is a program like any other, and it runs under `--no-weights`.
+It is a program like any other, and it runs under `--no-weights`. With several ranks, FSDP shards the model.
 """
 
 import importlib
 import inspect
+import os
 import sys
 from typing import Any
 
@@ -17,8 +18,9 @@ _LONGEST_ERROR = 300  # characters
 _OTHER_SOURCES = (
     "set HF_TOKEN for a gated model or HF_ENDPOINT for a mirror, or name a folder, such as one from ModelScope"
 )
-TOKENS = 8  # in the one sequence that it runs
+TOKENS = 8  # in the one sequence that it runs, unless the user asks for more
 _NEW_TOKENS = 2
+_MADE_UP_VALUE = 0.02
 _KINDS = (
     "AutoModelForCausalLM",
     "AutoModelForSeq2SeqLM",
@@ -30,7 +32,7 @@ _KINDS = (
 )
 
 
-def main(name: str, dtype_name: str, trusts: bool) -> None:
+def main(name: str, dtype_name: str, trusts: bool, tokens: int) -> None:
     transformers = importlib.import_module("transformers")
     try:
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=trusts)
@@ -53,8 +55,42 @@ def main(name: str, dtype_name: str, trusts: bool) -> None:
     stated = getattr(config, "dtype", None) or getattr(config, "torch_dtype", None) or "float32"
     dtype = getattr(torch, (dtype_name or str(stated)).removeprefix("torch."))
     device = torch.accelerator.current_accelerator() if hasattr(torch, "accelerator") else "cuda"
-    model = _build(transformers, config, dtype, trusts).to(device)
-    inputs = {key: value.to(device) for key, value in _inputs(model, config, dtype).items()}
+    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+        with torch.device("meta"):
+            model = _build(transformers, config, dtype, trusts)
+        _shard(model, device)
+    else:
+        model = _build(transformers, config, dtype, trusts).to(device)
+    _infer(model, _inputs(model, config, dtype, TOKENS), device)
+    _train(model.train(), _on(device, _inputs(model, config, dtype, tokens)))
+
+
+def _on(device: Any, inputs: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    return {key: value.to(device) for key, value in inputs.items()}
+
+
+def _shard(model: Any, device: Any) -> None:
+    """Shard each repeated layer, and then the rest, over all ranks. The model then gets its memory."""
+    fsdp = importlib.import_module("torch.distributed.fsdp")
+    if not hasattr(fsdp, "fully_shard"):
+        tell(Missed(f"--model with --ranks needs FSDP2, which came with torch 2.6, and this is {torch.__version__}"))
+        sys.exit()
+    torch.distributed.init_process_group()
+    meshes = importlib.import_module("torch.distributed.device_mesh")
+    mesh = meshes.init_device_mesh(torch.device(device).type, (torch.distributed.get_world_size(),))
+    names = getattr(model, "_no_split_modules", None) or ()
+    for layer in reversed([module for module in model.modules() if type(module).__name__ in names]):
+        if not any(isinstance(part, torch.nn.Embedding) for part in layer.modules()):  # it may share its weight
+            fsdp.fully_shard(layer, mesh=mesh)
+    fsdp.fully_shard(model, mesh=mesh)
+    model.to_empty(device=device)
+    with torch.no_grad():
+        for tensor in (*(parameter.to_local() for parameter in model.parameters()), *model.buffers()):
+            tensor.fill_(_MADE_UP_VALUE if tensor.is_floating_point() else 0)
+
+
+def _infer(model: Any, inputs: dict[str, torch.Tensor], device: Any) -> None:
+    inputs = _on(device, inputs)
     with torch.no_grad():
         if model.eval().can_generate():
             prompt = {key: value for key, value in inputs.items() if key != "decoder_input_ids"}
@@ -62,7 +98,6 @@ def main(name: str, dtype_name: str, trusts: bool) -> None:
                 model.generate(**prompt, max_new_tokens=_NEW_TOKENS, min_new_tokens=_NEW_TOKENS, do_sample=samples)
         else:
             model(**inputs)
-    _train(model.train(), inputs)
 
 
 def _why(error: Exception) -> str:
@@ -86,8 +121,8 @@ def _build(transformers: Any, config: Any, dtype: torch.dtype, trusts: bool) -> 
     return (fitting or kinds[-1:])[0].from_config(config, trust_remote_code=trusts, **as_dtype)
 
 
-def _inputs(model: Any, config: Any, dtype: torch.dtype) -> dict[str, torch.Tensor]:
-    tokens = torch.arange(TOKENS).remainder(8).add(3)[None]
+def _inputs(model: Any, config: Any, dtype: torch.dtype, length: int) -> dict[str, torch.Tensor]:
+    tokens = torch.arange(length).remainder(8).add(3)[None]
     if model.main_input_name == "pixel_values":
         size = getattr(config, "image_size", 224)
         sizes = size if isinstance(size, list | tuple) else (size, size)
@@ -114,4 +149,4 @@ def _train(model: Any, inputs: dict[str, torch.Tensor]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], sys.argv[3] == "trust")
+    main(sys.argv[1], sys.argv[2], sys.argv[3] == "trust", int(sys.argv[4] or TOKENS))

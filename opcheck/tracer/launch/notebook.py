@@ -1,5 +1,6 @@
 """`python notebook.py NOTEBOOK`: runs a notebook's cells in IPython, so that its magics work."""
 
+import ast
 import importlib
 import json
 import linecache
@@ -8,6 +9,7 @@ import sys
 from typing import Any
 
 from opcheck.core.job import CELL_MARK
+from opcheck.tracer.launch.process import prepare_cell, watch_cell
 
 
 def main(path: str) -> None:
@@ -52,10 +54,14 @@ def _shell() -> Any:
 
         def __call__(self, source: Any, filename: str, *args: Any, **kwargs: Any) -> Any:
             if filename.startswith(("<timed", "<magic")):
-                importlib.import_module("ast").increment_lineno(source, int(self.cell_source.startswith("%%")))
+                ast.increment_lineno(source, int(self.cell_source.startswith("%%")))
                 filename = self.cell_file
                 linecache.cache[filename] = 0, None, self.cell_source.splitlines(keepends=True), filename
-            return super().__call__(source, filename, *args, **kwargs)
+            if isinstance(source, ast.Module):
+                prepare_cell(source, filename)
+            code = super().__call__(source, filename, *args, **kwargs)
+            watch_cell(code)
+            return code
 
     settings = importlib.import_module("traitlets.config").Config({"HistoryManager": {"enabled": False}})
     shell = interactive.InteractiveShell.instance(config=settings, compiler_class=CellCompiler)

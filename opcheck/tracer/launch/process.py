@@ -1,5 +1,6 @@
 """One Python process of a traced job. Tracing starts when it first imports torch, so other processes cost nothing."""
 
+import ast
 import atexit
 import builtins
 import contextlib
@@ -12,7 +13,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from opcheck.core.children import exit_when_gone
@@ -22,15 +23,18 @@ from opcheck.core.job import SETTINGS_VARIABLE, UNWRITTEN_SUFFIX, Job
 from opcheck.devices import DEVICES
 from opcheck.tracer.blame import Blame
 from opcheck.tracer.fact_log import FactLog
-from opcheck.tracer.launch import children, endings, exit_codes, network, renames, seeds
-from opcheck.tracer.launch.budget import Budget
+from opcheck.tracer.launch import children, endings, exit_codes, launchers, network, renames, seeds
+from opcheck.tracer.launch.steps.loops import Loops
+from opcheck.tracer.launch.user_code import UserCode
 from opcheck.tracer.loading import Load, around_loading
 from opcheck.tracer.patches import Patches, argument
 from opcheck.tracer.places import Owner, Places
+from opcheck.tracer.profiles.demand_rewrite import GOES_ON
 from opcheck.tracer.run import Run
 
 _VENDOR_PACKAGES = [device.package for device in DEVICES.values() if device.package]
 _forever = contextlib.ExitStack()  # tracing stays on until the process ends
+_user_code: list[UserCode] = []  # that of this process, once it has started
 _exit_quietly = os._exit  # it records nothing
 
 
@@ -47,11 +51,28 @@ def start(settings: str) -> None:
         if job.compares:
             seeds.seed_python_and_numpy(run)
     children.install(run)
+    launchers.install(run)
     renames.install(run.patches)
     network.install(run)
     run.watch_variables()
+    run.patches.add(builtins, GOES_ON, lambda *_: False)  # the profile takes its place once torch is imported
+    user_code = UserCode(run)
+    user_code.install()
+    _user_code.append(user_code)
+    loops = Loops(run) if job.steps else None
     patched = ["safetensors"] if job.no_weights else []  # it cannot be patched while its own import is running
-    _when_torch_is_imported(run, {*job.packages, *_VENDOR_PACKAGES, *patched, *job.vendor_modules})
+    triggers = {*job.packages, *_VENDOR_PACKAGES, *patched, *job.vendor_modules}
+    _when_torch_is_imported(run, triggers, lambda: _trace(run, user_code, loops))
+
+
+def prepare_cell(tree: ast.Module, file: str) -> None:
+    """Rewrite a notebook's cell as a file of the user's would be."""
+    _user_code[0].rewrite(tree, file)
+
+
+def watch_cell(code: CodeType) -> None:
+    """Follow the functions that a notebook's cell defines."""
+    _user_code[0].watch(code)
 
 
 def tell(fact: Fact) -> None:
@@ -79,7 +100,7 @@ def _runs_user_script(places: Places) -> bool:
     return os.path.isfile(script) and places.classify(script)[0] is Owner.USER
 
 
-def _when_torch_is_imported(run: Run, also: set[str]) -> None:
+def _when_torch_is_imported(run: Run, also: set[str], trace: Callable[[], None]) -> None:
     """Trace as soon as torch is imported. A package in `also`, or a thread of the user's, imports it first."""
     triggers = Patches(run.log.note_missing)
     find_spec = importlib.util.find_spec
@@ -93,7 +114,7 @@ def _when_torch_is_imported(run: Run, also: set[str]) -> None:
                 if any(map(find_spec, _VENDOR_PACKAGES)):  # without its card, it would break the import of torch
                     settings.set_variable("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")
                 load(module)
-            _trace(run)
+            trace()
 
     def after_torch(owner: Any, function: str, wants_torch: Callable[[Any], bool]) -> None:
         def call(real: Any, *args: Any, **kwargs: Any) -> Any:
@@ -121,7 +142,8 @@ def _never_collected() -> Iterator[None]:
         gc.freeze()
 
 
-def _trace(run: Run) -> None:
+def _trace(run: Run, user_code: UserCode, loops: Loops | None) -> None:
+    from opcheck.tracer.launch.budget import Budget
     from opcheck.tracer.profiles.real import real_card
     from opcheck.tracer.switch import turn_on
 
@@ -131,7 +153,12 @@ def _trace(run: Run) -> None:
             seeds.seed_python_and_numpy(run)
     real = real_card(_exit_quietly)
     exit_when_gone(run.job.parent)
+    user_code.watch_running_files()
     route = turn_on(run, real, Budget(run).tick)
+    if loops:
+        from opcheck.tracer.launch.steps import hooks
+
+        hooks.install(loops)
     if threading.current_thread() is not threading.main_thread():
         _in_the_main_thread(lambda: _forever.enter_context(route.tracing()))
 

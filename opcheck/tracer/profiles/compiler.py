@@ -21,6 +21,7 @@ from opcheck.tracer.profiles.stubs import Stub
 from opcheck.tracer.profiles.translator import Translator
 
 _BUILDER = "torch.utils.cpp_extension"
+_KERNEL_COMPILER = "torch.cuda._compile_kernel"
 _ONLY_OF_A_SCRIPT = r"has no attribute '(save\w*|_save_for\w*|\w*graph\w*|code\w*|_c)'|\bScript(Module|Function)\b"
 _USUAL_BACKENDS = ("inductor", "eager", "aot_eager", "cudagraphs", "tensorrt", "torch_tensorrt")
 
@@ -69,6 +70,7 @@ def install(translator: Translator) -> None:
     translator.run.after_import(_BUILDER, functools.partial(_stub_cuda_builds, translator))
     translator.run.patches.callback(around_loading({modes.COMPILER: _load_with_function_modes}))
     _hide_cards_from_tracers(translator)
+    _stub_kernel_compiler(translator)
     translator.run.patches.wrap(torch.jit, "trace", trace)
     translator.run.patches.wrap(torch, "compile", compile_eagerly)
     translator.run.patches.wrap(torch.jit, "script", script)
@@ -136,16 +138,34 @@ def _stub_cuda_builds(translator: Translator, builder: Any) -> None:
         has_text = real.__name__ == "load_inline" and argument(args, kwargs, 2, "cuda_sources")
         if not (has_files or has_text or kwargs.get("with_cuda")):
             return real(*args, **kwargs)
-        guarded = is_call_guarded(translator.run.places)
-        translator.uses.note("api", api, Given.CUDA_SOURCES, guarded=guarded)
-        if translator.cards.shown == translator.cards.real == "cuda":
-            return real(*args, **kwargs)
-        if guarded:
-            refuse(RuntimeError(f"Error building extension {name!r}: there is no CUDA compiler"))
-        translator.run.log.say(MadeUp(api))
-        if translator.cards.shown == "cuda":
-            translator.run.log.note(f"the extension {name} needs a real card, so what it does was not checked")
-        return Stub(translator, name)
+        return _built(translator, api, f"the extension {name}", real, args, kwargs)
 
     for function in ("load", "load_inline"):
         translator.run.patches.wrap(builder, function, build)
+
+
+def _stub_kernel_compiler(translator: Translator) -> None:
+    """Newer releases compile a kernel's CUDA source with NVRTC."""
+
+    def compile_kernel(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+        kernel = f"the kernel {argument(args, kwargs, 1, 'kernel_name')}"
+        return _built(translator, _KERNEL_COMPILER, kernel, real, args, kwargs)
+
+    name = _KERNEL_COMPILER.rpartition(".")[2]
+    if hasattr(torch.cuda, name):
+        translator.run.patches.wrap(torch.cuda, name, compile_kernel)
+
+
+def _built(translator: Translator, api: str, product: str, real: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Return what a compiler of CUDA sources gives. Without a card, that is a stub."""
+    guarded = is_call_guarded(translator.run.places)
+    translator.uses.note("api", api, Given.CUDA_SOURCES, guarded=guarded)
+    if translator.cards.shown == translator.cards.real == "cuda":
+        return real(*args, **kwargs)
+    if guarded:
+        refuse(RuntimeError(f"Error building {product}: there is no CUDA compiler"))
+    translator.run.log.say(MadeUp())
+    if translator.cards.shown == "cuda":
+        translator.run.log.note(f"{product} needs a real card, so what it does was not checked")
+    translator.run.blame.stand_ins.note_result(api)
+    return Stub(translator, product.rpartition(" ")[2], api)

@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import os
 import sys
 import time
 from typing import Any
@@ -9,15 +10,18 @@ from typing import Any
 import torch
 
 from opcheck.core.circumstances import Given
+from opcheck.core.facts import MadeUp
 from opcheck.torch_tools import modes, process_groups
 from opcheck.tracer.card.ranks.collectives import Collectives, GroupBackend
 from opcheck.tracer.handover import hand_over
 from opcheck.tracer.patches import argument, with_argument
+from opcheck.tracer.peers import waiting_for_peers
 from opcheck.tracer.places import Owner
 from opcheck.tracer.profiles.translator import Translator
 
 # Seconds. Gloo's threads free their last tensors after the wait has returned, and abort if Python has ended by then.
 _GLOO_EXIT_DELAY_SECONDS = 0.1
+_OPTIONS_OF_A_CARD = ("device_id", "pg_options")
 
 
 def install(translator: Translator) -> None:
@@ -66,13 +70,21 @@ class _Groups:
             )
             kwargs["device_id"] = None
         backend, args, kwargs = self._translated(asked, 0, args, kwargs)
-        real(*args, **kwargs)
+        if run.job.ranks:
+            real(
+                process_groups.fake_backend(), store=process_groups.store_in_memory(), rank=0, world_size=run.job.ranks
+            )
+            run.log.say(MadeUp())
+        else:
+            ranks = _world_size(args, kwargs)
+            with waiting_for_peers(run, ranks if asked != "fake" else 1, "rank", ranks):
+                real(*args, **kwargs)
         world = torch.distributed.group.WORLD
         if backend:
             self._collectives.backends[world] = backend
         if self._cards.is_emulated:
             atexit.register(time.sleep, _GLOO_EXIT_DELAY_SECONDS)
-        if world is None or world.size() < 2 or asked == "fake":
+        if world is None or world.size() < 2 or asked == "fake" or run.job.ranks:
             return
         run.log.rank = world.rank()
         if run.folder and process_groups.CAN_FIND_GROUPS:
@@ -95,6 +107,9 @@ class _Groups:
                 is_local = kwargs.get("use_local_synchronization")
                 number = "" if is_local else f"group number {process_groups.groups_so_far()}"
                 self._collectives.meet("distributed.new_group", f"new group {ranks}", ranks, number)
+        if self._translator.run.job.ranks:
+            args, kwargs = with_argument(args, kwargs, 2, "backend", process_groups.fake_backend())
+            kwargs = {name: value for name, value in kwargs.items() if name not in _OPTIONS_OF_A_CARD}
         group = real(*args, **kwargs)
         if backend and isinstance(group, torch.distributed.ProcessGroup):
             self._collectives.backends[group] = backend
@@ -142,11 +157,20 @@ class _Groups:
 
     def _with_real_options(self, kwargs: dict[str, Any]) -> dict[str, Any]:
         if self._cards.is_emulated:
-            return {name: value for name, value in kwargs.items() if name not in ("device_id", "pg_options")}
+            return {name: value for name, value in kwargs.items() if name not in _OPTIONS_OF_A_CARD}
         device = kwargs.get("device_id")
         if device is None:
             return kwargs
         return {**kwargs, "device_id": self._translator.parse(device)}
+
+
+def _world_size(args: Any, kwargs: dict[str, Any]) -> int:
+    """Return the number of ranks that `init_process_group` will wait for."""
+    given = argument(args, kwargs, 3, "world_size", -1)
+    if isinstance(given, int) and given > 0:
+        return given
+    in_environment = os.environ.get("WORLD_SIZE", "")
+    return int(in_environment) if in_environment.isdecimal() else 1
 
 
 def _translate_meshes(translator: Translator) -> None:

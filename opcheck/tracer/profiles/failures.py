@@ -1,6 +1,7 @@
 """Explains an error that has ended the program: the target lacks something, or the emulation does."""
 
 import ast
+import builtins
 import functools
 import re
 from typing import Any
@@ -8,16 +9,16 @@ from typing import Any
 from opcheck.core.circumstances import Given
 from opcheck.core.facts import ApiUsed
 from opcheck.core.guards import enclosing, tests_that_lead_to
-from opcheck.tracer.blame import Explanation, Frames
+from opcheck.tracer.blame import Explanation
 from opcheck.tracer.card.gaps import refusal_in
+from opcheck.tracer.odd_answers import Frames
 from opcheck.tracer.places import Owner, syntax_of
+from opcheck.tracer.profiles import going_on
+from opcheck.tracer.profiles.demand_rewrite import GOES_ON
 from opcheck.tracer.profiles.translator import Translator
 
-_DEMAND = "cuda.required"  # the name under which claims know a test that only CUDA passes
-_NAMES_CUDA = re.compile(r"""["'](torch\.)?cuda\b""")  # no translation changes a string
 _NO_RULE_FOR_A_MODE = re.compile(r"no rule registered for HOP \w+(?= and mode <opcheck)")  # on older releases
 _ABSENT_OPERATOR = re.compile(r"'_OpNamespace' '(\w+)' object has no attribute '(\w+)'")
-_ASKS_FOR_CUDA = re.compile(r"\bcuda\b|\bis_cuda\b")
 
 
 class NotOnTheTarget(AttributeError):
@@ -29,6 +30,7 @@ def install(translator: Translator) -> None:
     translator.run.blame.explainers.append(explain)
     translator.run.patches.callback(translator.run.blame.explainers.remove, explain)
     if translator.run.folder:
+        translator.run.patches.add(builtins, GOES_ON, functools.partial(going_on.passes_demand, translator))
         translator.run.after_import("_pytest.runner", functools.partial(_watch_tests, translator))
 
 
@@ -62,10 +64,10 @@ def _explanation(translator: Translator, error: BaseException, frames: Frames) -
         return Explanation(gap=found[0])
     if cards.is_emulated and (refusal := refusal_in(message)):
         return Explanation(gap=refusal)
-    if cards.shown != "cuda" and frames:
-        (frame, line), pattern = frames[0], _NAMES_CUDA if translator.porting.is_ported else _ASKS_FOR_CUDA
-        if any(map(pattern.search, tests_that_lead_to(syntax_of(frame.f_code.co_filename), line))):
-            return _lacking(translator, frames, _DEMAND)
+    for frame, line in frames[:1]:
+        tests = tests_that_lead_to(syntax_of(frame.f_code.co_filename), line)
+        if any(going_on.is_a_demand(translator, test) for test in tests):
+            return _lacking(translator, frames, going_on.DEMAND)
     return None
 
 

@@ -36,8 +36,11 @@ class _Watcher:
 
     def import_statement(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0):  # type: ignore[no-untyped-def]
         top = name.partition(".")[0]
+        if locals is globals is not None:
+            for tell in self._translator.run.on_import:
+                tell(globals)
         if not level and top in self._watched and (stub := self._stub_for(name, fromlist or ())):
-            return stub if fromlist else Stub(self._translator, top)
+            return stub if fromlist else Stub(self._translator, top, top)
         return hand_over(self._import, name, globals, locals, fromlist, level)
 
     def import_module(self, real: Any, name: str, package: str | None = None) -> Any:
@@ -83,9 +86,9 @@ class _Watcher:
             return None
         if guarded and not self._is_provided(top):
             refuse(ModuleNotFoundError(f"No module named {top!r}", name=top))
-        translator.run.log.say(MadeUp(top))
+        translator.run.log.say(MadeUp())
         self._stubbed.add(top)
-        return Stub(translator, name)
+        return Stub(translator, name, top)
 
     def _is_inside(self, top: str) -> bool:
         """Return whether the package is importing a part of itself."""

@@ -11,10 +11,13 @@ from opcheck.devices import has_bfloat16
 from opcheck.tracer.card.api import card_api
 from opcheck.tracer.handover import leaving_the_tracer, refuse
 from opcheck.tracer.places import Owner
+from opcheck.tracer.profiles import going_on
 from opcheck.tracer.profiles.failures import NotOnTheTarget
-from opcheck.tracer.profiles.odd_answers import IS_NONE
 from opcheck.tracer.profiles.profile import CardFacts
 from opcheck.tracer.profiles.translator import Translator
+
+# What a program that cannot do without them is told in place of None: the figures of an A100.
+_ON_CUDA = {"major": 8, "minor": 0, "multi_processor_count": 108, "warp_size": 32}
 
 
 class _Properties:
@@ -33,7 +36,7 @@ class _Properties:
         if name not in self._facts.properties:
             refuse(NotOnTheTarget(f"the card has no property {name!r}", name=f"{module}.get_device_properties.{name}"))
         if (value := self._facts.properties[name]) is None:
-            self._translator.odd_answers.note(f"{module}.get_device_properties", IS_NONE)
+            return going_on.none_or(self._translator, _ON_CUDA.get(name, 1), f"{module}.get_device_properties", name)
         return value
 
     def __repr__(self) -> str:
@@ -59,7 +62,8 @@ def shared_members(translator: Translator) -> dict[str, Any]:
 
     def capability(*_: Any, **__: Any) -> Any:
         if (answer := facts().capability) is None:
-            translator.odd_answers.note("torch.cuda.get_device_capability", IS_NONE)
+            on_cuda = _ON_CUDA["major"], _ON_CUDA["minor"]
+            return going_on.none_or(translator, on_cuda, "torch.cuda.get_device_capability", "get_device_capability")
         return answer
 
     return {

@@ -14,6 +14,7 @@ from opcheck.tracer.card.shapes import made_up
 from opcheck.tracer.handover import give_up, refuse
 from opcheck.tracer.profiles.cuda.attention_values import ATTENTION
 from opcheck.tracer.profiles.translator import Translator
+from opcheck.tracer.stand_ins import StandIn
 
 
 def _linear(*args: Any, bias: bool = True, **options: Any) -> torch.nn.Linear:
@@ -37,15 +38,20 @@ _EQUIVALENTS: dict[str, Callable[..., Any]] = {
     r"next_power_of_2": lambda n: 1 << (n - 1).bit_length(),
 }
 
+# An object keeps its arguments as attributes. These are the names of those that are given by position.
+_PARAMETERS = {"triton.Config": ("kwargs", "num_warps", "num_stages", "num_ctas")}
 
-class Stub:
+
+class Stub(StandIn):
     """A module, or anything in it. A call with tensors gives a tensor, and anything else gives another stub."""
 
     __version__ = "99.0.0"
     __all__: tuple[str, ...] = ()
 
-    def __init__(self, translator: Translator, name: str) -> None:
+    def __init__(self, translator: Translator, name: str, stands_for: str) -> None:
+        translator.run.blame.stand_ins.note_name(name, stands_for)
         self._translator = translator
+        self.stands_for = stands_for
         self.__name__ = name
         self.__qualname__ = name
 
@@ -55,7 +61,7 @@ class Stub:
     def __getattr__(self, name: str) -> "Stub":
         if name.startswith("__"):
             refuse(AttributeError(name))
-        return vars(self).setdefault(name, Stub(self._translator, f"{self.__name__}.{name}"))  # type: ignore[no-any-return]
+        return vars(self).setdefault(name, self._named(f"{self.__name__}.{name}"))  # type: ignore[no-any-return]
 
     def __getitem__(self, _: Any) -> "Stub":
         return self  # a Triton kernel with its grid, or a generic type
@@ -78,12 +84,14 @@ class Stub:
         return False
 
     def __mro_entries__(self, _: Any) -> tuple[type, ...]:
-        return (type(self.__name__.rpartition(".")[2], (torch.nn.Module,), {"__init__": _start_module}),)
+        members = {"__init__": _start_module, "stands_for": self.stands_for}
+        return (type(self.__name__.rpartition(".")[2], (torch.nn.Module, StandIn), members),)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         name = self.__name__.rpartition(".")[2]
         inputs = tensors_in((args, kwargs))
         run = self._translator.run
+        run.blame.stand_ins.note_result(self.stands_for)
         if equivalent := next((made for words, made in _EQUIVALENTS.items() if re.fullmatch(words, name)), None):
             if name[:1].isupper():
                 self._end_comparison()
@@ -96,7 +104,14 @@ class Stub:
             return self._results(name, inputs)
         if len(args) == 1 and inspect.isfunction(args[0]) and name not in ("jit", "autotune", "heuristics"):
             return args[0]  # a plain decorator
-        return Stub(self._translator, f"{self.__name__}.call" if name[:1].isupper() else self.__name__)
+        if not name[:1].isupper():
+            return self._named(self.__name__)
+        instance = self._named(f"{self.__name__}.call")
+        vars(instance).update(zip(_PARAMETERS.get(self.__name__, ()), args, strict=False), **kwargs)
+        return instance
+
+    def _named(self, name: str) -> "Stub":
+        return Stub(self._translator, name, self.stands_for)
 
     def _end_comparison(self) -> None:
         run = self._translator.run
@@ -123,5 +138,6 @@ class Stub:
         return result()
 
 
-def _start_module(module: torch.nn.Module, *_: Any, **__: Any) -> None:
+def _start_module(module: torch.nn.Module, *_: Any, **options: Any) -> None:
     torch.nn.Module.__init__(module)
+    vars(module).update(options)

@@ -14,8 +14,9 @@ from opcheck.tracer.card.cards import Cards
 from opcheck.tracer.card.emulation import Emulation
 from opcheck.tracer.guards import is_call_guarded
 from opcheck.tracer.handover import hand_over, refuse
+from opcheck.tracer.odd_answers import OddAnswers
 from opcheck.tracer.places import Owner
-from opcheck.tracer.profiles.odd_answers import OddAnswers
+from opcheck.tracer.profiles import going_on
 from opcheck.tracer.profiles.porting import PortingState
 from opcheck.tracer.profiles.profile import Profile, profiles
 from opcheck.tracer.profiles.uses import Uses
@@ -98,6 +99,8 @@ class Translator:
         if self._is_cuda_hidden():
             return False
         self.porting.note_answer()
+        if not self.porting.reports_cuda_available:
+            going_on.note_no_cuda(self)
         return self.porting.reports_cuda_available
 
     def _is_cuda_hidden(self) -> bool:

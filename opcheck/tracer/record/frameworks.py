@@ -1,9 +1,8 @@
-"""Notes what a process has loaded: frameworks, whose adaptors the verdict names, and the files that `fix` may edit."""
+"""Notes the frameworks that a process has loaded, since the verdict names their adaptors."""
 
 import sys
 
-from opcheck.core.facts import FrameworkLoaded, UserFileLoaded
-from opcheck.tracer.places import Owner
+from opcheck.core.facts import FrameworkLoaded
 from opcheck.tracer.run import Run
 
 _HAVE_A_VERSION = {"megatron": "megatron.core"}  # where it is not the module itself
@@ -16,11 +15,3 @@ def note_frameworks(run: Run) -> None:
             version = getattr(sys.modules.get(_HAVE_A_VERSION.get(name, name)), "__dict__", {}).get("__version__", "")
             if name not in run.job.packages:
                 run.log.say(FrameworkLoaded(name, version if isinstance(version, str) else ""))
-
-
-def note_user_files(run: Run) -> None:
-    for module in list(sys.modules.values()):
-        names = vars(module) if type(module) is type(sys) else {}
-        file = names.get("__file__") or getattr(names.get("__loader__"), "path", None)  # a script loses it as it ends
-        if isinstance(file, str) and (found := run.places.classify(file))[0] is Owner.USER:
-            run.log.say(UserFileLoaded(found[1]))

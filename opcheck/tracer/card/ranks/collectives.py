@@ -13,6 +13,7 @@ from opcheck.torch_tools.tensors import dtype_name, map_leaves, tensors_in
 from opcheck.tracer.call import HOST, TracedCall, is_card
 from opcheck.tracer.card.breaches import Breaches
 from opcheck.tracer.card.cards import Cards, visible_cards
+from opcheck.tracer.card.ranks import played
 from opcheck.tracer.card.ranks.board import Meeting, Posting
 from opcheck.tracer.card.ranks.meetings import Attendance, Meetings
 from opcheck.tracer.card.shapes import is_large
@@ -85,6 +86,8 @@ class Collectives:
                 given = _by_name(call.function, map_leaves(_contiguous, args))
         if "tag" in given and backend and not backend.takes_host:  # a card's backend ignores it, and Gloo does not
             given["tag"] = 0
+        if self._run.job.ranks:
+            return self._play(call, args, group)
         meeting = self._post(call, given, group, backend) if group else None
         is_pair = call.api.name in _PAIRS
         attendance = Attendance.UNFINISHED if is_pair else self.meetings.attend(meeting, can_skip=True)
@@ -100,6 +103,14 @@ class Collectives:
             work = process_groups.work_of(_work_in(result))
             self._unfinished[id(work)] = work, meeting._replace(may_give_way=False)
         return result
+
+    def _play(self, call: TracedCall, args: Any, group: Any) -> Any:
+        """Return a collective's result where this process is the only one."""
+        if not (self._run.job.no_weights and any(map(is_large, call.inputs))):
+            ranks = group.size() if group else self._run.job.ranks
+            with torch.no_grad():
+                played.fill_results(call.api.name, call.kwargs.get("op"), ranks or 1, args)
+        return _skipped(call.function, args)
 
     def before_waiting(self, work: Any) -> None:
         """Wait for the other ranks of a call that had started without them."""

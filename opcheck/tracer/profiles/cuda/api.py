@@ -11,8 +11,8 @@ import torch
 from opcheck.tracer.card.constructors import card_types
 from opcheck.tracer.card.inert import Inert, do_nothing, returning
 from opcheck.tracer.places import Owner
+from opcheck.tracer.profiles import going_on
 from opcheck.tracer.profiles.members import noting, shared_members
-from opcheck.tracer.profiles.odd_answers import IS_NONE
 from opcheck.tracer.profiles.translator import Translator
 
 _SUBMODULES = ("random", "memory", "graphs", "streams")  # they hold members of torch.cuda under the same names
@@ -137,10 +137,10 @@ def _answer_questions(translator: Translator) -> None:
 def _answer_for_the_build(translator: Translator) -> None:
     """Say what torch was built with. Any other target has a build with no CUDA, and no porting changes that."""
 
-    def has_cuda(api: str) -> bool:
-        if translator.cards.shown != "cuda":
-            translator.odd_answers.note(api, IS_NONE)
-        return translator.cards.shown == "cuda"
+    def on_cuda_only(answer: Any, api: str) -> Any:
+        if translator.cards.shown == "cuda":
+            return answer
+        return going_on.none_or(translator, answer, api, api.rpartition(".")[2])
 
     def is_built(real: Any) -> Any:
         if translator.torch_is_calling():
@@ -152,14 +152,12 @@ def _answer_for_the_build(translator: Translator) -> None:
     def cudnn_version(real: Any) -> Any:
         if translator.torch_is_calling():
             return real()
-        return 91_000 if has_cuda("torch.backends.cudnn.version") else None
+        return on_cuda_only(91_000, "torch.backends.cudnn.version")
 
-    def cuda_version(_: Any, real: str | None = torch.version.cuda) -> str | None:
+    def cuda_version(_: Any, real: str | None = torch.version.cuda) -> Any:
         if translator.torch_is_calling():
             return real
-        if has_cuda("torch.version.cuda"):
-            return real or _CUDA_VERSION
-        return None
+        return on_cuda_only(real or _CUDA_VERSION, "torch.version.cuda")
 
     patches = translator.run.patches
     patches.wrap(torch.backends.cuda, "is_built", is_built)

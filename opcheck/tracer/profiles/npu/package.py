@@ -173,4 +173,4 @@ class _Finder(importlib.metadata.DistributionFinder, importlib.abc.Loader):
             "acl.get_soc_name": lambda: card_name(translator.run.job),
             "tbe.common.platform.get_soc_spec": lambda name: _UNIFIED_BUFFER if name == "UB_SIZE" else 0,
         }
-        return answers.get(dotted) or Stub(translator, dotted)
+        return answers.get(dotted) or Stub(translator, dotted, dotted.partition(".")[0])

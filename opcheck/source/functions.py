@@ -1,0 +1,107 @@
+"""Finds the functions of one Python file, tells which of them use torch, and finds the operators that it names."""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from opcheck.core.names import bundled_catalogue
+from opcheck.core.syntax_tree import SourceFile
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef
+_METHODS_OF_TORCH = (
+    "cuda|npu|cpu|to|backward|detach|item|half|float|view|permute|unsqueeze|contiguous|softmax|topk|masked_fill_?"
+    "|state_dict|load_state_dict|parameters|named_parameters|zero_grad|eval|generate"
+)
+_IS_COMPILED = re.compile(r"\bjit\b")  # a decorator, after which Python itself never runs the function
+_PLACEHOLDERS = (ast.Pass, ast.Raise)
+
+
+class SourceFunction(NamedTuple):
+    name: str  # with those of the classes and the functions around it
+    line: int  # of its `def`
+    first_line: int  # which may be that of a decorator
+    body: range  # its lines
+    torch_lines: int  # those of its own that use torch
+    is_compiled: bool
+
+
+def torch_names(file: SourceFile) -> list[str]:
+    """Return the names under which a file has imported torch or a part of it."""
+    return [name for name, whole in file.imports.items() if whole.partition(".")[0] == "torch"]
+
+
+def functions_in(file: SourceFile) -> list[SourceFunction]:
+    """Return a file's functions. Each comes before those inside it."""
+    names = "|".join(map(re.escape, torch_names(file) or ["torch"]))
+    uses_torch = re.compile(rf"(?<![\w.])({names})\b[.(]|\.({_METHODS_OF_TORCH})\(".encode())
+    lines = file.content.splitlines()
+    torch_lines = {number for number, line in enumerate(lines, 1) if uses_torch.search(line.partition(b"#")[0])}
+    functions = []
+    for name, definition in _definitions_in(file.module, ""):
+        own_lines = set(_lines_of_code(definition))
+        for _, inner in _definitions_in(definition, ""):
+            own_lines -= set(_body_of(inner))
+        least = int(bool(own_lines) and (definition.name == "forward" or "Tensor" in ast.unparse(definition.args)))
+        functions.append(
+            SourceFunction(
+                name=name,
+                line=definition.lineno,
+                first_line=min(node.lineno for node in (definition, *definition.decorator_list)),
+                body=_body_of(definition),
+                torch_lines=max(len(own_lines & torch_lines), least),
+                is_compiled=any(_IS_COMPILED.search(ast.unparse(node)) for node in definition.decorator_list),
+            )
+        )
+    return functions
+
+
+def operators_in(file: SourceFile, skipped_lines: set[int]) -> Iterator[tuple[str, ast.Call]]:
+    """Yield each call of torch that names an operator, with that operator. A tensor's method is not told by syntax."""
+    if not (names := torch_names(file)):
+        return
+    calls_torch = re.compile(rf"(?<![\w.])({'|'.join(map(re.escape, names))})[\w.]*\(".encode())
+    numbered = enumerate(file.content.splitlines(), 1)
+    lines = [number for number, line in numbered if number not in skipped_lines and calls_torch.search(line)]
+    for node in file.nodes_on(lines):
+        if isinstance(node, ast.Call) and (op := _operator_named(file.full_name(node.func))):
+            yield op, node
+
+
+def lines_of_statement(file: SourceFile, node: ast.AST) -> range:
+    """Return the lines of the statement that holds a node. Those of the body of an `if` or a loop are left out."""
+    statement = next(part for part in (node, *file.ancestors(node)) if isinstance(part, ast.stmt))
+    first = min(part.lineno for part in (statement, *getattr(statement, "decorator_list", ())))
+    if body := getattr(statement, "body", None):
+        return range(first, max(body[0].lineno, statement.lineno + 1))
+    return range(first, (statement.end_lineno or first) + 1)
+
+
+def _operator_named(name: str) -> str | None:
+    """A class such as `torch.Size` is no operator, although a user may type an operator in any letter case."""
+    module, _, last = name.rpartition(".")
+    if not name.startswith("torch.") or (last[:1].isupper() and module != "torch.nn"):
+        return None
+    return bundled_catalogue().canonical(name)
+
+
+def _definitions_in(parent: ast.AST, prefix: str) -> Iterator[tuple[str, Definition]]:
+    for node in ast.iter_child_nodes(parent):
+        if isinstance(node, Definition):
+            yield prefix + node.name, node
+        if isinstance(node, Definition | ast.ClassDef):
+            yield from _definitions_in(node, f"{prefix}{node.name}.")
+        elif (hasattr(node, "body") and not isinstance(node, ast.expr)) or isinstance(node, ast.Match):
+            yield from _definitions_in(node, prefix)
+
+
+def _body_of(definition: Definition) -> range:
+    return range(definition.body[0].lineno, (definition.end_lineno or 0) + 1)
+
+
+def _lines_of_code(definition: Definition) -> range:
+    """Return the lines of a body, without its docstring. A function that is only a placeholder has none."""
+    statements = [node for node in definition.body if not isinstance(getattr(node, "value", None), ast.Constant)]
+    if all(isinstance(statement, _PLACEHOLDERS) for statement in statements):
+        return range(0)
+    return range(statements[0].lineno, (definition.end_lineno or 0) + 1)

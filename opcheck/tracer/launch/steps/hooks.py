@@ -1,0 +1,66 @@
+"""Tells the loops what torch does, and cuts the batches of a DataLoader that a library reads."""
+
+import functools
+import linecache
+import weakref
+from typing import Any
+
+import torch
+from torch.nn.modules.module import register_module_forward_pre_hook
+from torch.optim.optimizer import register_optimizer_step_post_hook
+
+from opcheck.torch_tools import internals, modes
+from opcheck.tracer.launch.steps.loops import Loop, Loops
+from opcheck.tracer.places import Owner, Places
+
+
+def install(loops: Loops) -> None:
+    progress = loops.progress
+    patches = loops.run.patches
+    is_a_model: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
+
+    def before_a_module(module: Any, _: Any) -> None:
+        """A forward pass that needs gradients is only a part of a step, as in a loop that unrolls an RNN."""
+        if modes.is_compiling() or (module.training and torch.is_grad_enabled()):
+            return
+        if module not in is_a_model:
+            is_a_model[module] = modes.running_modules() == 1 and next(module.parameters(), None) is not None
+        if is_a_model[module]:
+            progress.note_inference(module)
+
+    def backward(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if not modes.running_modules() and modes.running_node() is None:
+            progress.note_backward()
+        return real(*args, **kwargs)
+
+    def start_optimizer(real: Any, /, *args: Any, **kwargs: Any) -> None:
+        progress.has_optimizer = True
+        real(*args, **kwargs)
+
+    def after_an_update(optimizer: Any, *_: Any) -> None:
+        if not modes.running_modules():
+            progress.note_update(optimizer)
+
+    patches.callback(register_module_forward_pre_hook(before_a_module).remove)
+    patches.callback(register_optimizer_step_post_hook(after_an_update).remove)
+    patches.wrap(torch.optim.Optimizer, "__init__", start_optimizer)
+    patches.wrap(torch.autograd, "backward", backward)
+    internals.wrap_next_batch(patches.wrap, functools.partial(_next_batch, loops, weakref.WeakKeyDictionary()))
+
+
+def _next_batch(loops: Loops, running: weakref.WeakKeyDictionary[Any, Loop], real: Any, batches: Any) -> Any:
+    places = loops.run.places
+    if internals.is_at_first_batch(batches) or batches not in running:
+        running[batches] = Loop(loops, has_batches=True)
+        return real(batches)
+    batch = real(batches)
+    if running[batches].end_turn() and not _is_asked_with_next(places):
+        loops.note_cut(places.here()[0])
+        raise StopIteration
+    return batch
+
+
+def _is_asked_with_next(places: Places) -> bool:
+    """Return whether the user's code calls `next`, which may not expect the batches to end."""
+    frames = (frame for owner, frame in places.callers() if owner is Owner.USER)
+    return any("next(" in linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0) for frame in frames)

@@ -1,0 +1,125 @@
+"""Runs the loops that were rewritten, and cuts each one that has had its steps."""
+
+import builtins
+import contextlib
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from typing import Any
+
+from opcheck.core.facts import LoopCut, Place
+from opcheck.tracer.launch.steps.loop_rewrite import FOR_LOOP, WHILE_LOOP
+from opcheck.tracer.launch.steps.progress import Progress
+from opcheck.tracer.run import Run
+
+_MOST_ACCUMULATED = 128  # backward passes for which a loop waits for an update
+_MOST_CHOICES = 16  # a list this short holds choices, such as dtypes, and each may run other code
+_TURNS_AFTER_A_JUMP = 3  # a loop may test its counter before or after it counts
+
+
+class Loop:
+    """One run of a loop. It counts the turns that hold a whole step."""
+
+    def __init__(self, loops: "Loops", only_accumulates: bool = False, has_batches: bool = False) -> None:
+        self._progress = loops.progress
+        self._wanted = loops.run.job.steps or 0
+        self._only_accumulates = only_accumulates
+        self._has_batches = has_batches
+        self._turn_start = self._progress.clock
+        self._steps = 0
+        self._accumulated = 0
+        self._actors: set[int] = set()  # the models and the optimizers of its steps
+
+    def end_turn(self) -> bool:
+        """Return whether the loop has had its steps. One over layers never has, since each turn has a new model."""
+        if self._turn_start == self._progress.clock:
+            return False
+        turn = self._progress.turn_since(self._turn_start)
+        self._turn_start = self._progress.clock
+        if turn.optimizers:
+            self._accumulated = 0
+        elif turn.has_backward and self._waits_for_an_update():
+            self._accumulated += 1
+            return False
+        self._steps += 1
+        actors = turn.optimizers or turn.inferring_models
+        if self._steps == 1:
+            is_a_step = turn.has_backward or bool(turn.optimizers) or self._has_batches
+        else:
+            is_a_step = actors <= self._actors
+        self._actors |= actors
+        return is_a_step and self._steps >= self._wanted
+
+    def _waits_for_an_update(self) -> bool:
+        may_update = self._progress.has_optimizer and not self._only_accumulates
+        return may_update and self._accumulated < _MOST_ACCUMULATED
+
+
+class WhileTurn:
+    """What the start of each turn of a `while` loop is given."""
+
+    wants_to_jump = False
+    has_jumped = False
+
+    def jump(self, counter: Any, limit: Callable[[], Any]) -> Any:
+        """Return the value that the loop's counter has in the last turn, or its own if that is not known."""
+        self.wants_to_jump = False
+        with contextlib.suppress(Exception):  # the limit may be None, or have no value yet
+            if type(counter) is int and (last := int(limit()) - 1) >= counter:
+                self.has_jumped = True
+                return last
+        return counter
+
+
+class Loops:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.progress = Progress()
+        run.patches.add(builtins, FOR_LOOP, self._for_loop)
+        run.patches.add(builtins, WHILE_LOOP, self._while_loop)
+
+    def note_cut(self, place: Place) -> None:
+        self.run.log.say(LoopCut(place))
+
+    def _for_loop(self, file: str, line: int, only_accumulates: bool, items: Iterable[Any]) -> Iterable[Any]:
+        source = getattr(items, "iterable", items) if "tqdm" in type(items).__module__ else items
+        if isinstance(source, list | tuple | set | dict) and len(source) <= _MOST_CHOICES:
+            return items
+        loop = Loop(self, only_accumulates, _is_a(source, "torch.utils.data", "DataLoader"))
+        return self._first_and_last(loop, iter(items), source, (self.run.places.classify(file)[1], line))
+
+    def _first_and_last(self, loop: Loop, items: Iterator[Any], source: Any, place: Place) -> Iterator[Any]:
+        for turns, item in enumerate(items, 1):
+            yield item
+            if loop.end_turn() and not _is_a(item, "torch.nn", "Module"):
+                has_a_last = isinstance(source, Sequence) or hasattr(source, "shape")
+                if _length_of(source) > turns + has_a_last:
+                    self.note_cut(place)
+                if has_a_last and _length_of(source) > turns:
+                    yield source[-1]
+                return
+
+    def _while_loop(self, file: str, line: int, only_accumulates: bool, has_counter: bool) -> Iterator[WhileTurn]:
+        loop = Loop(self, only_accumulates)
+        turn = WhileTurn()
+        yield turn
+        while not loop.end_turn():
+            yield turn
+        self.note_cut((self.run.places.classify(file)[1], line))
+        if has_counter:
+            turn.wants_to_jump = True
+            yield turn
+        if turn.has_jumped:
+            yield from [turn] * (_TURNS_AFTER_A_JUMP - 1)
+
+
+def _length_of(source: object) -> float:
+    """Return the number of items. It is infinite if the source does not tell."""
+    with contextlib.suppress(TypeError, NotImplementedError, OverflowError):
+        if isinstance(source, Sized):
+            return len(source)
+    return float("inf")
+
+
+def _is_a(value: object, module: str, name: str) -> bool:
+    """The program may not have imported torch."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))

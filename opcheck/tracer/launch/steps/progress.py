@@ -1,0 +1,48 @@
+"""What a thread has done so far: its forward passes, backward passes and updates. A loop tells its steps by these."""
+
+import itertools
+import threading
+import weakref
+from typing import Any, NamedTuple
+
+
+class Turn(NamedTuple):
+    """What happened in one turn of a loop. Each model and each optimizer has a number of its own."""
+
+    inferring_models: set[int]
+    optimizers: set[int]
+    has_backward: bool
+
+
+class Progress(threading.local):
+    def __init__(self) -> None:
+        self.clock = 0  # it counts the events
+        self.has_optimizer = False
+        self._numbers: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+        self._unused_numbers = itertools.count()
+        self._inferred_at: dict[int, int] = {}
+        self._updated_at: dict[int, int] = {}
+        self._backward_at = 0
+
+    def note_inference(self, model: object) -> None:
+        self.clock += 1
+        self._inferred_at[self._number_of(model)] = self.clock
+
+    def note_backward(self) -> None:
+        self.clock += 1
+        self._backward_at = self.clock
+
+    def note_update(self, optimizer: object) -> None:
+        self.clock += 1
+        self._updated_at[self._number_of(optimizer)] = self.clock
+
+    def turn_since(self, start: int) -> Turn:
+        """Return what has happened since the clock showed `start`."""
+        return Turn(
+            inferring_models={model for model, time in self._inferred_at.items() if time > start},
+            optimizers={optimizer for optimizer, time in self._updated_at.items() if time > start},
+            has_backward=self._backward_at > start,
+        )
+
+    def _number_of(self, thing: object) -> int:
+        return self._numbers.setdefault(thing, next(self._unused_numbers))

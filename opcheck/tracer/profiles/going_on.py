@@ -1,0 +1,86 @@
+"""Where a program would stop at something that the target lacks, this notes the finding and lets it go on.
+
+It then gets what CUDA would give, so one run lists all that blocks it.
+"""
+
+import ast
+import functools
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from opcheck.core import answer_uses
+from opcheck.core.answer_uses import Choice
+from opcheck.core.circumstances import Given
+from opcheck.core.facts import ApiUsed, HostChosen
+from opcheck.core.guards import may_catch
+from opcheck.core.syntax_tree import SourceFile, last_name
+from opcheck.tracer.odd_answers import IS_NONE
+from opcheck.tracer.places import Owner, syntax_of
+from opcheck.tracer.profiles.demand_rewrite import ASKS_FOR_CUDA
+
+if TYPE_CHECKING:
+    from opcheck.tracer.profiles.translator import Translator
+
+T = TypeVar("T")
+DEMAND = "cuda.required"  # the name under which claims know a test that only CUDA passes
+_NAMES_CUDA = re.compile(r"""["'](torch\.)?cuda\b""")  # no translation changes a string
+
+
+def is_a_demand(translator: "Translator", test: str) -> bool:
+    """Return whether a test that has failed did so for want of CUDA."""
+    pattern = _NAMES_CUDA if translator.porting.is_ported else ASKS_FOR_CUDA
+    return translator.cards.shown != "cuda" and pattern.search(test) is not None
+
+
+def passes_demand(translator: "Translator", test: str, line: int) -> bool:
+    """Return whether the run goes on past a failed test. A program whose porting is open starts again with CUDA."""
+    places = translator.run.places
+    if translator.porting.is_open or not is_a_demand(translator, test) or _may_be_caught(translator):
+        return False
+    translator.run.log.say(ApiUsed("api", DEMAND, (places.here()[0][0], line)))
+    return True
+
+
+def none_or(translator: "Translator", on_cuda: T, api: str, name: str) -> T | None:
+    """Return None, as the target does. If the user's line would fail at that, note it and return CUDA's answer.
+
+    `name` is the function or the attribute that the line spells.
+    """
+    if _user_line_answers(translator, answer_uses.fails_on_none, name) and not _may_be_caught(translator, skipped=1):
+        translator.note(api, Given.COMPUTED_WITH)
+        return on_cuda
+    if api == "torch.version.cuda" and _user_line_answers(translator, answer_uses.turns_code_off, name):
+        translator.note(api, Given.TESTED)
+    translator.odd_answers.note(api, IS_NONE)
+    return None
+
+
+def note_no_cuda(translator: "Translator") -> None:
+    """Note the user's line that has been told that there is no CUDA, if it chooses the device by that."""
+    for name in ("is_available", "device_count"):
+        if choice := _user_line_answers(translator, answer_uses.choice_by, name):
+            translator.run.log.say(HostChosen(translator.run.places.here()[0], choice == Choice.YES))
+
+
+def _user_line_answers(translator: "Translator", question: Callable[[SourceFile, ast.AST], int], name: str) -> int:
+    owner, frame = next(translator.run.places.callers(), (None, None))
+    if owner is not Owner.USER or frame is None:
+        return 0
+    return _answer_at(question, frame.f_code.co_filename, frame.f_lineno or 0, name)
+
+
+@functools.cache
+def _answer_at(question: Callable[[SourceFile, ast.AST], int], file: str, line: int, name: str) -> int:
+    """Return the highest answer for the calls and the attributes of this name on a line."""
+    tree = syntax_of(file)
+    assert isinstance(tree, ast.Module)
+    source = SourceFile(tree, b"")
+    named = (node for node in source.nodes_on([line]) if isinstance(node, ast.Name | ast.Attribute))
+    return max((question(source, source.call_of(node) or node) for node in named if last_name(node) == name), default=0)
+
+
+def _may_be_caught(translator: "Translator", skipped: int = 0) -> bool:
+    """Return whether a `try` in the user's code may catch an error from here. The innermost frames can be skipped."""
+    frames = [frame for owner, frame in translator.run.places.callers() if owner is Owner.USER]
+    return any(may_catch(syntax_of(frame.f_code.co_filename), frame.f_lineno or 0) for frame in frames[skipped:])
