@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 from warm import client as warm
 
@@ -112,6 +113,13 @@ def wait_until(condition, seconds=120):
         if time.monotonic() > deadline:
             pytest.fail("it never happened")
         time.sleep(0.05)
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def snapshot(*folders):

@@ -43,7 +43,8 @@ def turns_code_off(file: SourceFile, node: ast.AST) -> bool:
     holder = file.parent(_whole_test(file, node))
     if isinstance(holder, ast.If):
         return not all(map(_only_reports, holder.body))
-    return not any(map(_only_reports, file.ancestors(node))) and not isinstance(holder, ast.Assert)
+    decides = isinstance(holder, ast.IfExp | ast.Assign | ast.Return | ast.keyword)
+    return decides and not any(map(_only_reports, file.ancestors(node)))
 
 
 def choice_by(file: SourceFile, node: ast.AST) -> Choice:

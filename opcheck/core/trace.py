@@ -200,7 +200,7 @@ class Peak(Struct, frozen=True, kw_only=True):
     held_by: dict[str, int] = {}  # parameters, gradients, optimizer state and activations
 
 
-class Function(Struct, frozen=True, kw_only=True):
+class UserFunction(Struct, frozen=True, kw_only=True):
     """A function of the user's that uses torch."""
 
     name: str
@@ -222,7 +222,7 @@ class Coverage(Struct, frozen=True, kw_only=True):
 
     files: tuple[str, ...]  # that the job loaded
     other_files: tuple[str, ...]  # those in its folder that name torch, and that it never loaded
-    functions: tuple[Function, ...]
+    functions: tuple[UserFunction, ...]
     uses: tuple[Use, ...]  # that stand in the loaded files, and that the run did not reach
     operators: tuple[NamedOperator, ...]  # the same
 

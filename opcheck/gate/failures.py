@@ -11,6 +11,8 @@ from opcheck.core.job import CELL_MARK
 from opcheck.core.text import plural
 from opcheck.gate.job_facts import JobFacts
 
+_COMMAND_LINE = "<string>"  # the file of `python -c`, with which scripts test for packages
+
 
 class Ending(NamedTuple):
     """What the command itself saw of a job's end."""
@@ -120,7 +122,8 @@ def _message_of(error: facts.Raised) -> str:
 
 def _runs_user_code(said: JobFacts, process: int) -> bool:
     """Return whether a process is a step of the job, although it may not have come as far as torch."""
-    return bool(said.of(facts.RunsAStep, process)) or any(error.user for error in said.of(facts.Raised, process))
+    failed_files = (error.user[0] for error in said.of(facts.Raised, process) if error.user)
+    return bool(said.of(facts.RunsAStep, process)) or any(file != _COMMAND_LINE for file in failed_files)
 
 
 def _has_torch(said: JobFacts, process: int) -> bool:

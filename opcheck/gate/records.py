@@ -117,17 +117,24 @@ def _with_lines(fact: facts.ApiUsed | facts.RuleBroken) -> dict[str, Any]:
 
 def _choices_of_the_host(said: JobFacts) -> list[Use]:
     """Return the lines that asked for CUDA, if the program then did its work on the host."""
-    choices = said.of(facts.HostChosen)
-    calls = [fact.call for fact in said.of(facts.CallCounted) if not fact.call["view"]]
-    if said.of(facts.DeviceUsed):  # a little of its work may be on the card, such as a test of the card
-        calls = [call for call in calls if call["in_step"] and said.of(facts.StepsCounted)]
-    if not calls or any(call["on_device"] for call in calls):
+    if not _has_worked_on_the_host(said):
         return []
+    choices = said.of(facts.HostChosen)
     likeliest = [choice for choice in choices if choice.is_sure] or choices
     return [
         Use(kind="api", name=CUDA_QUESTION, given=Given.CHOSE_THE_HOST, user=line_at(choice.user))
         for choice in likeliest
     ]
+
+
+def _has_worked_on_the_host(said: JobFacts) -> bool:
+    """A program may use the card a little, as for a test of it, and keep its model and its steps on the host."""
+    calls = [fact.call for fact in said.of(facts.CallCounted) if not fact.call["view"]]
+    if not said.of(facts.DeviceUsed):
+        return bool(calls)
+    has_a_model_there = any(peak.held_by.get("parameters") for peak in said.of(facts.PeakReached))
+    has_steps_there = any(call["in_step"] and call["on_device"] for call in calls)
+    return bool(said.of(facts.StepsCounted)) and not has_a_model_there and not has_steps_there
 
 
 def _breaches(said: JobFacts, tests: _Tests) -> tuple[Breach, ...]:

@@ -1,4 +1,4 @@
-"""Answers that the target gives in another form than CUDA, such as None. A program that is not ready for one fails.
+"""Answers that the target gives in an unusual form, such as None. A program that is not ready for one fails.
 
 It may fail far from the question, so the answer is followed through the names that it is assigned to.
 """

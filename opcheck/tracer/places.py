@@ -24,6 +24,7 @@ NOWHERE: Place = ("<unknown>", 0)
 GENERATED = "<generated>"  # the name of any file that the job itself wrote
 PACKAGE_FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "")
 _PLUMBING = ("overrides.py", "_jit_internal.py", "_contextlib.py", "_ops.py", f"utils{os.sep}_device.py")
+_DEPRECATOR = f"-packages{os.sep}typing_extensions.py"  # its wrapper stands around parts of torch
 _JUPYTER_CELL_FOLDER = f"{os.sep}ipykernel_"  # it names each cell as a file in such a folder, and writes none
 _INSIDE_PACKAGES = re.compile(r".*[/\\](?:site|dist)-packages[/\\](.*)")
 
@@ -184,7 +185,7 @@ class Places:
             )
             return (_USER if is_command or name.startswith(("<stdin", "<ipython")) else _HIDDEN), name
         path = os.path.realpath(name)
-        if path.startswith(PACKAGE_FOLDER):
+        if path.startswith(PACKAGE_FOLDER) or path.endswith(_DEPRECATOR):
             return _HIDDEN, name
         if path.startswith(self._torch):
             return (_HIDDEN if path.endswith(_PLUMBING) else _TORCH), os.path.join("torch", path[len(self._torch[0]) :])

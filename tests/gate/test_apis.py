@@ -29,7 +29,7 @@ with torch.cuda.amp.autocast():  # api warning
     pass
 torch.amp.GradScaler()  # api warning
 torch.manual_seed(0), torch.device("cuda"), x.is_cuda, torch.autocast("cuda", enabled=False)
-if torch.cuda.is_available() or torch.cuda.device_count() or x.is_cuda or torch.version.cuda:
+if torch.cuda.is_available() or torch.cuda.device_count() or x.is_cuda or torch.version.cuda:  # api warning
     x.cuda()
 try:
     torch.cuda.set_device(0)

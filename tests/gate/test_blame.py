@@ -142,7 +142,8 @@ def test_a_part_that_is_not_emulated_cannot_be_swallowed_into_a_pass():
 def test_what_the_target_lacks_is_a_finding_and_no_bare_traceback(code, op, line):
     verdict = opcheck_json("gate", write("m.py", START + code), "--target", "npu", code=1)
     assert (op, line) in {(f["op"], f["line"]) for f in verdict["findings"] if f["blocking"]}
-    assert any("what it would do later was not traced" in note for note in verdict["notes"])
+    has_stopped = any("what it would do later was not traced" in note for note in verdict["notes"])
+    assert has_stopped is bool(verdict["failure"]) and not verdict["errors"]
 
 
 def test_an_assertion_about_something_else_is_the_program_s_own_failure():

@@ -151,7 +151,7 @@ while True:
 def test_a_shell_cannot_hide_a_step_that_failed(step, error):
     write("early.py", "import absent, torch"), write("quits.py", "raise SystemExit('no data')")
     write("slow.py", "import time\nopen('started', 'w'), time.sleep(600)")
-    write("checks.py", "import subprocess\nassert subprocess.run(['python', 'quits.py']).returncode")
+    write("checks.py", "import subprocess\nassert subprocess.run(['python', '-c', 'import absent']).returncode")
     (found,) = opcheck_json("gate", write("job.sh", step), "--target", "npu", code=2)["errors"]
     assert error in found
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import COMMAND, CONFINED, ROOT, TESTS, opcheck_json, snapshot, wait_until, write
+from helpers import COMMAND, CONFINED, ROOT, TESTS, has_ended, opcheck_json, snapshot, wait_until, write
 from rehearsal.programs import random_changes
 
 from opcheck.rehearsal.run import Rehearsal
@@ -180,7 +180,7 @@ def test_a_killed_gate_leaves_the_files_and_the_next_one_clears_up(machine):
     with subprocess.Popen(machine.command("job.sh"), stderr=subprocess.PIPE) as gate:
         writer = psutil.Process(int(gate.stderr.readline()))
         gate.kill()
-    wait_until(lambda: not writer.is_running() or writer.status() == "zombie")
+    wait_until(lambda: has_ended(writer))
     assert snapshot(".") == before and list(machine.temporary.glob("opcheck-*"))
     machine.gate(write("m.py", ""))
     assert not os.listdir(machine.temporary)

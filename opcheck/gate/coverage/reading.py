@@ -12,8 +12,8 @@ from opcheck.core.circumstances import Given
 from opcheck.core.files import read_bytes
 from opcheck.core.job import Porting
 from opcheck.core.syntax_tree import SourceFile
-from opcheck.core.trace import DEVICE_COMPARISON, Function, Line, NamedOperator, Use
-from opcheck.devices import CUDA
+from opcheck.core.trace import DEVICE_COMPARISON, Line, NamedOperator, Use, UserFunction
+from opcheck.devices import CUDA, NPU
 from opcheck.gate.program import notebook_cells
 from opcheck.gate.scan.reading import MAX_SOURCE_BYTES, UNREADABLE, is_worth_reporting, use_at
 from opcheck.source import notebooks
@@ -39,7 +39,7 @@ class LoadedFile(NamedTuple):
 @dataclass
 class FileCoverage:
     name: str
-    functions: list[Function] = field(default_factory=list)  # those that use torch
+    functions: list[UserFunction] = field(default_factory=list)  # those that use torch
     unreached_uses: list[Use] = field(default_factory=list)
     unreached_operators: list[NamedOperator] = field(default_factory=list)
     device_comparisons: list[Use] = field(default_factory=list)  # with "cuda"
@@ -101,7 +101,7 @@ class _CellReader:
             self._lines_not_run.update(function.body)
         if function.torch_lines:
             self._coverage.functions.append(
-                Function(name=function.name, user=self._line(function.line), ran=has_run, size=function.torch_lines)
+                UserFunction(name=function.name, user=self._line(function.line), ran=has_run, size=function.torch_lines)
             )
 
     def _read_use(self, found: SourceUse) -> None:
@@ -117,10 +117,14 @@ class _CellReader:
         elif found.kind in _STRINGS and is_in_code_that_ran:
             if (use.name, use.given) == (CUDA.type, Given.NOTHING) and not is_seen:
                 coverage.device_names.append(use.user)
-        elif use.given is Given.KERNEL or not (is_seen or self._is_skipped_on_the_target(found)):
+        elif use.given is Given.KERNEL or not (is_seen or self._needs_no_warning(found, is_in_code_that_ran)):
             coverage.unreached_uses.append(replace(use, helped=self._porting == "transferred"))
 
-    def _is_skipped_on_the_target(self, found: SourceUse) -> bool:
+    def _needs_no_warning(self, found: SourceUse, is_in_code_that_ran: bool) -> bool:
+        """A run does not note a use whose error the program expects, and the target skips some branches."""
+        is_noted_if_guarded = found.kind is UseKind.PACKAGE and found.name != NPU.package
+        if found.is_guarded and is_in_code_that_ran and not is_noted_if_guarded:
+            return True
         return self._porting == "native" and found.reach is Reach.AFTER_TRANSFER
 
     def _line(self, number: int) -> Line:

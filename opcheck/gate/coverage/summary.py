@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from opcheck.core.trace import Coverage, Function
+from opcheck.core.trace import Coverage, UserFunction
 from opcheck.gate.areas import AREAS, area_of
 
 # The names of the other things that a user runs a program for
@@ -12,7 +12,7 @@ _A_MODE = re.compile(r"eval|valid|test|infer|predict|generat|sampl|train|sav|exp
 
 class CoverageSummary(NamedTuple):
     functions: int  # that use torch, in the files that the job loaded
-    not_run: list[Function]  # the most important first
+    not_run: list[UserFunction]  # the most important first
     files: int
     other_files: tuple[str, ...]
 
@@ -31,7 +31,7 @@ def summary_of(coverage: Coverage) -> CoverageSummary:
     return CoverageSummary(len(coverage.functions), not_run, len(coverage.files), coverage.other_files)
 
 
-def _importance(function: Function) -> tuple[object, ...]:
+def _importance(function: UserFunction) -> tuple[object, ...]:
     own_name = function.name.rpartition(".")[2]
     return (
         AREAS.index(area_of(function.user.file)),

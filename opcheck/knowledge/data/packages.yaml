@@ -124,12 +124,19 @@
   fix: &quantize Use `torch_npu.npu_weight_quant_batchmatmul`, with weights from the vendor's msModelSlim.
   url: https://github.com/casper-hansen/AutoAWQ/tree/88e4c76
 - chips: *ascend
-  packages: [torchrec, fbgemm_gpu]
+  packages: [torchrec]
   runs_on_the_host: true
   status: unknown
-  says: the sparse operators of FBGEMM have NPU kernels only in the vendor's fbgemm-ascend, which lacks some of them
-  fix: Install fbgemm-ascend, test it on a card, and pass `--have torchrec,fbgemm-gpu`.
-  url: https://github.com/pytorch/FBGEMM/issues/6114
+  says: &fbgemm FBGEMM's sparse operators have NPU kernels only in the vendor's fbgemm-ascend, which lacks some of them
+  fix: Install fbgemm-ascend, test it on a card, and pass `--have torchrec`.
+  url: &fbgemm_ascend https://github.com/pytorch/FBGEMM/issues/6114
+- chips: *ascend
+  packages: [fbgemm_gpu]
+  runs_on_the_host: true
+  status: unknown
+  says: *fbgemm
+  fix: Install fbgemm-ascend, test it on a card, and pass `--have fbgemm-gpu`.
+  url: *fbgemm_ascend
 - chips: *ascend
   packages: [torch_scatter]
   runs_on_the_host: true

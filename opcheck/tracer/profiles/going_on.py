@@ -45,7 +45,7 @@ def passes_demand(translator: "Translator", test: str, line: int) -> bool:
 def none_or(translator: "Translator", on_cuda: T, api: str, name: str) -> T | None:
     """Return None, as the target does. If the user's line would fail at that, note it and return CUDA's answer.
 
-    `name` is the function or the attribute that the line spells.
+    `name` is the end of the function or the attribute that the line spells.
     """
     if _user_line_answers(translator, answer_uses.fails_on_none, name) and not _may_be_caught(translator, skipped=1):
         translator.note(api, Given.COMPUTED_WITH)
@@ -77,7 +77,8 @@ def _answer_at(question: Callable[[SourceFile, ast.AST], int], file: str, line: 
     assert isinstance(tree, ast.Module)
     source = SourceFile(tree, b"")
     named = (node for node in source.nodes_on([line]) if isinstance(node, ast.Name | ast.Attribute))
-    return max((question(source, source.call_of(node) or node) for node in named if last_name(node) == name), default=0)
+    spelled = (node for node in named if f".{source.full_name(node) or last_name(node)}".endswith(f".{name}"))
+    return max((question(source, source.call_of(node) or node) for node in spelled), default=0)
 
 
 def _may_be_caught(translator: "Translator", skipped: int = 0) -> bool:

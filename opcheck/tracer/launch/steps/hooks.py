@@ -15,7 +15,7 @@ from opcheck.tracer.places import Owner, Places
 
 
 def install(loops: Loops) -> None:
-    progress = loops.progress
+    clock = loops.clock
     patches = loops.run.patches
     is_a_model: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
 
@@ -26,20 +26,20 @@ def install(loops: Loops) -> None:
         if module not in is_a_model:
             is_a_model[module] = modes.running_modules() == 1 and next(module.parameters(), None) is not None
         if is_a_model[module]:
-            progress.note_inference(module)
+            clock.note_inference(module)
 
     def backward(real: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not modes.running_modules() and modes.running_node() is None:
-            progress.note_backward()
+            clock.note_backward()
         return real(*args, **kwargs)
 
     def start_optimizer(real: Any, /, *args: Any, **kwargs: Any) -> None:
-        progress.has_optimizer = True
+        clock.has_optimizer = True
         real(*args, **kwargs)
 
     def after_an_update(optimizer: Any, *_: Any) -> None:
         if not modes.running_modules():
-            progress.note_update(optimizer)
+            clock.note_update(optimizer)
 
     patches.callback(register_module_forward_pre_hook(before_a_module).remove)
     patches.callback(register_optimizer_step_post_hook(after_an_update).remove)

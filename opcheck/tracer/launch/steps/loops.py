@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from typing import Any
 
 from opcheck.core.facts import LoopCut, Place
+from opcheck.tracer.launch.steps.clock import StepClock
 from opcheck.tracer.launch.steps.loop_rewrite import FOR_LOOP, WHILE_LOOP
-from opcheck.tracer.launch.steps.progress import Progress
 from opcheck.tracer.run import Run
 
 _MOST_ACCUMULATED = 128  # backward passes for which a loop waits for an update
@@ -20,21 +20,21 @@ class Loop:
     """One run of a loop. It counts the turns that hold a whole step."""
 
     def __init__(self, loops: "Loops", only_accumulates: bool = False, has_batches: bool = False) -> None:
-        self._progress = loops.progress
+        self._clock = loops.clock
         self._wanted = loops.run.job.steps or 0
         self._only_accumulates = only_accumulates
         self._has_batches = has_batches
-        self._turn_start = self._progress.clock
+        self._turn_start = self._clock.time
         self._steps = 0
         self._accumulated = 0
         self._actors: set[int] = set()  # the models and the optimizers of its steps
 
     def end_turn(self) -> bool:
         """Return whether the loop has had its steps. One over layers never has, since each turn has a new model."""
-        if self._turn_start == self._progress.clock:
+        if self._turn_start == self._clock.time:
             return False
-        turn = self._progress.turn_since(self._turn_start)
-        self._turn_start = self._progress.clock
+        turn = self._clock.turn_since(self._turn_start)
+        self._turn_start = self._clock.time
         if turn.optimizers:
             self._accumulated = 0
         elif turn.has_backward and self._waits_for_an_update():
@@ -50,7 +50,7 @@ class Loop:
         return is_a_step and self._steps >= self._wanted
 
     def _waits_for_an_update(self) -> bool:
-        may_update = self._progress.has_optimizer and not self._only_accumulates
+        may_update = self._clock.has_optimizer and not self._only_accumulates
         return may_update and self._accumulated < _MOST_ACCUMULATED
 
 
@@ -73,7 +73,7 @@ class WhileTurn:
 class Loops:
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.progress = Progress()
+        self.clock = StepClock()
         run.patches.add(builtins, FOR_LOOP, self._for_loop)
         run.patches.add(builtins, WHILE_LOOP, self._while_loop)
 

@@ -140,7 +140,7 @@ def _answer_for_the_build(translator: Translator) -> None:
     def on_cuda_only(answer: Any, api: str) -> Any:
         if translator.cards.shown == "cuda":
             return answer
-        return going_on.none_or(translator, answer, api, api.rpartition(".")[2])
+        return going_on.none_or(translator, answer, api, ".".join(api.split(".")[-2:]))
 
     def is_built(real: Any) -> Any:
         if translator.torch_is_calling():

@@ -14,9 +14,9 @@ class Turn(NamedTuple):
     has_backward: bool
 
 
-class Progress(threading.local):
+class StepClock(threading.local):
     def __init__(self) -> None:
-        self.clock = 0  # it counts the events
+        self.time = 0  # it counts the events
         self.has_optimizer = False
         self._numbers: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
         self._unused_numbers = itertools.count()
@@ -25,19 +25,19 @@ class Progress(threading.local):
         self._backward_at = 0
 
     def note_inference(self, model: object) -> None:
-        self.clock += 1
-        self._inferred_at[self._number_of(model)] = self.clock
+        self.time += 1
+        self._inferred_at[self._number_of(model)] = self.time
 
     def note_backward(self) -> None:
-        self.clock += 1
-        self._backward_at = self.clock
+        self.time += 1
+        self._backward_at = self.time
 
     def note_update(self, optimizer: object) -> None:
-        self.clock += 1
-        self._updated_at[self._number_of(optimizer)] = self.clock
+        self.time += 1
+        self._updated_at[self._number_of(optimizer)] = self.time
 
     def turn_since(self, start: int) -> Turn:
-        """Return what has happened since the clock showed `start`."""
+        """Return what has happened since the time was `start`."""
         return Turn(
             inferring_models={model for model, time in self._inferred_at.items() if time > start},
             optimizers={optimizer for optimizer, time in self._updated_at.items() if time > start},
