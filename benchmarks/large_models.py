@@ -41,7 +41,7 @@ def summary(cost):
 
 for kind, sizes in MODELS.items():
     with tempfile.TemporaryDirectory() as folder:
-        small = cost_of([*GATE, PROGRAM, "--", saved(folder, kind, SMALL), "", ""])
+        small = cost_of([*GATE, PROGRAM, "--", saved(folder, kind, SMALL), "", "", ""])
         large = cost_of([*GATE, "--model", saved(folder, kind, sizes)])
     peak = json.loads(large.output)["targets"][0]["peak_bytes"] / 2**30
     print(f"{kind}: {large.seconds / small.seconds:.1f}x the small run, {large.seconds:.0f} s,", end=" ")

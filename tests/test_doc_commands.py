@@ -19,7 +19,7 @@ TAKES_LONG = re.compile(r"torchrun|--model|opcheck fix|--compare|--baseline")
 # These commands are shown because they find something. Every other one must exit 0.
 FINDS_SOMETHING = re.compile(
     r"gate .*(rotary\.py|sharded\.py|wrong_mask|--memory)|gate \S*port/before|gate \. |gate trace\.json --target atlas"
-    r"|misplaced\.py|diff cuda npu"
+    r"|misplaced\.py|diff cuda npu|generate\.json --target"
 )
 LINE_IN_TORCH = re.compile(r"(torch/\S+\.py):\d+")
 CALLS_CHECKED = re.compile(r"\d+ calls checked: \d+|(?<=\d) +\d+(?= +\d+ +[\d.]+ KiB)")

@@ -297,6 +297,8 @@ alpaca:
     --fsdp_transformer_layer_cls_to_wrap LlamaDecoderLayer --tf32 True
   plain: ""
   options: --no-weights --steps 2 --ranks 4
+  porting: native
+  blocking: [TrainingArguments]
 chinese-text:
   torch: 2.9.1
   packages: &classic [torchvision, scikit-learn, tensorboardX, tqdm, pandas, matplotlib, numpy<2, sentencepiece==0.2.3,
@@ -306,6 +308,7 @@ chinese-text:
   command: env -C up python run.py --model TextCNN
   plain: ""
   options: &first_try --no-weights --steps 2
+  porting: assumed
 depth-anything:
   torch: 2.9.1
   packages: *classic
@@ -313,6 +316,7 @@ depth-anything:
   command: env -C up python run.py --encoder vitl --img-path assets/examples --outdir depth_vis
   plain: ""
   options: *first_try
+  porting: assumed
 llama2c:
   torch: 2.9.1
   packages: *classic
@@ -321,6 +325,7 @@ llama2c:
   command: env -C up python train.py
   plain: ""
   options: *first_try
+  porting: assumed
 ltsf-linear:
   torch: 2.9.1
   packages: *classic
@@ -329,6 +334,7 @@ ltsf-linear:
   command: env -C up sh scripts/EXP-LongForecasting/Linear/exchange_rate.sh
   plain: ""
   options: *first_try
+  porting: assumed
 mingpt:
   torch: 2.9.1
   packages: *classic
@@ -336,15 +342,18 @@ mingpt:
   command: env -C up bash -c 'PYTHONPATH=.:$PYTHONPATH python projects/adder/adder.py'
   plain: ""
   options: *first_try
+  porting: assumed
 moco:
   torch: 2.9.1
   packages: *classic
   source: https://github.com/facebookresearch/moco/tree/3b42c2a12afd20da783501e87c3ea837c054397c
-  prepare: python imagenet_folder.py
+  # Its own `view` of a transposed tensor fails on any device, with today's torch.
+  prepare: python imagenet_folder.py && sed -i 's/correct\[:k\].view/correct[:k].reshape/' up/main_moco.py
   command: env -C up python main_moco.py -a resnet50 --lr 0.03 --batch-size 256 --dist-url tcp://localhost:10001
     --multiprocessing-distributed --world-size 1 --rank 0 ../imagenet
   plain: ""
   options: --no-weights --steps 2 --ranks 8
+  porting: assumed
 sasrec:
   torch: 2.9.1
   packages: *classic
@@ -354,6 +363,7 @@ sasrec:
     --device=cuda
   plain: ""
   options: *first_try
+  porting: assumed
 segment-anything:
   torch: 2.9.1
   packages: *classic
@@ -362,15 +372,17 @@ segment-anything:
     --model-type vit_h --input notebooks/images --output masks'
   plain: ""
   options: *first_try
+  porting: assumed
 swin:
   torch: 2.9.1
-  packages: [torchvision, timm==0.4.12, termcolor==1.1.0, yacs==0.1.8, scipy==1.17.1]
+  packages: [torchvision, timm==0.4.12, termcolor==1.1.0, yacs==0.1.8, scipy==1.17.1, pillow==10.4.0]
   source: https://github.com/microsoft/Swin-Transformer/tree/f82860bfb5225915aca09c3227159ee9e1df874d
   prepare: python imagenet_folder.py
   command: env -C up python -m torch.distributed.launch --nproc_per_node 8 --master_port 12345 main.py
     --cfg configs/swin/swin_tiny_patch4_window7_224.yaml --data-path ../imagenet --batch-size 128
   plain: ""
   options: --no-weights --steps 2 --ranks 8
+  porting: assumed
 unet:
   torch: 2.9.1
   packages: *classic
@@ -379,6 +391,8 @@ unet:
   command: env -C up python train.py --amp
   plain: ""
   options: *first_try
+  porting: assumed
+  blocking: [to]
 x-transformers:
   torch: 2.13.0
   packages: [einx, einops==0.8.2, loguru, torch-einops-utils, tqdm, numpy]
@@ -386,3 +400,4 @@ x-transformers:
   command: env -C up python train_copy.py
   plain: ""
   options: *first_try
+  porting: assumed

@@ -47,9 +47,11 @@ def turns_code_off(file: SourceFile, node: ast.AST) -> bool:
     return decides and not any(map(_only_reports, file.ancestors(node)))
 
 
-def choice_by(file: SourceFile, node: ast.AST) -> Choice:
-    """Return how surely the answer to a question such as `is_available()` chooses the device."""
+def choice_by(file: SourceFile, node: ast.AST, device: str) -> Choice:
+    """Return how surely a "no" to a question such as `is_available()` chooses the host, and not this device."""
     match holder := file.parent(_whole_test(file, node)):
+        case ast.If() | ast.IfExp() if re.search(rf"(?<![a-z]){device}(?![a-z])", ast.unparse(holder)):
+            return Choice.NO
         case ast.If() | ast.IfExp():
             if _PLACES_TENSORS.search(ast.unparse(holder)) and not any(map(_only_reports, file.ancestors(node))):
                 return Choice.YES

@@ -299,3 +299,5 @@ class LoopCut(Fact):
     """`--steps` has left out some turns of this loop."""
 
     place: Place
+    when: float
+    may_be_needed_whole: bool  # it only infers, and it is short enough to run

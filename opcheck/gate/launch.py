@@ -17,7 +17,7 @@ from opcheck.core.job import CELL_MARK, STARTED_AT_VARIABLE, Job, first_rank_var
 from opcheck.core.trace import Trace
 from opcheck.gate import processes
 from opcheck.gate.coverage import with_source
-from opcheck.gate.failures import Ending
+from opcheck.gate.failures import Ending, loop_to_run_whole
 from opcheck.gate.job_facts import JobFacts, read_facts
 from opcheck.gate.porting import has_helped, second_job, without_choices_of_the_host
 from opcheck.gate.program import Program
@@ -85,6 +85,12 @@ class Launcher(contextlib.ExitStack):
             run = self._contained_run(again)
             if not has_helped(first.trace, run.trace, first.said):
                 run = run._replace(trace=without_choices_of_the_host(first.trace))
+            else:
+                job = again
+        if run.trace.failure != INTERRUPTED and (loop := loop_to_run_whole(run.trace, run.said)):
+            print(f"note: the job starts again, since it may need all the turns of the loop at {loop}", file=sys.stderr)
+            run.rehearsal.close()
+            run = self._contained_run(dataclasses.replace(job, whole_loops=(loop,)))
         if self._runs:  # only the first run has writes to keep
             run.rehearsal.close()
         self._runs.append(run)

@@ -21,6 +21,7 @@ _MAX_MESSAGE = 300  # characters
 _TRACER, _LAUNCH = (os.path.join(PACKAGE_FOLDER, *folders, "") for folders in (["tracer"], ["tracer", "launch"]))
 # What an overlay says to a link between two mounts, to someone else's file, and to a disk that it cannot cover.
 _REFUSED_BY_MOUNTS = tuple(map(os.strerror, (errno.EXDEV, errno.EOVERFLOW, errno.EROFS)))
+_FROM_A_WORKER = re.compile(r"Caught \w+ in DataLoader worker")
 _NO_SUCH_FILE = re.compile(r"No such file or directory: '([^']+)'")
 _OPERATOR = "_opcheck_operator"
 
@@ -130,5 +131,8 @@ def _absent_path(chain: list[BaseException]) -> str:
 
 def _message(error: BaseException) -> str:
     with contextlib.suppress(Exception):
-        return " ".join(str(error).split())
+        text = str(error).strip()
+        if _FROM_A_WORKER.match(text):  # a whole traceback follows, and its last line is the error
+            return f"in a DataLoader's worker, {text.splitlines()[-1]}"
+        return " ".join(text.split())
     return ""

@@ -2,8 +2,11 @@
 
 import os
 from collections.abc import Callable
+from typing import TypeVar
 
 from opcheck.core.facts import Caveat, Fact, Started, TorchLoaded
+
+F = TypeVar("F", bound=Fact)
 
 
 class FactLog:
@@ -23,7 +26,7 @@ class FactLog:
         """Say that this process has started. A forked one says so before its first fact."""
         self._started_in = os.getpid()
         self._command = command
-        self._write(Started(command, self.has_said(TorchLoaded)))
+        self._write(Started(command, bool(self.said(TorchLoaded))))
 
     def write(self, fact: Fact) -> None:
         if self._command and self._started_in != os.getpid():
@@ -37,9 +40,9 @@ class FactLog:
             self._said.add(fact)
             self.write(fact)
 
-    def has_said(self, kind: type[Fact]) -> bool:
-        """Return whether this process, or the one that it is a fork of, has said a fact of this kind."""
-        return any(isinstance(fact, kind) for fact in list(self._said))
+    def said(self, kind: type[F]) -> list[F]:
+        """Return the facts of one kind that this process has said, or the one that it is a fork of."""
+        return [fact for fact in list(self._said) if isinstance(fact, kind)]
 
     def note(self, words: str) -> None:
         self.say(Caveat(words))

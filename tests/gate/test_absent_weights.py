@@ -108,6 +108,6 @@ def test_diffusers_needs_only_the_configs():
     code = """import diffusers, torch
 unet = diffusers.UNet2DModel.from_pretrained("ddpm", subfolder="unet", torch_dtype=torch.float16)
 assert unet.dtype == torch.float16
-diffusers.DiffusionPipeline.from_pretrained("ddpm").to("cuda")(output_type="np")"""
+diffusers.DiffusionPipeline.from_pretrained("ddpm", variant="fp16").to("cuda")(output_type="np")"""
     verdict = opcheck_json("gate", write("m.py", code), "-t", "cuda", "--no-weights", "--steps", 2)
     assert "pipeline_ddpm.py" in verdict["cut_loops"][0]["file"]

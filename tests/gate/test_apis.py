@@ -166,7 +166,7 @@ import torch_npu
         verdict = json.load(file)
     assert [(one["checked"], one["blocking"]) for one in verdict["targets"]] == [(2, 0), (2, 0), (4, 0)]
     assert verdict["porting"] == "native" and verdict["checked"] == 8
-    assert [line.split()[:5] for line in done.stdout.splitlines()[-6:-4]] == [
+    assert [line.split()[:5] for line in done.stdout.splitlines()[-7:-5]] == [
         ["target", "blocking", "warnings", "calls", "of"],
         ["atlas-a2", "0", "0", "2", "0"],
     ]

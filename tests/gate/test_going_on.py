@@ -167,6 +167,21 @@ def test_a_child_that_dies_before_it_imports_torch_is_no_pass(start):
     gate(f"import multiprocessing, os, subprocess, sys\n{start}\nimport torch\ntorch.ones(2).cuda() + 1", exit_code=2)
 
 
+def test_a_daemon_that_the_program_stops_is_no_failure():
+    code = """import multiprocessing, time, torch
+sampler = multiprocessing.Process(target=time.sleep, args=(600,), daemon=True)
+sampler.start()
+torch.ones(2).cuda() + 1
+sampler.terminate(), sampler.join()"""
+    gate(code, exit_code=0)
+
+
+def test_a_library_that_only_finds_the_stub_of_a_package_has_no_finding(monkeypatch, tmp_path):
+    write("site-packages/prober.py", "import importlib.util\nif importlib.util.find_spec('apex'):\n    import apex")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
+    assert lines(gate("import torch, apex\nimport prober\ntorch.ones(2).cuda() + 1")) == [1]
+
+
 def test_the_memory_of_a_run_that_was_cut_short_is_a_least_amount():
     code = "import torch\nparts = [torch.zeros(2**28, device='cuda') for _ in range(200)]"
     options = ("-t", "910B", "--no-weights", "--max-calls", 10)

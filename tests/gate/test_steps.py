@@ -48,7 +48,8 @@ LOOPS = {
     "epochs": ("for e in range(90):\n  for i in loader: step(10 * e + i)", [0, 1, 10, 11, 890, 891]),
     "next": ("batches = iter(loader)\nfor _ in range(100): step(next(batches))", [0, 1, 2]),
     "generator": (
-        "def forever():\n  while True:\n    for i in loader: yield i\nit = forever()\nfor _ in range(99): step(next(it))",
+        "def forever():\n  while True:\n    for i in loader: yield i\nit = forever()\n"
+        "for _ in range(99): step(next(it))",
         [0, 1, 2],
     ),
     "while": ("i = 0\nwhile i < 10**6:\n  step(i)\n  i += 1", [0, 1, 999_999]),
@@ -130,6 +131,13 @@ def test_a_long_job_reaches_its_evaluation_and_its_half_trained_model_replaces_n
     assert "--steps has cut 1 loop, at lib.py:5" in verdict["notes"]
     assert Path("model.pt").read_text() == "the real one"
     assert not any(b"_opcheck" in cached.read_bytes() for cached in Path().rglob("*.pyc"))
+
+
+@pytest.mark.parametrize("batches", ["range(30)", "torch.utils.data.DataLoader(range(30))"])
+def test_a_job_that_fails_after_a_cut_evaluation_runs_it_whole(batches):
+    code = f"{START}seen = []\nfor i in range(10**6): step(i)\nseen = []\nfor i in {batches}: infer(i)\n"
+    verdict = opcheck_json("gate", write("m.py", code + "assert len(seen) == 30"), "-t", "cuda", "--steps", 2)
+    assert len(verdict["cut_loops"]) == 1
 
 
 @pytest.mark.cold

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import COMMAND, opcheck, opcheck_json, statuses, wait_until, write
+from helpers import COMMAND, has_ended, opcheck, opcheck_json, statuses, wait_until, write
 
 FAULTS = """
 import ctypes, os, time, torch
@@ -77,13 +77,7 @@ def test_no_worker_outlives_its_parent(how):
     parent.send_signal(how)
     assert b"Traceback" not in parent.communicate()[1]
 
-    def gone(worker):
-        try:
-            return worker.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    wait_until(lambda: all(map(gone, workers)), 10)
+    wait_until(lambda: all(map(has_ended, workers)), 10)
 
 
 @pytest.mark.slow

@@ -38,6 +38,13 @@ class _Detail(NamedTuple):
             return _ALL
         return 3 if self.has_reasons else 1
 
+    @property
+    def functions(self) -> int:
+        """Return how many of the functions that did not run are named."""
+        if self is _VERBOSE:
+            return _ALL
+        return wording.MAX_FUNCTIONS if self.has_reasons else 1
+
 
 _VERBOSE = _Detail(_ALL, _ALL, _ALL, True, True)
 _DETAILS = (_Detail(4, 8, 8, True, True), _Detail(3, 5, 5, True, False), _Detail(1, 2, 3, False, False))
@@ -192,8 +199,7 @@ def _after_the_causes(writer: _Writer) -> Iterator[Text]:
         for target in verdict.targets:
             yield writer.text(f"{target.name} ({target.how_known}): {words.environment(target)}", style="dim")
     yield from _totals(writer)
-    most_functions = _ALL if detail is _VERBOSE else min(wording.MAX_FUNCTIONS, detail.items)
-    yield from map(writer.text, wording.coverage(verdict, most_functions))
+    yield from (paragraph(line, view.width) for line in wording.coverage(verdict, detail.functions))
     yield writer.text(wording.checked_calls(verdict))
     yield paragraph(wording.outcome(verdict), view.width, style="bold red" if verdict.exit_code else "bold")
 

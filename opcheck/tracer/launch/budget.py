@@ -25,7 +25,9 @@ class Budget:
         self._job = run.job
         self._counts = {True: 0, False: 0}  # on a device, and on the host
         self._looked_at = 0.0
-        self._work_on_the_host_began = 0.0
+        self._began = 0.0  # the time of the first call on the host
+        self._model_began = 0.0  # and that of the first in a module
+        self._has_a_hint = False
 
     def tick(self, on_device: bool) -> None:
         job = self._job
@@ -47,22 +49,35 @@ class Budget:
         now = time.monotonic()
         if not job.max_seconds or now < self._looked_at + _LOOK_EVERY:
             return
-        is_first_look = not self._looked_at
         self._looked_at = now
-        if not self._work_on_the_host_began:
-            has_chosen_the_host = self._run.log.has_said(HostChosen) or (is_first_look and not self._may_use_a_device())
-            if has_chosen_the_host or modes.running_modules():
-                self._work_on_the_host_began = now
-        elif now > self._work_on_the_host_began + job.max_seconds:
+        self._began = self._began or now
+        if modes.running_modules():
+            self._model_began = self._model_began or now
+        if self._model_began and now > self._model_began + job.max_seconds:
+            self._stop_on_the_host(count)
+        if now > self._began + job.max_seconds:
+            self._end_long_set_up(count)
+
+    def _end_long_set_up(self, count: int) -> None:
+        choices = self._run.log.said(HostChosen)
+        if choices:
+            self._start_again_if_it_helps()
+        if any(choice.is_sure for choice in choices) or not self._may_use_a_device():
             self._stop_on_the_host(count)
 
     def _stop_on_the_host(self, count: int) -> None:
+        self._start_again_if_it_helps()
+        self._run.halt(f"{count:,} calls, none of them on a device")
+
+    def _start_again_if_it_helps(self) -> None:
         for tell in self._run.on_work_on_the_host:
             tell()
-        self._run.halt(f"{count:,} calls, none of them on a device")
 
     def _may_use_a_device(self) -> bool:
         """Return whether the user's code suggests that it will use a device later."""
+        if self._has_a_hint:
+            return True
         files = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
         user_files = (file for file in files if isinstance(file, str) and self._run.places.is_user_file(file))
-        return any(_HINT_OF_A_DEVICE.search(source_of(file)) for file in user_files)
+        self._has_a_hint = any(_HINT_OF_A_DEVICE.search(source_of(file)) for file in user_files)
+        return self._has_a_hint

@@ -54,11 +54,16 @@ def install(run: Run) -> None:
         return result
 
     def stopping(real: Any, child: Any, sig: int) -> Any:
-        """A pool or a DataLoader stops its idle workers, and that loses nothing. The user's own `kill` may."""
+        """A pool or a DataLoader stops its idle workers, and that loses nothing. The user's own `kill` may.
+
+        A daemon is meant to be stopped, whoever does it.
+        """
         frame: Any = sys._getframe(2)
+        is_a_daemon = False
         while frame.f_back and frame.f_code.co_name in ("terminate", "kill") and "self" in frame.f_locals:
+            is_a_daemon = is_a_daemon or getattr(frame.f_locals["self"], "daemon", False) is True
             frame = frame.f_back
-        if places.classify(frame.f_code.co_filename)[0] is not Owner.USER:
+        if is_a_daemon or places.classify(frame.f_code.co_filename)[0] is not Owner.USER:
             run.log.say(Released(child.pid))
         return real(child, sig)
 

@@ -58,9 +58,15 @@ def none_or(translator: "Translator", on_cuda: T, api: str, name: str) -> T | No
 
 def note_no_cuda(translator: "Translator") -> None:
     """Note the user's line that has been told that there is no CUDA, if it chooses the device by that."""
+    choice_by = _choice_for(translator.cards.shown)
     for name in ("is_available", "device_count"):
-        if choice := _user_line_answers(translator, answer_uses.choice_by, name):
+        if choice := _user_line_answers(translator, choice_by, name):
             translator.run.log.say(HostChosen(translator.run.places.here()[0], choice == Choice.YES))
+
+
+@functools.cache
+def _choice_for(device: str) -> Callable[[SourceFile, ast.AST], int]:
+    return functools.partial(answer_uses.choice_by, device=device)
 
 
 def _user_line_answers(translator: "Translator", question: Callable[[SourceFile, ast.AST], int], name: str) -> int:

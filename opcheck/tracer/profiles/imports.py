@@ -33,6 +33,7 @@ class _Watcher:
         self._find_spec = importlib.util.find_spec
         self._watched = frozenset({*translator.run.job.packages, "torch_npu"})
         self._stubbed: set[str] = set()
+        self._found_as_stubs: set[str] = set()  # a library that then imports one does so only because it is there
 
     def import_statement(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0):  # type: ignore[no-untyped-def]
         top = name.partition(".")[0]
@@ -62,6 +63,7 @@ class _Watcher:
             return real(name, package)
         if not self._is_provided(top):
             return None
+        self._found_as_stubs |= {top} & self._stubbed
         return importlib.machinery.ModuleSpec(name, None)
 
     def _stub_for(self, name: str, members: Any) -> Stub | None:
@@ -80,7 +82,7 @@ class _Watcher:
             return None
         is_internal_import = self._is_inside(top)
         guarded = not is_internal_import and is_import_guarded(places)
-        if places.caller_is_user() or not (guarded or is_internal_import):
+        if places.caller_is_user() or not (guarded or is_internal_import or top in self._found_as_stubs):
             translator.uses.note("package", top, guarded=guarded)
         if self._can_run(top):
             return None

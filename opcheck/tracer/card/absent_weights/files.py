@@ -13,6 +13,7 @@ import torch
 from opcheck.torch_tools import modes
 from opcheck.tracer.card.shapes import like_meta
 from opcheck.tracer.guards import is_call_guarded
+from opcheck.tracer.handover import hand_over
 from opcheck.tracer.patches import argument
 from opcheck.tracer.run import Run
 from opcheck.tracer.stand_ins import StandIn
@@ -59,10 +60,13 @@ def has_no_weights(path: str | os.PathLike[str]) -> bool:
 def install(run: Run) -> None:
     absent = _AbsentCheckpoints(run)
     run.patches.wrap(torch, "load", absent.load)
-    run.patches.wrap(builtins, "open", absent.open)
+    run.patches.add(builtins, "open", absent.open)  # a function would become a method where a class holds it
     run.patches.wrap(torch.hub, "load_state_dict_from_url", absent.download)
     run.patches.wrap(torch.nn.Module, "load_state_dict", absent.load_into_module)
     run.patches.wrap(torch.optim.Optimizer, "load_state_dict", absent.load_into_optimizer)
+    scaler = getattr(torch.amp, "GradScaler", None)
+    if scaler:
+        run.patches.wrap(scaler, "load_state_dict", absent.load_into_optimizer)
     if for_torch := sys.modules.get("safetensors.torch"):
         run.patches.wrap(for_torch, "load_file", absent.load)
 
@@ -70,6 +74,7 @@ def install(run: Run) -> None:
 class _AbsentCheckpoints:
     def __init__(self, run: Run) -> None:
         self._run = run
+        self._open = builtins.open
         self._has_made_one = False
 
     def load(self, real: Any, *args: Any, **kwargs: Any) -> Any:
@@ -80,11 +85,11 @@ class _AbsentCheckpoints:
             return self._checkpoint(os.fspath(file))
         return real(*args, **kwargs)
 
-    def open(self, real: Any, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+    def open(self, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
         is_a_checkpoint = mode == "rb" and isinstance(file, str | os.PathLike) and str(file).endswith(_SUFFIXES)
         if is_a_checkpoint and self._run.places.caller_is_user() and self._is_needed_and_absent(file):
             return _AbsentFile(os.fspath(file))
-        return real(file, mode, *args, **kwargs)
+        return hand_over(self._open, file, mode, *args, **kwargs)
 
     def download(self, real: Any, url: str, model_dir: str | None = None, *args: Any, **kwargs: Any) -> Any:
         name = kwargs.get("file_name") or os.path.basename(urlparse(url).path)
@@ -100,9 +105,9 @@ class _AbsentCheckpoints:
             return real(module, made_up_state(module), *args, **kwargs)
         return torch.nn.modules.module._IncompatibleKeys([], [])
 
-    def load_into_optimizer(self, real: Any, optimizer: Any, state_dict: Any) -> None:
+    def load_into_optimizer(self, real: Any, owner: Any, state_dict: Any) -> None:
         if not self._is_absent(state_dict):
-            real(optimizer, state_dict)
+            real(owner, state_dict)
 
     def _is_needed_and_absent(self, path: Any) -> bool:
         """A program that expects the file to be absent, as on its first run, is told so."""

@@ -15,6 +15,7 @@ from opcheck.tracer.handover import hand_over
 from opcheck.tracer.run import Run
 
 _WEIGHTS = ("*.safetensors", "*.bin", "*.pt", "*.pth", "*.ckpt", "*.msgpack", "*.h5", "*.onnx", "*.gguf")
+_MODEL_FILES = ("*model*.safetensors", "*model*.bin")
 _HUB_OPTIONS = ("cache_dir", "force_download", "local_files_only", "proxies", "revision", "subfolder", "token")
 _OPTIONS_OF_FILES = (*_HUB_OPTIONS, "use_safetensors", "variant")
 
@@ -70,6 +71,15 @@ def patch_pipelines(run: Run, pipelines: Any) -> None:
     def snapshot_download(real: Any, *args: Any, **options: Any) -> Any:
         return real(*args, **options | {"ignore_patterns": [*(options.get("ignore_patterns") or ()), *_WEIGHTS]})
 
+    def from_pretrained(real: Any, kind: Any, pretrained_model_name_or_path: Any, **options: Any) -> Any:
+        """A pipeline refuses a variant, such as fp16, that has no files."""
+        name = pretrained_model_name_or_path
+        folder = Path(name if os.path.isdir(name) else _cached_folder(str(name), options, "model_index.json"))
+        if not any(folder.glob(f"*/*model.{options.get('variant')}*")):
+            options.pop("variant", None)
+        return real(kind, name, **options)
+
+    run.patches.wrap(pipelines.DiffusionPipeline, "from_pretrained", from_pretrained)
     run.patches.wrap(pipelines, "snapshot_download", snapshot_download)
 
 
@@ -91,18 +101,18 @@ def _read_generation_config(model: Any, name: Any, hub_options: dict[str, Any]) 
 def _has_weights(name: Any, options: dict[str, Any]) -> bool:
     """Return whether a model's folder, or its folder in the Hub's cache, has all of its weights."""
     folder = Path(name if os.path.isdir(name) else _cached_folder(str(name), options), options.get("subfolder") or "")
-    files = [file for pattern in _WEIGHTS for file in folder.glob(pattern) if file.name != "training_args.bin"]
+    files = [file for pattern in _MODEL_FILES for file in folder.glob(pattern)]
     for index in folder.glob("*.index*.json"):
         shards = {folder / shard for shard in json.loads(index.read_bytes()).get("weight_map", {}).values()}
         files = [file for file in files if file not in shards or not any(map(has_no_weights, shards))]
     return not all(map(has_no_weights, files))
 
 
-def _cached_folder(repository: str, options: dict[str, Any]) -> str:
+def _cached_folder(repository: str, options: dict[str, Any], config_name: str = "config.json") -> str:
     find = importlib.import_module("huggingface_hub").try_to_load_from_cache
     subfolder = options.get("subfolder") or ""
     with contextlib.suppress(ValueError):  # it is no name of a repository
-        config = os.path.join(subfolder, "config.json")
+        config = os.path.join(subfolder, config_name)
         found = find(repository, config, cache_dir=options.get("cache_dir"), revision=options.get("revision"))
         if isinstance(found, str):
             return found.removesuffix(config)

@@ -54,10 +54,10 @@ def _next_batch(loops: Loops, running: weakref.WeakKeyDictionary[Any, Loop], rea
         running[batches] = Loop(loops, has_batches=True)
         return real(batches)
     batch = real(batches)
-    if running[batches].end_turn() and not _is_asked_with_next(places):
-        loops.note_cut(places.here()[0])
-        raise StopIteration
-    return batch
+    if not running[batches].end_turn() or _is_asked_with_next(places) or loops.stays_whole(places.here()[0]):
+        return batch
+    loops.note_cut(places.here()[0], running[batches], batches)
+    raise StopIteration
 
 
 def _is_asked_with_next(places: Places) -> bool:

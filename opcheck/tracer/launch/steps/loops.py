@@ -3,6 +3,7 @@
 import builtins
 import contextlib
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from typing import Any
 
@@ -13,6 +14,7 @@ from opcheck.tracer.run import Run
 
 _MOST_ACCUMULATED = 128  # backward passes for which a loop waits for an update
 _MOST_CHOICES = 16  # a list this short holds choices, such as dtypes, and each may run other code
+_MOST_WHOLE_TURNS = 1000  # of a loop that may run again, uncut
 _TURNS_AFTER_A_JUMP = 3  # a loop may test its counter before or after it counts
 
 
@@ -26,6 +28,7 @@ class Loop:
         self._has_batches = has_batches
         self._turn_start = self._clock.time
         self._steps = 0
+        self.trains = False
         self._accumulated = 0
         self._actors: set[int] = set()  # the models and the optimizers of its steps
 
@@ -35,6 +38,7 @@ class Loop:
             return False
         turn = self._clock.turn_since(self._turn_start)
         self._turn_start = self._clock.time
+        self.trains = self.trains or turn.has_backward or bool(turn.optimizers)
         if turn.optimizers:
             self._accumulated = 0
         elif turn.has_backward and self._waits_for_an_update():
@@ -43,7 +47,7 @@ class Loop:
         self._steps += 1
         actors = turn.optimizers or turn.inferring_models
         if self._steps == 1:
-            is_a_step = turn.has_backward or bool(turn.optimizers) or self._has_batches
+            is_a_step = self.trains or self._has_batches
         else:
             is_a_step = actors <= self._actors
         self._actors |= actors
@@ -77,15 +81,21 @@ class Loops:
         run.patches.add(builtins, FOR_LOOP, self._for_loop)
         run.patches.add(builtins, WHILE_LOOP, self._while_loop)
 
-    def note_cut(self, place: Place) -> None:
-        self.run.log.say(LoopCut(place))
+    def stays_whole(self, place: Place) -> bool:
+        return "{}:{}".format(*place) in self.run.job.whole_loops
+
+    def note_cut(self, place: Place, loop: Loop, source: object = None) -> None:
+        may_be_needed_whole = not loop.trains and _length_of(source) <= _MOST_WHOLE_TURNS
+        self.run.log.write(LoopCut(place, time.time(), may_be_needed_whole))
 
     def _for_loop(self, file: str, line: int, only_accumulates: bool, items: Iterable[Any]) -> Iterable[Any]:
         source = getattr(items, "iterable", items) if "tqdm" in type(items).__module__ else items
-        if isinstance(source, list | tuple | set | dict) and len(source) <= _MOST_CHOICES:
+        place = self.run.places.classify(file)[1], line
+        has_choices = isinstance(source, list | tuple | set | dict) and len(source) <= _MOST_CHOICES
+        if has_choices or self.stays_whole(place):
             return items
         loop = Loop(self, only_accumulates, _is_a(source, "torch.utils.data", "DataLoader"))
-        return self._first_and_last(loop, iter(items), source, (self.run.places.classify(file)[1], line))
+        return self._first_and_last(loop, iter(items), source, place)
 
     def _first_and_last(self, loop: Loop, items: Iterator[Any], source: Any, place: Place) -> Iterator[Any]:
         for turns, item in enumerate(items, 1):
@@ -93,7 +103,7 @@ class Loops:
             if loop.end_turn() and not _is_a(item, "torch.nn", "Module"):
                 has_a_last = isinstance(source, Sequence) or hasattr(source, "shape")
                 if _length_of(source) > turns + has_a_last:
-                    self.note_cut(place)
+                    self.note_cut(place, loop, source)
                 if has_a_last and _length_of(source) > turns:
                     yield source[-1]
                 return
@@ -104,7 +114,7 @@ class Loops:
         yield turn
         while not loop.end_turn():
             yield turn
-        self.note_cut((self.run.places.classify(file)[1], line))
+        self.note_cut((self.run.places.classify(file)[1], line), loop)
         if has_counter:
             turn.wants_to_jump = True
             yield turn
