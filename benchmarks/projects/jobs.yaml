@@ -330,7 +330,7 @@ ltsf-linear:
   torch: 2.9.1
   packages: *classic
   source: https://github.com/cure-lab/LTSF-Linear/tree/0c113668a3b88c4c4ee586b8c5ec3e539c4de5a6
-  prepare: python make_data.py
+  prepare: python series.py up/dataset/exchange_rate.csv 8 7588
   command: env -C up sh scripts/EXP-LongForecasting/Linear/exchange_rate.sh
   plain: ""
   options: *first_try
@@ -398,6 +398,120 @@ x-transformers:
   packages: [einx, einops==0.8.2, loguru, torch-einops-utils, tqdm, numpy]
   source: https://github.com/lucidrains/x-transformers/tree/9252ed7838021ee61e6c5be0930b3a9a88efdf06
   command: env -C up python train_copy.py
+  plain: ""
+  options: *first_try
+  porting: assumed
+
+# These twelve were first gated after the faults that the twelve above showed had been mended.
+bert-chinese:
+  torch: 2.9.1
+  packages: &more_classic [torchvision, scikit-learn, tensorboardX, tensorboard, tqdm, pandas, matplotlib, numpy<2, boto3,
+    regex, requests, opencv-python-headless<4.12, reformer-pytorch==1.4.4, click, timm==0.4.12, pillow==10.4.0]
+  source: https://github.com/649453932/Bert-Chinese-Text-Classification-Pytorch/tree/050a7b0dc75d8a2d7fd526002c4642d5329a0c27
+  prepare: python make_data.py
+  command: env -C up python run.py --model bert
+  plain: ""
+  options: *first_try
+  porting: assumed
+dcgan:
+  torch: 2.9.1
+  packages: *classic
+  source: https://github.com/eriklindernoren/PyTorch-GAN/tree/36d3c77e5ff20ebe0aeefd322326a134a279b93e
+  prepare: python make_data.py
+  command: env -C up/implementations/dcgan python3 dcgan.py
+  plain: ""
+  options: *first_try
+  porting: assumed
+deit:
+  torch: 2.9.1
+  packages: *more_classic
+  source: https://github.com/facebookresearch/deit/tree/7e160fe43f0252d17191b71cbb5826254114ea5b
+  prepare: python imagenet_folder.py
+  command: env -C up python -m torch.distributed.launch --nproc_per_node=4 --use_env main.py
+    --model deit_small_patch16_224 --batch-size 256 --data-path ../imagenet --output_dir out
+  plain: ""
+  options: --no-weights --steps 2 --ranks 4
+  porting: assumed
+dit:
+  torch: 2.9.1
+  packages: [torchvision, diffusers==0.43.0, accelerate==1.16.0, timm]
+  source: https://github.com/facebookresearch/DiT/tree/ed81ce2229091fd4ecc9a223645f95cf379d582b
+  prepare: python imagenet_folder.py && python make_data.py
+  command: env -C up torchrun --nnodes=1 --nproc_per_node=8 train.py --model DiT-XL/2 --data-path ../imagenet/train
+  plain: ""
+  options: --no-weights --steps 2 --ranks 8
+  porting: assumed
+edm:
+  torch: 2.9.1
+  packages: *more_classic
+  source: https://github.com/NVlabs/edm/tree/008a4e5316c8e3bfe61a62f874bddba254295afb
+  prepare: python imagenet_folder.py
+    && python up/dataset_tool.py --source=imagenet/train --dest=up/datasets/cifar10-32x32.zip
+  command: env -C up torchrun --standalone --nproc_per_node=8 train.py --outdir=training-runs
+    --data=datasets/cifar10-32x32.zip --cond=1 --arch=ddpmpp
+  plain: ""
+  options: --no-weights --steps 2 --ranks 8
+  porting: assumed
+itransformer:
+  torch: 2.9.1
+  packages: *more_classic
+  source: https://github.com/thuml/iTransformer/tree/c2426e68ca13f74aaec08045c5c724d8ad328124
+  prepare: python series.py up/dataset/traffic/traffic.csv 862 8000
+  command: env -C up bash ./scripts/multivariate_forecasting/Traffic/iTransformer.sh
+  plain: ""
+  options: *first_try
+  porting: assumed
+lightgcn:
+  torch: 2.9.1
+  packages: *classic
+  source: https://github.com/gusye1234/LightGCN-PyTorch/tree/947ca2b3b1d2d3545b114145710cb06c4e57b3d2
+  prepare: python make_data.py
+  command: env -C up/code python main.py --decay=1e-4 --lr=0.001 --layer=3 --seed=2020 --dataset=gowalla
+    --topks=[20] --recdim=64
+  plain: ""
+  options: *first_try
+  porting: assumed
+makemore:
+  torch: 2.9.1
+  packages: *more_classic
+  source: https://github.com/karpathy/makemore/tree/988aa59e4d8fefa526d06f3b453ad116258398d4
+  command: env -C up python makemore.py -i names.txt -o names --device cuda
+  plain: ""
+  options: *first_try
+  porting: assumed
+patchtst:
+  torch: 2.9.1
+  packages: *classic
+  source: https://github.com/yuqinie98/PatchTST/tree/204c21efe0b39603ad6e2ca640ef5896646ab1a9
+  prepare: python series.py up/PatchTST_supervised/dataset/weather.csv 21 12000
+  command: env -C up/PatchTST_supervised sh ./scripts/PatchTST/weather.sh
+  plain: ""
+  options: *first_try
+  porting: assumed
+pointnet2:
+  torch: 2.9.1
+  packages: *classic
+  source: https://github.com/yanx27/Pointnet_Pointnet2_pytorch/tree/eb64fe0b4c24055559cea26299cb485dcb43d8dd
+  prepare: python make_data.py
+  command: env -C up python train_classification.py --model pointnet2_cls_ssg --log_dir pointnet2_cls_ssg
+  plain: ""
+  options: *first_try
+  porting: assumed
+pygcn:
+  torch: 2.9.1
+  packages: *classic
+  source: https://github.com/tkipf/pygcn/tree/1600b5b748b3976413d1e307540ccc62605b4d6d
+  prepare: python make_data.py
+  command: env -C up/pygcn bash -c 'PYTHONPATH=..:$PYTHONPATH python train.py'
+  plain: ""
+  options: *first_try
+  porting: assumed
+unet-voc:
+  torch: 2.9.1
+  packages: *more_classic
+  source: https://github.com/bubbliiiing/unet-pytorch/tree/5bcd6b4c832648beed1b92e78ed1e85c56343eca
+  prepare: python make_data.py
+  command: env -C up python train.py
   plain: ""
   options: *first_try
   porting: assumed

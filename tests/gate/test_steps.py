@@ -162,7 +162,8 @@ model = hf.LlamaForCausalLM(config)
 data = [{"input_ids": [1, 2], "labels": [1, 2]}] * 400
 options = hf.TrainingArguments("out", max_steps=10**6, report_to=[], optim="adamw_torch", gradient_accumulation_steps=2)
 hf.Trainer(model, options, train_dataset=data).train()
-print("LENGTH", model.eval().generate(torch.ones(1, 1).long().cuda(), min_new_tokens=999, max_new_tokens=999).numel())"""
+prompt = torch.ones(1, 1).long().cuda()
+print("LENGTH", model.eval().generate(prompt, min_new_tokens=999, max_new_tokens=999).numel())"""
     done = opcheck("gate", write("m.py", code), "-t", "cuda", "--steps", 2)
     assert re.search(r"LENGTH \d\n", done.stderr) and "transformers/trainer.py" in done.stdout
 
