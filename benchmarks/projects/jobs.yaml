@@ -432,6 +432,7 @@ deit:
   plain: ""
   options: --no-weights --steps 2 --ranks 4
   porting: assumed
+  blocking: [distributed.all_reduce]
 dit:
   torch: 2.9.1
   packages: [torchvision, diffusers==0.43.0, accelerate==1.16.0, timm]
@@ -452,6 +453,7 @@ edm:
   plain: ""
   options: --no-weights --steps 2 --ranks 8
   porting: assumed
+  blocking: [distributed.all_reduce]
 itransformer:
   torch: 2.9.1
   packages: *more_classic
@@ -471,6 +473,7 @@ lightgcn:
   plain: ""
   options: *first_try
   porting: assumed
+  blocking: [_sparse_addmm]
 makemore:
   torch: 2.9.1
   packages: *more_classic
@@ -510,7 +513,8 @@ unet-voc:
   torch: 2.9.1
   packages: *more_classic
   source: https://github.com/bubbliiiing/unet-pytorch/tree/5bcd6b4c832648beed1b92e78ed1e85c56343eca
-  prepare: python make_data.py
+  # Today's NumPy has no `np.int`.
+  prepare: python make_data.py && sed -i 's/np.int)/int)/' up/utils/utils_metrics.py
   command: env -C up python train.py
   plain: ""
   options: *first_try

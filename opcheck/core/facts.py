@@ -186,9 +186,10 @@ class ToldOfCuda(Fact):
 
 @dataclass(frozen=True)
 class HostChosen(Fact):
-    """A line of the user's has been told that there is no CUDA, and may have chosen the host for that."""
+    """A line has been told that there is no CUDA, and may have chosen the host for that."""
 
     user: Place
+    library: Place | None
     is_sure: bool
 
 

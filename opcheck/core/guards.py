@@ -64,10 +64,10 @@ def guards_call(tree: ast.AST, line: int, errors: frozenset[str] = DEVICE_ERRORS
     )
 
 
-def may_catch(tree: ast.AST, line: int, errors: frozenset[str] | None = None) -> bool:
-    """Return whether a `try` of any length around this line survives one of these errors, or any with None."""
+def may_catch(tree: ast.AST, line: int, errors: frozenset[str]) -> bool:
+    """Return whether a `try` of any length around this line survives one of these errors."""
     handlers = _handlers(enclosing(tree, line), line)
-    return any(errors is None or caught & (errors | _ANY_ERROR) for _, caught, _ in handlers)
+    return any(caught & (errors | _ANY_ERROR) for _, caught, _ in handlers)
 
 
 def tests_that_lead_to(tree: ast.AST, line: int) -> list[str]:

@@ -57,6 +57,7 @@ class Job:
     cards: int = 1
     no_weights: bool = False
     keeps_writes: bool = False
+    may_reach_servers: bool = False  # the user has allowed some
     compares: bool = False  # it is seeded, and notes its values
     narrows: Narrowing = ""
     most_records: int | None = None  # of values; it stops after these

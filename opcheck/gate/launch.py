@@ -76,6 +76,7 @@ class Launcher(contextlib.ExitStack):
             no_weights=no_weights,
             ranks=job.ranks or (job.cards if self._program.is_model and job.cards > 1 else None),
             keeps_writes=self._keeps_writes,
+            may_reach_servers=bool(self._program.allowed),
         )
         run = self._contained_run(job)
         if run.trace.failure != INTERRUPTED and (again := second_job(job, run.trace, run.said)):

@@ -112,7 +112,11 @@ def line_at(place: Any) -> Line:
 
 
 def _with_lines(fact: facts.ApiUsed | facts.RuleBroken) -> dict[str, Any]:
-    return vars(fact) | {"user": line_at(fact.user), "library": line_at(fact.library) if fact.library else None}
+    return vars(fact) | _lines_of(fact)
+
+
+def _lines_of(fact: facts.ApiUsed | facts.RuleBroken | facts.HostChosen) -> dict[str, Any]:
+    return {"user": line_at(fact.user), "library": line_at(fact.library) if fact.library else None}
 
 
 def _choices_of_the_host(said: JobFacts) -> list[Use]:
@@ -120,10 +124,10 @@ def _choices_of_the_host(said: JobFacts) -> list[Use]:
     if not _has_worked_on_the_host(said):
         return []
     choices = said.of(facts.HostChosen)
-    likeliest = [choice for choice in choices if choice.is_sure] or choices
+    by_the_user = [choice for choice in choices if not choice.library]
+    likeliest = [choice for choice in choices if choice.is_sure] or by_the_user or choices
     return [
-        Use(kind="api", name=CUDA_QUESTION, given=Given.CHOSE_THE_HOST, user=line_at(choice.user))
-        for choice in likeliest
+        Use(kind="api", name=CUDA_QUESTION, given=Given.CHOSE_THE_HOST, **_lines_of(choice)) for choice in likeliest
     ]
 
 

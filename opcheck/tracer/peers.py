@@ -5,11 +5,18 @@ import os
 import threading
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from opcheck.core.text import plural
 from opcheck.tracer.run import Run
 
-_PATIENCE = 6  # seconds in which a launcher on this machine would have started them
+_PATIENCE = 6  # seconds in which no process has started, and none has worked
+_BUSY_TICKS = 10  # hundredths of a second on the CPU, in one second
+
+
+class _ProcessState(NamedTuple):
+    parent: int
+    ticks: int
 
 
 @contextlib.contextmanager
@@ -21,15 +28,18 @@ def waiting_for_peers(run: Run, needed: int, kind: str, ranks: int) -> Iterator[
     has_ended = threading.Event()
 
     def watch() -> None:
-        seconds = 0
+        idle_seconds = 0
+        before = _possible_peers(run.folder)
         while not has_ended.wait(1):
-            found = _count_possible_peers(run.folder)
-            seconds = seconds + 1 if found < needed else 0
-            if seconds >= _PATIENCE:
-                waits = f"the job waits for {plural(needed - found, f'more {kind}')}, which it has not started here"
-                run.halt(f"{waits}; pass --ranks {ranks}, and one process plays them all", is_a_failure=True)
+            peers = _possible_peers(run.folder)
+            is_idle = peers.keys() == before.keys() and sum(peers.values()) - sum(before.values()) < _BUSY_TICKS
+            idle_seconds = idle_seconds + 1 if is_idle and len(peers) < needed else 0
+            before = peers
+            if idle_seconds >= _PATIENCE:
+                waits = f"the job waits for {plural(needed - len(peers), f'more {kind}')}, which it has not started"
+                run.halt(f"{waits}; pass --ranks {ranks}, and one process plays the first of them", is_a_failure=True)
 
-    if needed > 1 and run.folder:
+    if needed > 1 and run.folder and not run.job.may_reach_servers:
         threading.Thread(target=watch, daemon=True).start()
     try:
         yield
@@ -37,21 +47,24 @@ def waiting_for_peers(run: Run, needed: int, kind: str, ranks: int) -> Iterator[
         has_ended.set()
 
 
-def _count_possible_peers(folder: str) -> int:
-    """Return how many of the job's Python processes are alive. Those that have started this one do not count."""
+def _possible_peers(folder: str) -> dict[int, int]:
+    """Return the job's live Python processes, each with its time on the CPU. Those above this one do not count."""
     ancestors = set(_ancestors_of(os.getpid()))
-    traced = (int(name) for name in os.listdir(folder) if name.isdecimal())
-    return sum(process not in ancestors and _parent_of(process) is not None for process in traced)
+    traced = {int(name) for name in os.listdir(folder) if name.isdecimal()} - ancestors
+    states = {process: _state_of(process) for process in traced}
+    return {process: state.ticks for process, state in states.items() if state}
 
 
 def _ancestors_of(process: int) -> Iterator[int]:
-    while parent := _parent_of(process):
-        yield parent
-        process = parent
+    while (state := _state_of(process)) and state.parent:
+        process = state.parent
+        yield process
 
 
-def _parent_of(process: int) -> int | None:
+def _state_of(process: int) -> _ProcessState | None:
+    """Return what Linux says of a process, or None if it has ended."""
     with contextlib.suppress(OSError):
-        state, parent, *_ = Path(f"/proc/{process}/stat").read_bytes().rpartition(b")")[2].split()
-        return None if state == b"Z" else int(parent)
+        fields = Path(f"/proc/{process}/stat").read_bytes().rpartition(b")")[2].split()
+        if fields[0] != b"Z":
+            return _ProcessState(parent=int(fields[1]), ticks=int(fields[11]) + int(fields[12]))
     return None

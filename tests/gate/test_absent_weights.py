@@ -111,3 +111,16 @@ assert unet.dtype == torch.float16
 diffusers.DiffusionPipeline.from_pretrained("ddpm", variant="fp16").to("cuda")(output_type="np")"""
     verdict = opcheck_json("gate", write("m.py", code), "-t", "cuda", "--no-weights", "--steps", 2)
     assert "pipeline_ddpm.py" in verdict["cut_loops"][0]["file"]
+
+
+def test_large_tensors_pass_the_usual_assertions_and_sparse_ones_stay_sparse():
+    code = """import torch
+x = torch.randn(2048, 2048).cuda()
+assert (x == x.clone()).all() and x.isfinite().all() and not x.isnan().any() and not x.isinf().any()
+assert torch.equal(x, x.clone()) and torch.allclose(x, x.clone())
+indices = torch.arange(3000).repeat(2, 1)
+for make in (torch.sparse_coo_tensor, torch.sparse.FloatTensor):
+    graph = make(indices, torch.ones(3000), torch.Size([3000, 3000])).coalesce().cuda()
+    assert graph.is_sparse and torch.sparse.mm(graph, torch.ones(3000, 400).cuda()).shape == (3000, 400)
+assert torch.zeros(3000, 3000, layout=torch.sparse_coo).is_sparse"""
+    assert opcheck_json("gate", write("m.py", code), "-t", "cuda", "--no-weights", code=None)["failure"] == ""

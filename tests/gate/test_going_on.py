@@ -131,6 +131,29 @@ def test_a_job_that_wanted_a_card_and_computed_on_the_host_blocks_where_it_chose
     assert lines(gate(code, exit_code=len(marked(code)))) == marked(code)
 
 
+def test_a_library_that_chooses_the_host_blocks_at_the_line_that_asks_it(monkeypatch, tmp_path):
+    library = "import torch\ndef _choose_auto_accelerator():\n    return 'cuda' if torch.cuda.device_count() else 'cpu'"
+    write("site-packages/trainers.py", library)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
+    assert lines(gate("import torch, torch_npu, trainers\ndevice = trainers._choose_auto_accelerator()" + WORK)) == [2]
+
+
+def test_a_job_that_has_gone_past_its_own_test_replaces_no_file_and_a_skip_stays_a_skip():
+    code = """import torch, torch_npu, unittest
+def main():
+    assert torch.cuda.is_available()  # blocks
+    open("result.txt", "w").write("new")
+    if not torch.cuda.is_available():
+        raise unittest.SkipTest
+try:
+    main()
+except (KeyboardInterrupt, unittest.SkipTest):
+    torch.ones(2).npu() + 1"""
+    result = write("result.txt", "old")
+    verdict = gate(code, "--keep-writes")
+    assert (lines(verdict), verdict["failure"], result.read_text()) == (marked(code), "", "old")
+
+
 def test_a_job_that_keeps_to_the_host_with_cuda_too_has_not_been_misled():
     gate("import torch\nhas_gpu = torch.cuda.is_available()\ndevice = 'cpu'" + WORK, exit_code=0)
 

@@ -133,7 +133,7 @@ def test_a_long_job_reaches_its_evaluation_and_its_half_trained_model_replaces_n
     assert not any(b"_opcheck" in cached.read_bytes() for cached in Path().rglob("*.pyc"))
 
 
-@pytest.mark.parametrize("batches", ["range(30)", "torch.utils.data.DataLoader(range(30))"])
+@pytest.mark.parametrize("batches", ["range(30)", "iter(range(30))", "torch.utils.data.DataLoader(range(30))"])
 def test_a_job_that_fails_after_a_cut_evaluation_runs_it_whole(batches):
     code = f"{START}seen = []\nfor i in range(10**6): step(i)\nseen = []\nfor i in {batches}: infer(i)\n"
     verdict = opcheck_json("gate", write("m.py", code + "assert len(seen) == 30"), "-t", "cuda", "--steps", 2)

@@ -1,4 +1,4 @@
-"""Writes where 900 users have been, in the form of Gowalla."""
+"""Writes where 950 users have been, in the form of Gowalla."""
 
 import random
 from pathlib import Path
@@ -8,5 +8,5 @@ folder = Path("up/data/gowalla")
 for file in folder.glob("*.npz"):
     file.unlink()
 for split, count in (("train", 20), ("test", 4)):
-    rows = (" ".join(map(str, [user, *random.sample(range(500), count)])) for user in range(900))
+    rows = (" ".join(map(str, [user, *random.sample(range(500), count)])) for user in range(950))
     (folder / f"{split}.txt").write_text("\n".join(rows) + "\n")

@@ -45,7 +45,7 @@ def install(patches: Patches, memory: Memory) -> None:
 
 def run(kernel: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
     """Return the result of a kernel that touches a large float tensor, or else `SMALL`."""
-    if _computes_nothing(kernel, name):
+    if _computes_nothing(kernel, name) or "sparse" in name or kwargs.get("layout") not in (None, torch.strided):
         return SMALL
     has_large = any(map(is_large, tensors_in((args, kwargs))))
     sizes = None if has_large else (kernel, kwargs.get("dtype"), _sizes(args))
@@ -57,9 +57,14 @@ def run(kernel: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
     with contextlib.suppress(RuntimeError):
         result = by_shape(kernel, args, kwargs)
         if has_large or any(map(is_large, tensors_in(result))):
-            return result
+            return result.fill_(True) if _holds_for_equal_values(name, args) else result
     _stay_small.add(sizes)
     return SMALL
+
+
+def _holds_for_equal_values(name: str, args: Any) -> bool:
+    """Programs assert that two tensors are equal, or that one is finite. Any other made-up mask is False."""
+    return name == "eq.Tensor" or (name == "ne.Scalar" and args[1] == math.inf)
 
 
 def _sizes(values: Any) -> tuple[int, ...]:

@@ -59,7 +59,7 @@ class Budget:
             self._end_long_set_up(count)
 
     def _end_long_set_up(self, count: int) -> None:
-        choices = self._run.log.said(HostChosen)
+        choices = [choice for choice in self._run.log.said(HostChosen) if not choice.library]
         if choices:
             self._start_again_if_it_helps()
         if any(choice.is_sure for choice in choices) or not self._may_use_a_device():

@@ -49,8 +49,8 @@ def _goes_on(test: ast.expr, ending: ast.stmt) -> ast.expr:
 
 def _ends_the_program(block: list[ast.stmt]) -> bool:
     match block:
-        case [*_, ast.Raise()]:
-            return True
+        case [*_, ast.Raise() as ending]:
+            return "Skip" not in ast.unparse(ending)  # a test that skips itself
         case [*_, ast.Expr(ast.Call(function))]:
             return ast.unparse(function) in _EXITS
     return False

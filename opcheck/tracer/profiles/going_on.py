@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, TypeVar
 from opcheck.core import answer_uses
 from opcheck.core.answer_uses import Choice
 from opcheck.core.circumstances import Given
-from opcheck.core.facts import ApiUsed, HostChosen
-from opcheck.core.guards import may_catch
+from opcheck.core.facts import ApiUsed, HostChosen, MadeUp
+from opcheck.core.guards import DEVICE_ERRORS, IMPORT_ERRORS, may_catch
 from opcheck.core.syntax_tree import SourceFile, last_name
 from opcheck.tracer.odd_answers import IS_NONE
 from opcheck.tracer.places import Owner, syntax_of
@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 DEMAND = "cuda.required"  # the name under which claims know a test that only CUDA passes
+_OTHER_ERRORS = {"ValueError", "TypeError", "NotImplementedError", "OSError", "SystemExit"}
+_USUAL_ERRORS = DEVICE_ERRORS | IMPORT_ERRORS | _OTHER_ERRORS  # with which a program refuses a device
+_CHOOSES_A_DEVICE = re.compile(r"(auto|choose|select|get|infer|default)_\w*(device|accelerator)")  # a function's name
 _NAMES_CUDA = re.compile(r"""["'](torch\.)?cuda\b""")  # no translation changes a string
 
 
@@ -39,6 +42,7 @@ def passes_demand(translator: "Translator", test: str, line: int) -> bool:
     if translator.porting.is_open or not is_a_demand(translator, test) or _may_be_caught(translator):
         return False
     translator.run.log.say(ApiUsed("api", DEMAND, (places.here()[0][0], line)))
+    translator.run.log.say(MadeUp())  # what it writes from here on must replace no file
     return True
 
 
@@ -49,6 +53,7 @@ def none_or(translator: "Translator", on_cuda: T, api: str, name: str) -> T | No
     """
     if _user_line_answers(translator, answer_uses.fails_on_none, name) and not _may_be_caught(translator, skipped=1):
         translator.note(api, Given.COMPUTED_WITH)
+        translator.run.log.say(MadeUp())
         return on_cuda
     if api == "torch.version.cuda" and _user_line_answers(translator, answer_uses.turns_code_off, name):
         translator.note(api, Given.TESTED)
@@ -57,11 +62,18 @@ def none_or(translator: "Translator", on_cuda: T, api: str, name: str) -> T | No
 
 
 def note_no_cuda(translator: "Translator") -> None:
-    """Note the user's line that has been told that there is no CUDA, if it chooses the device by that."""
+    """Note the line that has been told that there is no CUDA, if it chooses the device by that."""
+    places = translator.run.places
+    in_libraries = (frame for owner, frame in places.callers() if owner is Owner.LIBRARY)
+    if any(_CHOOSES_A_DEVICE.search(frame.f_code.co_name) for frame in in_libraries):
+        if not translator.porting.is_in_imports():
+            user, library = places.here()
+            translator.run.log.say(HostChosen(user, library, is_sure=False))
+        return
     choice_by = _choice_for(translator.cards.shown)
     for name in ("is_available", "device_count"):
         if choice := _user_line_answers(translator, choice_by, name):
-            translator.run.log.say(HostChosen(translator.run.places.here()[0], choice == Choice.YES))
+            translator.run.log.say(HostChosen(places.here()[0], None, is_sure=choice == Choice.YES))
 
 
 @functools.cache
@@ -90,4 +102,5 @@ def _answer_at(question: Callable[[SourceFile, ast.AST], int], file: str, line: 
 def _may_be_caught(translator: "Translator", skipped: int = 0) -> bool:
     """Return whether a `try` in the user's code may catch an error from here. The innermost frames can be skipped."""
     frames = [frame for owner, frame in translator.run.places.callers() if owner is Owner.USER]
-    return any(may_catch(syntax_of(frame.f_code.co_filename), frame.f_lineno or 0) for frame in frames[skipped:])
+    places = ((syntax_of(frame.f_code.co_filename), frame.f_lineno or 0) for frame in frames[skipped:])
+    return any(may_catch(tree, line, _USUAL_ERRORS) for tree, line in places)

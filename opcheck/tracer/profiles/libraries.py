@@ -51,6 +51,7 @@ def _watch_tools(translator: Translator) -> None:
             guarded = is_call_guarded(run.places, FileNotFoundError) or bool(kwargs.get("shell"))
             translator.note(NVIDIA_SMI, Given.COMMAND, guarded=guarded)
             if not guarded:
+                run.log.say(MadeUp())
                 run.blame.stand_ins.note_result(NVIDIA_SMI)
                 args, kwargs = with_argument(args, kwargs, 0, "args", ["true"])
         real(process, *args, **kwargs)

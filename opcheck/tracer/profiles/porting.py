@@ -56,7 +56,7 @@ class PortingState:
         """
         if self.is_open:
             asker = next((owner for owner, _ in self._run.places.callers() if owner is not Owner.TORCH), None)
-            if may_be_left_in_imports and asker is not Owner.USER and self._is_in_imports():
+            if may_be_left_in_imports and asker is not Owner.USER and self.is_in_imports():
                 self._was_told_in_imports = True
             else:
                 self._was_told = True
@@ -67,7 +67,7 @@ class PortingState:
         if not self.is_open:
             return
         reason = f"it uses {device.replace('cuda', 'CUDA')} at {self._run.places.here_in_words()}"
-        is_too_late = self._was_told or (self._was_told_in_imports and self._is_in_imports())
+        is_too_late = self._was_told or (self._was_told_in_imports and self.is_in_imports())
         if is_too_late and device == "cuda" and self._run.folder:
             self._start_again(reason)
         if self._was_told_in_imports and self._run.folder:
@@ -92,7 +92,7 @@ class PortingState:
         self._run.log.say(NeedsPorting(reason))
         self._run.halt("it had shown that it needs CUDA")
 
-    def _is_in_imports(self) -> bool:
+    def is_in_imports(self) -> bool:
         """Return whether the user's innermost line is an import."""
         frame = next((frame for owner, frame in self._run.places.callers() if owner is Owner.USER), None)
         return frame is not None and frame.f_code.co_code[frame.f_lasti] in _IMPORTING

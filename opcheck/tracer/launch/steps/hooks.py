@@ -51,12 +51,12 @@ def install(loops: Loops) -> None:
 def _next_batch(loops: Loops, running: weakref.WeakKeyDictionary[Any, Loop], real: Any, batches: Any) -> Any:
     places = loops.run.places
     if internals.is_at_first_batch(batches) or batches not in running:
-        running[batches] = Loop(loops, has_batches=True)
+        running[batches] = Loop(loops, places.here()[0], has_batches=True)
         return real(batches)
     batch = real(batches)
-    if not running[batches].end_turn() or _is_asked_with_next(places) or loops.stays_whole(places.here()[0]):
+    if not running[batches].end_turn() or _is_asked_with_next(places):
         return batch
-    loops.note_cut(places.here()[0], running[batches], batches)
+    loops.note_cut(running[batches], batches)
     raise StopIteration
 
 

@@ -2,6 +2,7 @@
 
 import builtins
 import contextlib
+import math
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
@@ -21,9 +22,11 @@ _TURNS_AFTER_A_JUMP = 3  # a loop may test its counter before or after it counts
 class Loop:
     """One run of a loop. It counts the turns that hold a whole step."""
 
-    def __init__(self, loops: "Loops", only_accumulates: bool = False, has_batches: bool = False) -> None:
+    def __init__(self, loops: "Loops", place: Place, only_accumulates: bool = False, has_batches: bool = False) -> None:
+        job = loops.run.job
+        self.place = place
         self._clock = loops.clock
-        self._wanted = loops.run.job.steps or 0
+        self._wanted = _MOST_WHOLE_TURNS if "{}:{}".format(*place) in job.whole_loops else job.steps or 0
         self._only_accumulates = only_accumulates
         self._has_batches = has_batches
         self._turn_start = self._clock.time
@@ -81,40 +84,37 @@ class Loops:
         run.patches.add(builtins, FOR_LOOP, self._for_loop)
         run.patches.add(builtins, WHILE_LOOP, self._while_loop)
 
-    def stays_whole(self, place: Place) -> bool:
-        return "{}:{}".format(*place) in self.run.job.whole_loops
-
-    def note_cut(self, place: Place, loop: Loop, source: object = None) -> None:
-        may_be_needed_whole = not loop.trains and _length_of(source) <= _MOST_WHOLE_TURNS
-        self.run.log.write(LoopCut(place, time.time(), may_be_needed_whole))
+    def note_cut(self, loop: Loop, source: object = None) -> None:
+        """`source` is what a `for` loop takes its items from."""
+        is_too_long = source is None or _MOST_WHOLE_TURNS < _length_of(source) < math.inf
+        self.run.log.write(LoopCut(loop.place, time.time(), not loop.trains and not is_too_long))
 
     def _for_loop(self, file: str, line: int, only_accumulates: bool, items: Iterable[Any]) -> Iterable[Any]:
         source = getattr(items, "iterable", items) if "tqdm" in type(items).__module__ else items
         place = self.run.places.classify(file)[1], line
-        has_choices = isinstance(source, list | tuple | set | dict) and len(source) <= _MOST_CHOICES
-        if has_choices or self.stays_whole(place):
+        if isinstance(source, list | tuple | set | dict) and len(source) <= _MOST_CHOICES:
             return items
-        loop = Loop(self, only_accumulates, _is_a(source, "torch.utils.data", "DataLoader"))
-        return self._first_and_last(loop, iter(items), source, place)
+        loop = Loop(self, place, only_accumulates, _is_a(source, "torch.utils.data", "DataLoader"))
+        return self._first_and_last(loop, iter(items), source)
 
-    def _first_and_last(self, loop: Loop, items: Iterator[Any], source: Any, place: Place) -> Iterator[Any]:
+    def _first_and_last(self, loop: Loop, items: Iterator[Any], source: Any) -> Iterator[Any]:
         for turns, item in enumerate(items, 1):
             yield item
             if loop.end_turn() and not _is_a(item, "torch.nn", "Module"):
-                has_a_last = isinstance(source, Sequence) or hasattr(source, "shape")
+                has_a_last = _has_a_last_item(source)
                 if _length_of(source) > turns + has_a_last:
-                    self.note_cut(place, loop, source)
+                    self.note_cut(loop, source)
                 if has_a_last and _length_of(source) > turns:
                     yield source[-1]
                 return
 
     def _while_loop(self, file: str, line: int, only_accumulates: bool, has_counter: bool) -> Iterator[WhileTurn]:
-        loop = Loop(self, only_accumulates)
+        loop = Loop(self, (self.run.places.classify(file)[1], line), only_accumulates)
         turn = WhileTurn()
         yield turn
         while not loop.end_turn():
             yield turn
-        self.note_cut((self.run.places.classify(file)[1], line), loop)
+        self.note_cut(loop)
         if has_counter:
             turn.wants_to_jump = True
             yield turn
@@ -122,12 +122,16 @@ class Loops:
             yield from [turn] * (_TURNS_AFTER_A_JUMP - 1)
 
 
+def _has_a_last_item(source: object) -> bool:
+    return isinstance(source, Sequence) or _is_a(source, "torch", "Tensor") or _is_a(source, "numpy", "ndarray")
+
+
 def _length_of(source: object) -> float:
     """Return the number of items. It is infinite if the source does not tell."""
     with contextlib.suppress(TypeError, NotImplementedError, OverflowError):
         if isinstance(source, Sized):
             return len(source)
-    return float("inf")
+    return math.inf
 
 
 def _is_a(value: object, module: str, name: str) -> bool:
