@@ -114,6 +114,14 @@ class SourceFile:
         return any(_binds(node, read.id) for function in inner for node in ast.walk(function))
 
 
+def blocks_in(node: ast.AST) -> Iterator[list[ast.stmt]]:
+    """Yield the lists of statements that a module or a statement holds directly."""
+    for part in (node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())):
+        for field in ("body", "orelse", "finalbody"):
+            if block := getattr(part, field, None):
+                yield block
+
+
 def last_name(node: ast.AST | None) -> str:
     """Return the last name of `a.b.c`, or the key of `a["c"]`."""
     match node:

@@ -1,12 +1,13 @@
 """Finds the functions of one Python file, tells which of them use torch, and finds the operators that it names."""
 
 import ast
+import functools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from opcheck.core.names import bundled_catalogue
-from opcheck.core.syntax_tree import SourceFile
+from opcheck.core.syntax_tree import SourceFile, blocks_in
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 _METHODS_OF_TORCH = (
@@ -14,6 +15,7 @@ _METHODS_OF_TORCH = (
     "|state_dict|load_state_dict|parameters|named_parameters|zero_grad|eval|generate"
 )
 _IS_COMPILED = re.compile(r"\bjit\b")  # a decorator, after which Python itself never runs the function
+_COMMENT = re.compile(rb"#.*")
 _PLACEHOLDERS = (ast.Pass, ast.Raise)
 
 
@@ -33,16 +35,16 @@ def torch_names(file: SourceFile) -> list[str]:
 
 def functions_in(file: SourceFile) -> list[SourceFunction]:
     """Return a file's functions. Each comes before those inside it."""
-    names = "|".join(map(re.escape, torch_names(file) or ["torch"]))
-    uses_torch = re.compile(rf"(?<![\w.])({names})\b[.(]|\.({_METHODS_OF_TORCH})\(".encode())
-    lines = file.content.splitlines()
-    torch_lines = {number for number, line in enumerate(lines, 1) if uses_torch.search(line.partition(b"#")[0])}
+    torch_lines = set(_lines_with(rf"{_any_of(torch_names(file) or ['torch'])}[.(]|\.({_METHODS_OF_TORCH})\(", file))
+    tensor_lines = set(_lines_with("Tensor", file))
     functions = []
     for name, definition in _definitions_in(file.module, ""):
         own_lines = set(_lines_of_code(definition))
         for _, inner in _definitions_in(definition, ""):
             own_lines -= set(_body_of(inner))
-        least = int(bool(own_lines) and (definition.name == "forward" or "Tensor" in ast.unparse(definition.args)))
+        signature = range(definition.lineno, definition.body[0].lineno)
+        takes_tensors = definition.name == "forward" or not tensor_lines.isdisjoint(signature)
+        least = int(takes_tensors and bool(own_lines))
         functions.append(
             SourceFunction(
                 name=name,
@@ -60,9 +62,7 @@ def operators_in(file: SourceFile, skipped_lines: set[int]) -> Iterator[tuple[st
     """Yield each call of torch that names an operator, with that operator. A tensor's method is not told by syntax."""
     if not (names := torch_names(file)):
         return
-    calls_torch = re.compile(rf"(?<![\w.])({'|'.join(map(re.escape, names))})[\w.]*\(".encode())
-    numbered = enumerate(file.content.splitlines(), 1)
-    lines = [number for number, line in numbered if number not in skipped_lines and calls_torch.search(line)]
+    lines = sorted(set(_lines_with(rf"{_any_of(names)}[\w.]*\(", file)) - skipped_lines)
     for node in file.nodes_on(lines):
         if isinstance(node, ast.Call) and (op := _operator_named(file.full_name(node.func))):
             yield op, node
@@ -77,6 +77,7 @@ def lines_of_statement(file: SourceFile, node: ast.AST) -> range:
     return range(first, (statement.end_lineno or first) + 1)
 
 
+@functools.cache
 def _operator_named(name: str) -> str | None:
     """A class such as `torch.Size` is no operator, although a user may type an operator in any letter case."""
     module, _, last = name.rpartition(".")
@@ -85,14 +86,31 @@ def _operator_named(name: str) -> str | None:
     return bundled_catalogue().canonical(name)
 
 
+def _any_of(names: list[str]) -> str:
+    """Return a regular expression for a variable that has one of these names."""
+    return rf"\b(?<!\.)({'|'.join(map(re.escape, names))})\b"
+
+
+def _lines_with(pattern: str, file: SourceFile) -> Iterator[int]:
+    """Yield the numbers of the lines that have this pattern before any comment."""
+    code = _COMMENT.sub(b"", file.content.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+    line = 1
+    counted_to = 0
+    for found in re.finditer(pattern.encode(), code):
+        line += code.count(b"\n", counted_to, found.start())
+        counted_to = found.start()
+        yield line
+
+
 def _definitions_in(parent: ast.AST, prefix: str) -> Iterator[tuple[str, Definition]]:
-    for node in ast.iter_child_nodes(parent):
-        if isinstance(node, Definition):
-            yield prefix + node.name, node
-        if isinstance(node, Definition | ast.ClassDef):
-            yield from _definitions_in(node, f"{prefix}{node.name}.")
-        elif (hasattr(node, "body") and not isinstance(node, ast.expr)) or isinstance(node, ast.Match):
-            yield from _definitions_in(node, prefix)
+    for block in blocks_in(parent):
+        for node in block:
+            if isinstance(node, Definition):
+                yield prefix + node.name, node
+            if isinstance(node, Definition | ast.ClassDef):
+                yield from _definitions_in(node, f"{prefix}{node.name}.")
+            elif hasattr(node, "body") or isinstance(node, ast.Match):
+                yield from _definitions_in(node, prefix)
 
 
 def _body_of(definition: Definition) -> range:

@@ -20,7 +20,7 @@ from opcheck.tracer.card.order import StreamOrder
 from opcheck.tracer.card.random import CardGenerator, RandomState, draws
 from opcheck.tracer.card.ranks.collectives import Collectives
 from opcheck.tracer.card.rules import Rules
-from opcheck.tracer.card.shapes import by_shape, like_meta
+from opcheck.tracer.card.shapes import LARGE, LARGE_SHARD, by_shape, like_meta
 from opcheck.tracer.card.tags import Tag
 from opcheck.tracer.handover import hand_over
 from opcheck.tracer.naming import TO, is_vendor_op
@@ -217,8 +217,10 @@ class Emulation:
     def _launch(self, kernel: Any, name: str, call: TracedCall, args: Any, kwargs: dict[str, Any]) -> Any:
         cards = self.cards
         kwargs = self.options_for_real_device(kwargs)
-        if self.run.job.no_weights and (result := no_weights.run(kernel, name, args, kwargs)) is not no_weights.SMALL:
-            return result
+        if self.run.job.no_weights:
+            large = LARGE_SHARD if self.run.job.ranks and cards.memory.role == OPTIMIZER else LARGE
+            if (result := no_weights.run(kernel, name, args, kwargs, large)) is not no_weights.SMALL:
+                return result
         if not (cards.lives_on_host and cards.emulates(call.device)):
             return hand_over(kernel, *args, **kwargs)
         drawing: Any = contextlib.nullcontext()

@@ -15,7 +15,7 @@ from opcheck.torch_tools import internals, storages
 from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.card import checkpoints
 from opcheck.tracer.card.memory import Memory
-from opcheck.tracer.card.shapes import LARGE, by_shape, is_large
+from opcheck.tracer.card.shapes import by_shape, is_large
 from opcheck.tracer.patches import Patches
 
 SMALL = object()  # what `run` returns for a kernel that must really run
@@ -43,20 +43,20 @@ def install(patches: Patches, memory: Memory) -> None:
         patches.wrap(torch.UntypedStorage, name, size_of)
 
 
-def run(kernel: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
-    """Return the result of a kernel that touches a large float tensor, or else `SMALL`."""
+def run(kernel: Any, name: str, args: Any, kwargs: dict[str, Any], large: int) -> Any:
+    """Return the result of a kernel that touches a float tensor of `large` elements or more, or else `SMALL`."""
     if _computes_nothing(kernel, name) or "sparse" in name or kwargs.get("layout") not in (None, torch.strided):
         return SMALL
-    has_large = any(map(is_large, tensors_in((args, kwargs))))
-    sizes = None if has_large else (kernel, kwargs.get("dtype"), _sizes(args))
-    if sizes and (sizes in _stay_small or math.prod(max(size, 1) for size in sizes[2]) < LARGE):
+    has_large = any(is_large(tensor, large) for tensor in tensors_in((args, kwargs)))
+    sizes = None if has_large else (kernel, kwargs.get("dtype"), _sizes(args), large)
+    if sizes and (sizes in _stay_small or math.prod(max(size, 1) for size in sizes[2]) < large):
         return SMALL
     if has_large and _only_writes(kernel):
         return args[0] if internals.schema_of(kernel).returns else None
     # A kernel that has no meta form, or whose result's shape depends on values, must really run.
     with contextlib.suppress(RuntimeError):
-        result = by_shape(kernel, args, kwargs)
-        if has_large or any(map(is_large, tensors_in(result))):
+        result = by_shape(kernel, args, kwargs, large)
+        if has_large or any(is_large(tensor, large) for tensor in tensors_in(result)):
             return result.fill_(True) if _holds_for_equal_values(name, args) else result
     _stay_small.add(sizes)
     return SMALL

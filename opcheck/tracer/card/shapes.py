@@ -12,6 +12,7 @@ from opcheck.torch_tools import internals, modes
 from opcheck.torch_tools.tensors import is_inexact, map_leaves, tensors_in
 
 LARGE = 2**20  # elements; without weights, a float tensor of this size has no values
+LARGE_SHARD = 2**14  # the same, in the optimizer of one rank of many, whose many small shards add up
 _NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)  # Python names Linux's flag only from 3.13
 _on_meta: dict[Any, tuple[Any, dict[int, int]]] = {}  # a model's layers repeat the same few calls
 
@@ -24,9 +25,9 @@ def without_memory(shape: Sequence[int], strides: Sequence[int], dtype: torch.dt
     return torch.empty(0, dtype=dtype, device="cpu").set_(storage, 0, shape, strides)
 
 
-def like_meta(tensor: torch.Tensor) -> torch.Tensor:
+def like_meta(tensor: torch.Tensor, large: int = LARGE) -> torch.Tensor:
     """Return a CPU tensor like one on the meta device. Floats are small, positive and random, and indices are zero."""
-    if tensor.numel() >= LARGE:
+    if tensor.numel() >= large:
         return without_memory(tensor.shape, tensor.stride(), tensor.dtype)
     result = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="cpu")
     with contextlib.suppress(RuntimeError):  # its elements may overlap
@@ -63,7 +64,7 @@ class _Joined(torch.autograd.Function):
         return None, *(made_up(tensor.shape, tensor.dtype, []) for tensor in context.saved_tensors)
 
 
-def by_shape(kernel: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+def by_shape(kernel: Any, args: Any, kwargs: dict[str, Any], large: int = LARGE) -> Any:
     """Return a kernel's result with made-up values. What it would change in place keeps its values."""
     inputs = tensors_in((args, kwargs))
     key = (kernel, repr(map_leaves(_outline, (args, kwargs))))
@@ -75,7 +76,7 @@ def by_shape(kernel: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         if not isinstance(value, torch.Tensor):
             return value
         if id(value) not in positions:
-            return like_meta(value)
+            return like_meta(value, large)
         original = inputs[positions[id(value)]]
         if original.shape != value.shape:  # an `out` that was resized
             original.set_(like_meta(value).untyped_storage(), 0, value.shape, value.stride())
@@ -108,6 +109,6 @@ def _run_on_meta(kernel: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, d
     }
 
 
-def is_large(tensor: torch.Tensor) -> bool:
+def is_large(tensor: torch.Tensor, large: int = LARGE) -> bool:
     """Return whether a tensor is large enough to have only a shape under `--no-weights`."""
-    return tensor.numel() >= LARGE and is_inexact(tensor.dtype) and tensor.is_cpu and internals.is_plain(tensor)
+    return tensor.numel() >= large and is_inexact(tensor.dtype) and tensor.is_cpu and internals.is_plain(tensor)

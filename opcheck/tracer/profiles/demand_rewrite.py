@@ -6,7 +6,8 @@ It runs before torch is imported.
 import ast
 import re
 
-from opcheck.tracer.statements import blocks_in, call_of, placed_like
+from opcheck.core.syntax_tree import blocks_in
+from opcheck.tracer.rewriting import call_of, placed_like
 
 GOES_ON = "_opcheck_goes_on"  # it gets a failed test's source and line, and returns whether the run goes on
 ASKS_FOR_CUDA = re.compile(r"\bcuda\b|\bis_cuda\b")

@@ -4,7 +4,8 @@ import ast
 import re
 from collections.abc import Iterator
 
-from opcheck.tracer.statements import blocks_in, call_of, placed_like
+from opcheck.core.syntax_tree import blocks_in
+from opcheck.tracer.rewriting import call_of, placed_like
 
 # The modules in which libraries have their loops of training, sampling and generation
 RUNS_STEPS = re.compile(r"^(?!torch\.).*\.(trainer|\w*loops?|runner|learner|pipeline_\w+|generation\.utils)$")

@@ -1,17 +1,9 @@
 """Helpers for the rewrites that the tracer makes in memory."""
 
 import ast
-from collections.abc import Iterator
 from typing import TypeVar
 
 Node = TypeVar("Node", bound=ast.AST)
-_BLOCKS = ("body", "orelse", "finalbody")
-
-
-def blocks_in(node: ast.AST) -> Iterator[list[ast.stmt]]:
-    """Yield the lists of statements that a module or a statement holds directly."""
-    for part in (node, *getattr(node, "handlers", ()), *getattr(node, "cases", ())):
-        yield from filter(None, (getattr(part, field, None) for field in _BLOCKS))
 
 
 def placed_like(new: Node, old: ast.stmt | ast.expr) -> Node:
