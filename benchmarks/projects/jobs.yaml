@@ -82,7 +82,6 @@ lightning:
   packages: [lightning==2.6.6, torchmetrics==1.9.0]
   porting: assumed
   blocking: [torch.cuda.get_device_capability]
-  stops: true
   cause: get_device_capability
   cured_command: env TORCH_NPU_DEVICE_CAPABILITY=8.0 python job.py cuda
   quick: true
@@ -96,7 +95,6 @@ litgpt-lora:
     --train.lr_warmup_steps 1 --eval.max_new_tokens 2 --eval.max_iters 1 --logger_name csv --out_dir out
   porting: assumed
   blocking: [torch.cuda.get_device_capability]
-  stops: true
 llamafactory-lora:
   torch: 2.9.1
   packages: [llamafactory==0.9.5, torchaudio==2.9.1, transformers==5.6.0, accelerate==1.11.0, peft==0.18.1, trl==0.24.0,
@@ -117,7 +115,6 @@ megatron-core:
   plain: ""
   porting: assumed
   blocking: [cuda.required]
-  stops: true
 pyg:
   torch: 2.13.0
   packages: [torch-geometric==2.8.1]

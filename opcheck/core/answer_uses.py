@@ -9,7 +9,7 @@ from opcheck.core.syntax_tree import SourceFile, last_name
 
 _ORDERS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _PARSERS = ("float", "int", "parse", "Version", "LooseVersion")
-_ERRORS_OF_NONE = frozenset({"TypeError", "AttributeError"})
+ERRORS_OF_NONE = frozenset({"TypeError", "AttributeError"})
 _PLACES_TENSORS = re.compile(r"'(cpu|cuda)\b|\.(cuda|to)\(|\bdevice =")
 _ONLY_REPORTS = re.compile(r"print|(.*\.)?(info|debug|log|write)")
 
@@ -33,7 +33,7 @@ def fails_on_none(file: SourceFile, node: ast.AST) -> bool:
             if any(_is_a_test(file, read) for read in places):
                 return False
     failing = (place for place in places if _is_computed_with(file, place))
-    return any(not may_catch(file.module, getattr(place, "lineno", 0), _ERRORS_OF_NONE) for place in failing)
+    return any(not may_catch(file.module, getattr(place, "lineno", 0), ERRORS_OF_NONE) for place in failing)
 
 
 def turns_code_off(file: SourceFile, node: ast.AST) -> bool:

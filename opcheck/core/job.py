@@ -65,6 +65,7 @@ class Job:
     max_seconds: float | None = None
     steps: int | None = None  # that each loop of steps keeps
     whole_loops: tuple[str, ...] = ()  # each as `file:line`; an earlier run failed after it was cut
+    demanding_files: tuple[str, ...] = ()  # of libraries, whose tests for CUDA have stopped an earlier run
     ranks: int | None = None  # one process plays the first of them
     user_code: tuple[str, ...] = ()  # a script or a module that is the user's own, even if it is installed
     started: float = 0  # the time

@@ -9,7 +9,6 @@ from opcheck.core.children import exit_description
 from opcheck.core.facts import Place
 from opcheck.core.job import CELL_MARK
 from opcheck.core.text import plural
-from opcheck.core.trace import Trace
 from opcheck.gate.job_facts import JobFacts
 
 _COMMAND_LINE = "<string>"  # the file of `python -c`, with which scripts test for packages
@@ -55,14 +54,6 @@ def outcome_of(said: JobFacts, ending: Ending, packages: Sequence[str]) -> JobOu
         return outcome
     failure = ending.failure or failure
     return JobOutcome(failure, [] if failure else list(_survived(said)))
-
-
-def loop_to_run_whole(trace: Trace, said: JobFacts) -> str:
-    """Return the loop that --steps cut last, if the failure may come of that, as when a score needs all the results."""
-    last = max(said.of(facts.LoopCut), key=lambda cut: cut.when, default=None)
-    if last and last.may_be_needed_whole and trace.failure and not trace.stopped_by:
-        return "{}:{}".format(*last.place)
-    return ""
 
 
 class _ProcessError(NamedTuple):

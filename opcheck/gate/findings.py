@@ -8,6 +8,7 @@ from opcheck.core.circumstances import Given
 from opcheck.core.report import Target
 from opcheck.core.status import Status
 from opcheck.core.trace import Area, Line, Trace, Use
+from opcheck.core.use_names import DEMAND
 from opcheck.devices import DEVICES
 from opcheck.knowledge.rulings import Ruling
 
@@ -19,7 +20,7 @@ _ON_THE_HOST = 20  # FlagGems measured no fallback that was less than this many 
 _IN_WORDS = {
     **{device: f'the device "{device}"' for device in DEVICES},
     **{device.backend: f'the backend "{device.backend}"' for device in DEVICES.values() if device.backend},
-    "cuda.required": "a test that only CUDA passes",
+    DEMAND: "a test that only CUDA passes",
 }
 
 

@@ -14,14 +14,16 @@ from msgspec.structs import replace
 
 from opcheck.core import facts
 from opcheck.core.job import CELL_MARK, STARTED_AT_VARIABLE, Job, first_rank_variables, traced_environment
+from opcheck.core.text import printable
 from opcheck.core.trace import Trace
 from opcheck.gate import processes
 from opcheck.gate.coverage import with_source
-from opcheck.gate.failures import Ending, loop_to_run_whole
+from opcheck.gate.failures import Ending
 from opcheck.gate.job_facts import JobFacts, read_facts
 from opcheck.gate.porting import has_helped, second_job, without_choices_of_the_host
 from opcheck.gate.program import Program
 from opcheck.gate.records import assemble
+from opcheck.gate.restarts import MOST_RESTARTS, restart_of
 from opcheck.gate.watch import INTERRUPTED, watch
 from opcheck.gate.writes import Writes, writes_of
 from opcheck.gate.writes.choice import Doubts, RunWrites
@@ -78,20 +80,12 @@ class Launcher(contextlib.ExitStack):
             keeps_writes=self._keeps_writes,
             may_reach_servers=bool(self._program.allowed),
         )
-        run = self._contained_run(job)
-        if run.trace.failure != INTERRUPTED and (again := second_job(job, run.trace, run.said)):
-            print(f"note: the job starts again, since {again.porting_reason}", file=sys.stderr)
-            run.rehearsal.close()
-            first = run
-            run = self._contained_run(again)
-            if not has_helped(first.trace, run.trace, first.said):
-                run = run._replace(trace=without_choices_of_the_host(first.trace))
-            else:
-                job = again
-        if run.trace.failure != INTERRUPTED and (loop := loop_to_run_whole(run.trace, run.said)):
-            print(f"note: the job starts again, since it may need all the turns of the loop at {loop}", file=sys.stderr)
-            run.rehearsal.close()
-            run = self._contained_run(dataclasses.replace(job, whole_loops=(loop,)))
+        run, job = self._ported_run(job)
+        for _ in range(MOST_RESTARTS):
+            if not (restart := restart_of(job, run.trace, run.said)):
+                break
+            job = restart.job
+            run = self._run_again(run, job, restart.reason)
         if self._runs:  # only the first run has writes to keep
             run.rehearsal.close()
         self._runs.append(run)
@@ -109,6 +103,22 @@ class Launcher(contextlib.ExitStack):
         changes = [*self._downloaded, *(change for run in runs for change in run.changes)]
         kept = first.kept | {change.path for change in self._downloaded}
         return writes_of(changes, kept, first.reasons.values(), self._keeps_writes and first.doubts.made_up)
+
+    def _ported_run(self, job: Job) -> tuple[_FinishedRun, Job]:
+        """Return the run that has the right porting, and its job."""
+        first = self._contained_run(job)
+        again = second_job(job, first.trace, first.said) if first.trace.failure != INTERRUPTED else None
+        if not again:
+            return first, job
+        second = self._run_again(first, again, again.porting_reason)
+        if has_helped(first.trace, second.trace, first.said):
+            return second, again
+        return second._replace(trace=without_choices_of_the_host(first.trace)), job
+
+    def _run_again(self, earlier: _FinishedRun, job: Job, reason: str) -> _FinishedRun:
+        print(f"note: the job starts again, since {printable(reason)}", file=sys.stderr)
+        earlier.rehearsal.close()
+        return self._contained_run(job)
 
     def _contained_run(self, job: Job) -> _FinishedRun:
         """Run under mounts. If the job fails at something that only mounts refuse, run it without them."""

@@ -65,6 +65,34 @@ def test_the_run_goes_on_past_all_that_the_target_lacks():
     assert (lines(verdict), verdict["failure"]) == (marked(STOPS), "")
 
 
+LIBRARY = """import torch
+def is_ampere():
+    major, _ = torch.cuda.get_device_capability()
+    return major >= 8
+def is_ampere_or_not():
+    try:
+        return is_ampere()
+    except TypeError:
+        return False
+def check(x):
+    assert x.type() == "torch.cuda.FloatTensor"
+"""
+
+
+def test_the_run_goes_on_past_what_stops_a_library(monkeypatch, tmp_path):
+    write("site-packages/library.py", LIBRARY)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
+    code = """import torch, library
+x = torch.ones(2).cuda()
+assert not library.is_ampere_or_not()
+assert library.is_ampere()  # blocks
+library.check(x)  # blocks
+x.cpu().double().cuda().expm1()  # blocks"""
+    verdict = gate(code)
+    assert (lines(verdict), verdict["failure"]) == (marked(code), "")
+    assert {finding["library"]["line"] for finding in verdict["findings"] if finding["kind"] == "api"} == {3, 11}
+
+
 def test_an_assertion_that_fails_on_cuda_too_is_the_fault_of_the_program():
     code = "import torch\ntorch.ones(2).cuda() + 1\nassert torch.ones(2).device.type == 'cuda'"
     assert "AssertionError" in opcheck("gate", write("m.py", code), "-t", "cuda", code=2).stdout

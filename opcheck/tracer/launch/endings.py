@@ -18,6 +18,8 @@ from opcheck.tracer.handover import hand_over
 from opcheck.tracer.places import PACKAGE_FOLDER
 from opcheck.tracer.run import Run
 
+_RUNS_A_REWRITTEN_SCRIPT = "_run_in_place_of_the_script"  # the frame before it is the original, which never began
+
 
 def install(run: Run) -> None:
     log = run.log
@@ -119,7 +121,8 @@ def _print_without_opcheck_frames(error: BaseException) -> None:
     shown: traceback.TracebackException | None = traceback.TracebackException.from_exception(error)
     whole = shown
     while shown:
-        frames = (frame for frame in shown.stack if frame.lineno)  # a script that was rewritten never began
+        start = next((at for at, frame in enumerate(shown.stack) if frame.name == _RUNS_A_REWRITTEN_SCRIPT), 0)
+        frames = shown.stack[start:]
         shown.stack[:] = [frame for frame in frames if not frame.filename.startswith((PACKAGE_FOLDER, "<frozen"))]
         shown = shown.__cause__ or shown.__context__
     print("".join(whole.format() if whole else ()), end="", file=sys.stderr)

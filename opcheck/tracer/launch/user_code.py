@@ -83,8 +83,8 @@ class UserCode:
     def _rewritten(self, file: str, module: str = "") -> CodeType | None:
         """Return the code to run in place of a file's own, or None if it needs no change."""
         cuts_loops = bool(self._run.job.steps)
-        is_user_file = self._run.places.is_user_file(file)
-        if not is_user_file and not (cuts_loops and loop_rewrite.RUNS_STEPS.search(module)):
+        is_like_a_user_file = self._run.places.is_user_file(file) or file.endswith(self._run.job.demanding_files)
+        if not is_like_a_user_file and not (cuts_loops and loop_rewrite.RUNS_STEPS.search(module)):
             return None
         source = "".join(linecache.updatecache(file))
         if not cuts_loops and not demand_rewrite.MAY_HAVE_A_DEMAND.search(source):
@@ -93,7 +93,7 @@ class UserCode:
             warnings.simplefilter("ignore")  # Python has given them for the original
             try:
                 tree = ast.parse(source, file)
-                has_changed = self.rewrite(tree, file) if is_user_file else loop_rewrite.rewrite(tree, file)
+                has_changed = self.rewrite(tree, file) if is_like_a_user_file else loop_rewrite.rewrite(tree, file)
                 return compile(tree, file, "exec", dont_inherit=True) if has_changed else None
             except (SyntaxError, ValueError, RecursionError):  # Python reports it, if the file is at fault
                 return None

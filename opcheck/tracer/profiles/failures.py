@@ -9,6 +9,7 @@ from typing import Any
 from opcheck.core.circumstances import Given
 from opcheck.core.facts import ApiUsed
 from opcheck.core.guards import enclosing, tests_that_lead_to
+from opcheck.core.use_names import DEMAND
 from opcheck.tracer.blame import Explanation
 from opcheck.tracer.card.gaps import refusal_in
 from opcheck.tracer.odd_answers import Frames
@@ -67,7 +68,7 @@ def _explanation(translator: Translator, error: BaseException, frames: Frames) -
     for frame, line in frames[:1]:
         tests = tests_that_lead_to(syntax_of(frame.f_code.co_filename), line)
         if any(going_on.is_a_demand(translator, test) for test in tests):
-            return _lacking(translator, frames, going_on.DEMAND)
+            return _lacking(translator, frames, DEMAND)
     return None
 
 

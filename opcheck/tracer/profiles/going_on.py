@@ -10,20 +10,20 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from opcheck.core import answer_uses
-from opcheck.core.answer_uses import Choice
+from opcheck.core.answer_uses import ERRORS_OF_NONE, Choice
 from opcheck.core.circumstances import Given
 from opcheck.core.facts import ApiUsed, HostChosen, MadeUp
 from opcheck.core.guards import DEVICE_ERRORS, IMPORT_ERRORS, may_catch
 from opcheck.core.syntax_tree import SourceFile, last_name
+from opcheck.core.use_names import DEMAND
 from opcheck.tracer.odd_answers import IS_NONE
-from opcheck.tracer.places import Owner, syntax_of
+from opcheck.tracer.places import Owner, Places, syntax_of
 from opcheck.tracer.profiles.demand_rewrite import ASKS_FOR_CUDA
 
 if TYPE_CHECKING:
     from opcheck.tracer.profiles.translator import Translator
 
 T = TypeVar("T")
-DEMAND = "cuda.required"  # the name under which claims know a test that only CUDA passes
 _OTHER_ERRORS = {"ValueError", "TypeError", "NotImplementedError", "OSError", "SystemExit"}
 _USUAL_ERRORS = DEVICE_ERRORS | IMPORT_ERRORS | _OTHER_ERRORS  # with which a program refuses a device
 _CHOOSES_A_DEVICE = re.compile(r"(auto|choose|select|get|infer|default)_\w*(device|accelerator)")  # a function's name
@@ -39,23 +39,30 @@ def is_a_demand(translator: "Translator", test: str) -> bool:
 def passes_demand(translator: "Translator", test: str, line: int) -> bool:
     """Return whether the run goes on past a failed test. A program whose porting is open starts again with CUDA."""
     places = translator.run.places
-    if translator.porting.is_open or not is_a_demand(translator, test) or _may_be_caught(translator):
+    if translator.porting.is_open or not is_a_demand(translator, test) or _may_be_caught(places, _USUAL_ERRORS):
         return False
-    translator.run.log.say(ApiUsed("api", DEMAND, (places.here()[0][0], line)))
+    user, library = places.here()
+    if places.caller_is_user():
+        user = user[0], line
+    else:
+        library = places.calling_place()[0], line
+    translator.run.log.say(ApiUsed("api", DEMAND, user, library))
     translator.run.log.say(MadeUp())  # what it writes from here on must replace no file
     return True
 
 
 def none_or(translator: "Translator", on_cuda: T, api: str, name: str) -> T | None:
-    """Return None, as the target does. If the user's line would fail at that, note it and return CUDA's answer.
+    """Return None, as the target does. If the calling function would fail at that, note it and return CUDA's answer.
 
     `name` is the end of the function or the attribute that the line spells.
     """
-    if _user_line_answers(translator, answer_uses.fails_on_none, name) and not _may_be_caught(translator, skipped=1):
+    places = translator.run.places
+    if _caller_answers(places, answer_uses.fails_on_none, name) and not _may_be_caught(places, ERRORS_OF_NONE):
         translator.note(api, Given.COMPUTED_WITH)
         translator.run.log.say(MadeUp())
         return on_cuda
-    if api == "torch.version.cuda" and _user_line_answers(translator, answer_uses.turns_code_off, name):
+    user_reads_version = api == "torch.version.cuda" and places.caller_is_user()
+    if user_reads_version and _caller_answers(places, answer_uses.turns_code_off, name):
         translator.note(api, Given.TESTED)
     translator.odd_answers.note(api, IS_NONE)
     return None
@@ -72,7 +79,7 @@ def note_no_cuda(translator: "Translator") -> None:
         return
     choice_by = _choice_for(translator.cards.shown)
     for name in ("is_available", "device_count"):
-        if choice := _user_line_answers(translator, choice_by, name):
+        if places.caller_is_user() and (choice := _caller_answers(places, choice_by, name)):
             translator.run.log.say(HostChosen(places.here()[0], None, is_sure=choice == Choice.YES))
 
 
@@ -81,9 +88,9 @@ def _choice_for(device: str) -> Callable[[SourceFile, ast.AST], int]:
     return functools.partial(answer_uses.choice_by, device=device)
 
 
-def _user_line_answers(translator: "Translator", question: Callable[[SourceFile, ast.AST], int], name: str) -> int:
-    owner, frame = next(translator.run.places.callers(), (None, None))
-    if owner is not Owner.USER or frame is None:
+def _caller_answers(places: Places, question: Callable[[SourceFile, ast.AST], int], name: str) -> int:
+    owner, frame = next(places.callers(), (None, None))
+    if owner is Owner.TORCH or frame is None:
         return 0
     return _answer_at(question, frame.f_code.co_filename, frame.f_lineno or 0, name)
 
@@ -99,8 +106,12 @@ def _answer_at(question: Callable[[SourceFile, ast.AST], int], file: str, line: 
     return max((question(source, source.call_of(node) or node) for node in spelled), default=0)
 
 
-def _may_be_caught(translator: "Translator", skipped: int = 0) -> bool:
-    """Return whether a `try` in the user's code may catch an error from here. The innermost frames can be skipped."""
-    frames = [frame for owner, frame in translator.run.places.callers() if owner is Owner.USER]
-    places = ((syntax_of(frame.f_code.co_filename), frame.f_lineno or 0) for frame in frames[skipped:])
-    return any(may_catch(tree, line, _USUAL_ERRORS) for tree, line in places)
+def _may_be_caught(places: Places, errors: frozenset[str]) -> bool:
+    """Return whether a `try` may catch an error from here. A library that has called the user's code does not count."""
+    has_passed_the_user = False
+    for owner, frame in places.callers():
+        has_passed_the_user = has_passed_the_user or owner is Owner.USER
+        counts = owner is Owner.USER or (owner is Owner.LIBRARY and not has_passed_the_user)
+        if counts and may_catch(syntax_of(frame.f_code.co_filename), frame.f_lineno or 0, errors):
+            return True
+    return False
