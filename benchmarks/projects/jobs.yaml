@@ -506,6 +506,7 @@ pygcn:
   plain: ""
   options: *first_try
   porting: assumed
+  blocking: [mm]
 unet-voc:
   torch: 2.9.1
   packages: *more_classic

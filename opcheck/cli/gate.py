@@ -1,3 +1,4 @@
+import math
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
@@ -136,6 +137,8 @@ def gate(
     from opcheck.gate.run import Criteria, Evidence, rehearse
     from opcheck.knowledge.targets import load_targets
 
+    if fail_under is not None and math.isnan(fail_under):
+        raise OpcheckError("--fail-under needs a number from 0 to 100")
     words = program or []
     names = _target_names(target)
     out = Output(FORMATS, format, output, inputs=[*names, waivers, *overwrites.named_by(words, model), baseline])

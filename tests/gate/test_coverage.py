@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import opcheck, opcheck_json, write
+from helpers import HOSTILE, call, opcheck, opcheck_json, trace, write
+from markdown_it import MarkdownIt
 
 from opcheck.core.trace import Coverage, Line, NamedOperator, Trace, UserFunction, read_trace
 from opcheck.gate.joining import joined
@@ -71,7 +72,8 @@ def test_code_that_did_not_run_never_blocks_but_a_low_share_does():
         (9, "only 1 of 2 functions that use torch ran, which is less than 50.1%")
     ]
     assert "needs the coverage" in opcheck("gate", ".", "-t", "910B", "--fail-under", 1, code=2).stdout
-    opcheck("gate", "t.json", "-t", "910B", "--fail-under", 101, code=2)
+    for share in (101, -1, "nan"):
+        opcheck("gate", "t.json", "-t", "910B", "--fail-under", share, code=2)
 
 
 def test_traces_are_joined_with_their_coverage():
@@ -84,6 +86,18 @@ def test_traces_are_joined_with_their_coverage():
     opcheck("trace", "m.py", "-t", "mps", "-o", "mps.json", "--", "train")
     assert "saw npu and mps" in opcheck("gate", "train.json", "mps.json", "-t", "910B", code=2).stderr
     assert "only a program takes" in opcheck("gate", "train.json", "m.py", "-t", "910B", code=2).stderr
+
+
+def test_no_output_replaces_one_of_the_traces_and_a_name_stays_text():
+    function = UserFunction(name=HOSTILE, user=Line(HOSTILE, 1), ran=False, size=1)
+    coverage = Coverage(files=(), other_files=(HOSTILE,), functions=(function,), uses=(), operators=())
+    for name in ("a.json", "b.json"):
+        trace(call("relu"), coverage=coverage).save(name)
+    opcheck("gate", "a.json", "b.json", "-t", "910B", "-o", "b.json", code=2)
+    printed = opcheck("gate", "a.json", "b.json", "-t", "910B", "-o", "v.html", "-o", "v.md").stdout
+    assert "\x1b" not in printed and "\n::error" not in printed
+    assert "<script>" not in Path("v.html").read_text()
+    assert "<script>" not in MarkdownIt().render(Path("v.md").read_text())
 
 
 def test_a_failed_run_stays_a_failure_among_joined_traces():
@@ -112,7 +126,7 @@ def test_joining_does_not_depend_on_the_order_and_only_adds_to_what_ran():
     for _ in range(50):
         traces = [some_trace() for _ in range(3)]
         whole = joined(traces).coverage
-        ran = {function.user for trace in traces for function in trace.coverage.functions if function.ran}
+        ran = {function.user for each in traces for function in each.coverage.functions if function.ran}
         assert {function.user for function in whole.functions if function.ran} == ran
         assert {named.user for named in whole.operators} == {function.user for function in whole.functions} - ran
         assert joined(traces[::-1]).coverage.functions == whole.functions

@@ -62,6 +62,8 @@ LOOPS = {
     "endless while": ("while True: step(0)", [0, 0]),
     "else": ("for i in range(100): step(i)\nelse: seen.append(-1)", [0, 1, 99, -1]),
     "inference": ("for i in range(100): infer(i)", [0, 1, 99]),
+    "forward passes": ("for i in range(10**6): net.train()(x); seen.append(i)", [0, 1, 999_999]),
+    "forward passes of batches": ("for i in loader: net.train()(x); seen.append(i)", [0, 1]),
     "comprehension": ("[infer(i) for i in loader]", [0, 1]),
     "accumulation": (
         "for i in loader:\n  net(x).sum().backward()\n  if i % 8 == 7: optimizer.step(); seen.append(i)",
@@ -98,6 +100,22 @@ def turns_of(loops, steps):
 def test_each_kind_of_loop_has_its_turns():
     turns = turns_of({name: code for name, (code, _) in LOOPS.items()}, 2)
     assert turns == {name: expected for name, (_, expected) in LOOPS.items()}
+
+
+def test_a_progress_bar_changes_no_turn():
+    pytest.importorskip("tqdm")
+    loops = {
+        "trange": "import tqdm\nfor i in tqdm.trange(10**6): step(i)",
+        "bar": "bar = tqdm.tqdm(range(100))\nfor _, i in enumerate(bar): step(i); bar.set_description('a')",
+        "loader": "for i, _ in tqdm.tqdm(enumerate(loader)): step(i)",
+    }
+    assert list(turns_of(loops, 2).values()) == [[0, 1, 999_999], [0, 1, 99], [0, 1]]
+
+
+def test_only_a_loop_that_lost_turns_is_said_to_be_cut():
+    loops = "for i in range(3): step(i)\ni = 0\nwhile i < 3: step(i); i += 1\nwhile i < 99: step(i); i += 1"
+    verdict = opcheck_json("gate", write("m.py", f"{START}seen = []\n{loops}"), "-t", "cuda", "--steps", 2)
+    assert [loop["line"] for loop in verdict["cut_loops"]] == [START.count("\n") + 5]
 
 
 def test_one_step_still_cuts_no_layers():

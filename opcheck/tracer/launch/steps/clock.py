@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 class Turn(NamedTuple):
     """What happened in one turn of a loop. Each model and each optimizer has a number of its own."""
 
-    inferring_models: set[int]
+    models: set[int]  # that have had a forward pass
+    has_inference: bool  # one of those passes needed no gradients
     optimizers: set[int]
     has_backward: bool
 
@@ -20,13 +21,16 @@ class StepClock(threading.local):
         self.has_optimizer = False
         self._numbers: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
         self._unused_numbers = itertools.count()
-        self._inferred_at: dict[int, int] = {}
+        self._forward_at: dict[int, int] = {}
+        self._inference_at = 0
         self._updated_at: dict[int, int] = {}
         self._backward_at = 0
 
-    def note_inference(self, model: object) -> None:
+    def note_forward(self, model: object, is_inference: bool) -> None:
         self.time += 1
-        self._inferred_at[self._number_of(model)] = self.time
+        self._forward_at[self._number_of(model)] = self.time
+        if is_inference:
+            self._inference_at = self.time
 
     def note_backward(self) -> None:
         self.time += 1
@@ -39,7 +43,8 @@ class StepClock(threading.local):
     def turn_since(self, start: int) -> Turn:
         """Return what has happened since the time was `start`."""
         return Turn(
-            inferring_models={model for model, time in self._inferred_at.items() if time > start},
+            models={model for model, time in self._forward_at.items() if time > start},
+            has_inference=self._inference_at > start,
             optimizers={optimizer for optimizer, time in self._updated_at.items() if time > start},
             has_backward=self._backward_at > start,
         )

@@ -20,13 +20,12 @@ def install(loops: Loops) -> None:
     is_a_model: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
 
     def before_a_module(module: Any, _: Any) -> None:
-        """A forward pass that needs gradients is only a part of a step, as in a loop that unrolls an RNN."""
-        if modes.is_compiling() or (module.training and torch.is_grad_enabled()):
+        if modes.is_compiling():
             return
         if module not in is_a_model:
             is_a_model[module] = modes.running_modules() == 1 and next(module.parameters(), None) is not None
         if is_a_model[module]:
-            clock.note_inference(module)
+            clock.note_forward(module, is_inference=not (module.training and torch.is_grad_enabled()))
 
     def backward(real: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not modes.running_modules() and modes.running_node() is None:

@@ -2,7 +2,6 @@
 
 import builtins
 import contextlib
-import math
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
@@ -16,6 +15,7 @@ from opcheck.tracer.run import Run
 _MOST_ACCUMULATED = 128  # backward passes for which a loop waits for an update
 _MOST_CHOICES = 16  # a list this short holds choices, such as dtypes, and each may run other code
 _MOST_WHOLE_TURNS = 1000  # of a loop that may run again, uncut
+_MOST_UNROLLED = 1000  # forward passes that one backward pass may follow
 _TURNS_AFTER_A_JUMP = 3  # a loop may test its counter before or after it counts
 
 
@@ -30,6 +30,8 @@ class Loop:
         self._only_accumulates = only_accumulates
         self._has_batches = has_batches
         self._turn_start = self._clock.time
+        self.length = 0  # its turns, if they are known
+        self._passes = 0
         self._steps = 0
         self.trains = False
         self._accumulated = 0
@@ -42,19 +44,26 @@ class Loop:
         turn = self._clock.turn_since(self._turn_start)
         self._turn_start = self._clock.time
         self.trains = self.trains or turn.has_backward or bool(turn.optimizers)
+        if not (self.trains or turn.has_inference or self._may_cut_a_forward_pass()):
+            return False
         if turn.optimizers:
             self._accumulated = 0
         elif turn.has_backward and self._waits_for_an_update():
             self._accumulated += 1
             return False
         self._steps += 1
-        actors = turn.optimizers or turn.inferring_models
+        actors = turn.optimizers or turn.models
         if self._steps == 1:
             is_a_step = self.trains or self._has_batches
         else:
             is_a_step = actors <= self._actors
         self._actors |= actors
         return is_a_step and self._steps >= self._wanted
+
+    def _may_cut_a_forward_pass(self) -> bool:
+        """A pass that needs gradients may be only a part of a step, as in a short loop that unrolls an RNN."""
+        self._passes += 1
+        return self._has_batches or max(self._passes, self.length) > _MOST_UNROLLED
 
     def _waits_for_an_update(self) -> bool:
         may_update = self._clock.has_optimizer and not self._only_accumulates
@@ -64,17 +73,22 @@ class Loop:
 class WhileTurn:
     """What the start of each turn of a `while` loop is given."""
 
-    wants_to_jump = False
-    has_jumped = False
+    def __init__(self, note_cut: Callable[[], None]) -> None:
+        self._note_cut = note_cut
+        self.wants_to_jump = False
+        self.is_near_the_end = False
 
     def jump(self, counter: Any, limit: Callable[[], Any]) -> Any:
         """Return the value that the loop's counter has in the last turn, or its own if that is not known."""
         self.wants_to_jump = False
-        with contextlib.suppress(Exception):  # the limit may be None, or have no value yet
-            if type(counter) is int and (last := int(limit()) - 1) >= counter:
-                self.has_jumped = True
-                return last
-        return counter
+        try:
+            last = int(limit()) - 1
+        except Exception:  # the limit may be None, or have no value yet
+            return counter
+        self.is_near_the_end = type(counter) is int and last >= counter
+        if self.is_near_the_end and last > counter:
+            self._note_cut()
+        return last if self.is_near_the_end else counter
 
 
 class Loops:
@@ -86,52 +100,53 @@ class Loops:
 
     def note_cut(self, loop: Loop, source: object = None) -> None:
         """`source` is what a `for` loop takes its items from."""
-        is_too_long = source is None or _MOST_WHOLE_TURNS < _length_of(source) < math.inf
+        is_too_long = source is None or (_length_of(source) or 0) > _MOST_WHOLE_TURNS
         self.run.log.write(LoopCut(loop.place, time.time(), not loop.trains and not is_too_long))
 
     def _for_loop(self, file: str, line: int, only_accumulates: bool, items: Iterable[Any]) -> Iterable[Any]:
-        source = getattr(items, "iterable", items) if "tqdm" in type(items).__module__ else items
+        source = getattr(items, "iterable", items) if "tqdm" in str(type(items).__module__) else items
         place = self.run.places.classify(file)[1], line
         if isinstance(source, list | tuple | set | dict) and len(source) <= _MOST_CHOICES:
             return items
         loop = Loop(self, place, only_accumulates, _is_a(source, "torch.utils.data", "DataLoader"))
+        loop.length = _length_of(source) or 0
         return self._first_and_last(loop, iter(items), source)
 
     def _first_and_last(self, loop: Loop, items: Iterator[Any], source: Any) -> Iterator[Any]:
         for turns, item in enumerate(items, 1):
             yield item
             if loop.end_turn() and not _is_a(item, "torch.nn", "Module"):
-                has_a_last = _has_a_last_item(source)
-                if _length_of(source) > turns + has_a_last:
+                has_a_last = _has_a_last_item(source) and loop.length > turns
+                if not loop.length or loop.length > turns + has_a_last:
                     self.note_cut(loop, source)
-                if has_a_last and _length_of(source) > turns:
+                if has_a_last:
                     yield source[-1]
                 return
 
     def _while_loop(self, file: str, line: int, only_accumulates: bool, has_counter: bool) -> Iterator[WhileTurn]:
         loop = Loop(self, (self.run.places.classify(file)[1], line), only_accumulates)
-        turn = WhileTurn()
+        turn = WhileTurn(lambda: self.note_cut(loop))
         yield turn
         while not loop.end_turn():
             yield turn
-        self.note_cut(loop)
         if has_counter:
             turn.wants_to_jump = True
             yield turn
-        if turn.has_jumped:
+        if turn.is_near_the_end:
             yield from [turn] * (_TURNS_AFTER_A_JUMP - 1)
+        self.note_cut(loop)
 
 
 def _has_a_last_item(source: object) -> bool:
     return isinstance(source, Sequence) or _is_a(source, "torch", "Tensor") or _is_a(source, "numpy", "ndarray")
 
 
-def _length_of(source: object) -> float:
-    """Return the number of items. It is infinite if the source does not tell."""
-    with contextlib.suppress(TypeError, NotImplementedError, OverflowError):
+def _length_of(source: object) -> int | None:
+    """Return the number of items, if the source tells."""
+    with contextlib.suppress(Exception):  # the program itself may never ask
         if isinstance(source, Sized):
             return len(source)
-    return math.inf
+    return None
 
 
 def _is_a(value: object, module: str, name: str) -> bool:
