@@ -198,6 +198,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.slow
 @pytest.mark.every_torch
 def test_functions_are_counted_in_every_process_and_however_they_are_defined():
     write("lib.py", LIBRARY)

@@ -51,6 +51,7 @@ def started(done):
     return [line for line in done.stderr.splitlines() if line.startswith("STARTED")]
 
 
+@pytest.mark.slow
 @pytest.mark.every_torch
 def test_a_launch_line_for_two_hosts_runs_as_one_process():
     done = opcheck("gate", "-t", "cuda", "--ranks", 64, "--", *TWO_HOSTS, write("m.py", COLLECTIVES))
@@ -58,6 +59,7 @@ def test_a_launch_line_for_two_hosts_runs_as_one_process():
     assert "played rank 0 of 64" in done.stdout and "ranks that disagree" in " ".join(done.stdout.split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [["m.py"], ["bash", "-c", BY_HAND]])
 def test_a_script_needs_no_launcher_and_the_other_ranks_of_any_launcher_end(command):
     write("m.py", COLLECTIVES)
