@@ -10,6 +10,8 @@ import torch
 
 _C: Any = torch._C
 CAN_FIND_GROUPS = hasattr(getattr(getattr(_C, "_distributed_c10d", None), "Work", None), "unbox")
+# An older fake group is written in Python, so its collectives reach no kernel and cannot be checked.
+CAN_PLAY_RANKS = CAN_FIND_GROUPS and hasattr(_C._distributed_c10d, "FakeProcessGroup")
 _REDUCING_METHODS = ("allreduce", "allreduce_coalesced", "reduce", "reduce_scatter", "_reduce_scatter_base")
 _reduce_op = ContextVar("reduce_op", default="SUM")
 

@@ -4,6 +4,7 @@ import json
 import sys
 
 import pytest
+import torch
 from helpers import ROOT, opcheck, opcheck_json, write
 
 COLLECTIVES = """import os, torch, torch.distributed as dist
@@ -54,7 +55,11 @@ def started(done):
 @pytest.mark.slow
 @pytest.mark.every_torch
 def test_a_launch_line_for_two_hosts_runs_as_one_process():
-    done = opcheck("gate", "-t", "cuda", "--ranks", 64, "--", *TWO_HOSTS, write("m.py", COLLECTIVES))
+    command = ("gate", "-t", "cuda", "--ranks", 64, "--", *TWO_HOSTS, write("m.py", COLLECTIVES))
+    if torch.__version__ < "2.2":
+        assert "--ranks needs a newer torch" in opcheck(*command, code=2).stdout
+        return
+    done = opcheck(*command)
     assert started(done) == ["STARTED 0 64 64 nccl"]
     assert "played rank 0 of 64" in done.stdout and "ranks that disagree" in " ".join(done.stdout.split())
 
