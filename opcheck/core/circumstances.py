@@ -26,6 +26,7 @@ class Given(str, Enum):
     CHOSE_THE_HOST = "chose-the-host"  # the program asked for CUDA, and then computed on the host
     KERNEL = "kernel"  # the value is the name of a Triton kernel
     COMMAND = "command"  # the program starts it as a process
+    IN_A_SHELL = "in-a-shell"  # the same, where its absence raises no error
     CUDA_PROVIDER = "cuda-provider"  # of ONNX Runtime
     ABSENT = "absent"  # the target has nothing of this name
     NOT_LOADED = "not-loaded"  # the vendor's package was not imported
@@ -59,6 +60,7 @@ _SENTENCES = {
     Given.CHOSE_THE_HOST: "chose the host",
     Given.KERNEL: "the kernel {}",
     Given.COMMAND: "as a command",
+    Given.IN_A_SHELL: "in a shell",
     Given.CUDA_PROVIDER: "a provider for CUDA",
     Given.ABSENT: "absent",
     Given.NOT_LOADED: "not loaded",

@@ -93,6 +93,23 @@ x.cpu().double().cuda().expm1()  # blocks"""
     assert {finding["library"]["line"] for finding in verdict["findings"] if finding["kind"] == "api"} == {3, 11}
 
 
+def test_a_run_knows_the_tools_of_nvidia(monkeypatch, tmp_path):
+    write("site-packages/kernels.py", "def get_kernel(repo_id, version=None):\n    raise SystemExit('it downloads')")
+    write("site-packages/onnxruntime.py", "class InferenceSession:\n    def __init__(self, path, providers): pass")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
+    code = """import os, subprocess, torch, kernels, onnxruntime
+x = torch.ones(2).cuda()
+kernels.get_kernel("kernels-community/flash-attn3", version=1).attention(x) + 1  # blocks
+onnxruntime.InferenceSession("m.onnx", providers=["CUDAExecutionProvider"])  # warns
+onnxruntime.InferenceSession("m.onnx", providers=["CPUExecutionProvider"])
+os.system("nvidia-smi")  # warns
+subprocess.check_output(["nvidia-smi", "-L"])  # blocks"""
+    verdict = gate(code)
+    assert (lines(verdict), lines(verdict, blocking=False)) == (marked(code), marked(code, "warns"))
+    on_cuda = opcheck_json("gate", "m.py", "-t", "cuda")
+    assert "nvidia-smi needs a real card, so what it does was not checked" in on_cuda["notes"]
+
+
 def test_an_assertion_that_fails_on_cuda_too_is_the_fault_of_the_program():
     code = "import torch\ntorch.ones(2).cuda() + 1\nassert torch.ones(2).device.type == 'cuda'"
     assert "AssertionError" in opcheck("gate", write("m.py", code), "-t", "cuda", code=2).stdout
@@ -293,7 +310,7 @@ get_kernel("kernels-community/activation")  # warns
 torch.cuda._compile_kernel("", "f")  # blocks
 torch._scaled_mm(a, b, s, s)  # blocks
 subprocess.check_output(["nvidia-smi", "-L"])  # blocks
-os.popen("nvidia-smi --query-gpu=name | head")  # blocks
+os.popen("nvidia-smi --query-gpu=name | head")  # warns
 print("nvidia-smi"), shutil.which("nvidia-smi"), log("nvidia-smi was not found")
 onnxruntime.InferenceSession(path, providers=["CUDAExecutionProvider"])  # warns
 has_cuda = "CUDAExecutionProvider" in onnxruntime.get_available_providers()

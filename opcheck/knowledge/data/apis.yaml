@@ -415,10 +415,17 @@
   url: https://github.com/triton-lang/triton#compatibility
 - except_chips: [cuda]
   apis: [nvidia-smi]
+  given: in-a-shell
+  status: partial
+  says: this command comes with NVIDIA's driver, so the shell does not find it
+  fix: &smi Ask torch for the card's name and memory. On an NPU, the command is `npu-smi info`.
+  url: &smi_manual https://docs.nvidia.com/deploy/nvidia-smi/
+- except_chips: [cuda]
+  apis: [nvidia-smi]
   status: unsupported
   says: this command comes with NVIDIA's driver
-  fix: Ask torch for the card's name and memory. On an NPU, the command is `npu-smi info`.
-  url: https://docs.nvidia.com/deploy/nvidia-smi/
+  fix: *smi
+  url: *smi_manual
 - except_chips: [cuda]
   apis: [onnxruntime.InferenceSession]
   given: cuda-provider

@@ -70,6 +70,8 @@ class _Groups:
             )
             kwargs["device_id"] = None
         backend, args, kwargs = self._translated(asked, 0, args, kwargs)
+        if run.job.ranks and not process_groups.CAN_PLAY_RANKS:
+            run.halt(f"--ranks needs a newer torch than {torch.__version__}, such as 2.7", is_a_failure=True)
         if run.job.ranks:
             real(
                 process_groups.fake_backend(), store=process_groups.store_in_memory(), rank=0, world_size=run.job.ranks
