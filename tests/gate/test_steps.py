@@ -62,6 +62,10 @@ LOOPS = {
     "endless while": ("while True: step(0)", [0, 0]),
     "else": ("for i in range(100): step(i)\nelse: seen.append(-1)", [0, 1, 99, -1]),
     "inference": ("for i in range(100): infer(i)", [0, 1, 99]),
+    "a model out of its wrapper": (
+        "inner = torch.nn.Linear(2, 2).cuda()\ntorch.nn.Sequential(inner)(x)\nfor i in range(100): infer(i, inner)",
+        [0, 1, 99],
+    ),
     "forward passes": ("for i in range(10**6): net.train()(x); seen.append(i)", [0, 1, 999_999]),
     "forward passes of batches": ("for i in loader: net.train()(x); seen.append(i)", [0, 1]),
     "comprehension": ("[infer(i) for i in loader]", [0, 1]),

@@ -17,14 +17,9 @@ from opcheck.tracer.places import Owner, Places
 def install(loops: Loops) -> None:
     clock = loops.clock
     patches = loops.run.patches
-    is_a_model: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
 
     def before_a_module(module: Any, _: Any) -> None:
-        if modes.is_compiling():
-            return
-        if module not in is_a_model:
-            is_a_model[module] = modes.running_modules() == 1 and next(module.parameters(), None) is not None
-        if is_a_model[module]:
+        if not modes.is_compiling() and modes.running_modules() == 1 and next(module.parameters(), None) is not None:
             clock.note_forward(module, is_inference=not (module.training and torch.is_grad_enabled()))
 
     def backward(real: Any, /, *args: Any, **kwargs: Any) -> Any:
