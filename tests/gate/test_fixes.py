@@ -131,6 +131,8 @@ CASES = [
         "torch.backends.cudnn.version() > 7",
         "torch.backends.cudnn.is_available() and torch.backends.cudnn.version() > 7",
     ),
+    ported("is_fast = bool(x.numel()) and torch.version.cuda", "is_fast = torch.accelerator.is_available()"),
+    ported("os.system('nvidia-smi')", "torch.cuda.get_device_name(0)"),
     ported("torch.backends.cuda.is_built()", "assert torch.accelerator.is_available()"),
     ported("torch.cuda.get_arch_list()[-1]", "x.device.type == 'cuda' and torch.cuda.get_arch_list()[-1]"),
     # What torch_npu itself lacks or refuses
@@ -371,6 +373,12 @@ TESTED_ELSEWHERE = {
     "Leave `tf32` out.": "it needs transformers, and is in test_models.py",
     "Call `torch.backends.mha.set_fastpath_enabled(False)`.": "a trace never takes that path",
     "Use `torch.nn.functional.scaled_dot_product_attention` with a mask": "it ends in a call that is above",
+    "Choose the device with `torch.accelerator.current_accelerator()`": "in test_going_on.py",
+    "Call plain torch operators in place of the kernel.": "it names no call to try",
+    "Look at the folder `build` of its repository": "it names no call to try",
+    "Test each kernel on a card": "it needs a card",
+    "Name a provider for the target.": "it needs onnxruntime-cann, and a card",
+    "Use `torch.nn.functional.scaled_dot_product_attention`.": "it is a call that is above",
     "Move the boxes to the host once.": "it needs torchvision, and is like the library's operator above",
 }
 

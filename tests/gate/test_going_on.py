@@ -168,6 +168,7 @@ SEEDS = (
         "def pick():\n    return 'cuda' if torch.cuda.is_available() else 'cpu'  # blocks\ndevice = pick()",
         "torch.ones(1).npu() + 1\ndevice = 'cuda' if torch.cuda.is_available() else 'cpu'  # blocks",
         "device = 'cpu'",
+        "device = torch.accelerator.current_accelerator()",
         "device = 'cuda' if torch.cuda.is_available() else 'npu'",
     ],
 )
