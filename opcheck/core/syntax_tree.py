@@ -3,7 +3,7 @@
 import ast
 import bisect
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
@@ -112,6 +112,16 @@ class SourceFile:
         ancestors = self.ancestors(read)
         inner = (node for node in ancestors[: ancestors.index(scope)] if isinstance(node, FUNCTIONS))
         return any(_binds(node, read.id) for function in inner for node in ast.walk(function))
+
+
+def lines_at(positions: Iterable[int], content: bytes) -> Iterator[int]:
+    """Yield the number of the line at each of these sorted positions."""
+    line = 1
+    counted_to = 0
+    for position in positions:
+        line += content.count(b"\n", counted_to, position)
+        counted_to = position
+        yield line
 
 
 def blocks_in(node: ast.AST) -> Iterator[list[ast.stmt]]:

@@ -121,9 +121,9 @@ def _lines_of(fact: facts.ApiUsed | facts.RuleBroken | facts.HostChosen) -> dict
 
 def _choices_of_the_host(said: JobFacts) -> list[Use]:
     """Return the lines that asked for CUDA, if the program then did its work on the host."""
-    if not _has_worked_on_the_host(said):
-        return []
     choices = said.of(facts.HostChosen)
+    if not choices or not _has_worked_on_the_host(said):
+        return []
     by_the_user = [choice for choice in choices if not choice.library]
     likeliest = [choice for choice in choices if choice.is_sure] or by_the_user or choices
     return [

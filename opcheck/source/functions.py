@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from opcheck.core.names import bundled_catalogue
-from opcheck.core.syntax_tree import SourceFile, blocks_in
+from opcheck.core.syntax_tree import SourceFile, blocks_in, lines_at
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 _METHODS_OF_TORCH = (
@@ -92,14 +92,9 @@ def _any_of(names: list[str]) -> str:
 
 
 def _lines_with(pattern: str, file: SourceFile) -> Iterator[int]:
-    """Yield the numbers of the lines that have this pattern before any comment."""
+    """Return the numbers of the lines that have this pattern before any comment."""
     code = _COMMENT.sub(b"", file.content.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
-    line = 1
-    counted_to = 0
-    for found in re.finditer(pattern.encode(), code):
-        line += code.count(b"\n", counted_to, found.start())
-        counted_to = found.start()
-        yield line
+    return lines_at((found.start() for found in re.finditer(pattern.encode(), code)), code)
 
 
 def _definitions_in(parent: ast.AST, prefix: str) -> Iterator[tuple[str, Definition]]:

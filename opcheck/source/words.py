@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Iterable, Iterator
 
-from opcheck.core.syntax_tree import SourceFile
+from opcheck.core.syntax_tree import SourceFile, lines_at
 from opcheck.devices import NPU
 from opcheck.knowledge.adaptors import framework_names
 from opcheck.knowledge.uses import cuda_packages
@@ -38,14 +38,7 @@ def lines_to_read(file: SourceFile) -> list[int]:
     """Return the sorted lines that have such a word."""
     renamed = [name for name, whole in file.imports.items() if any(word.decode() in whole.lower() for word in _WORDS)]
     words = {*_WORDS, *(name.lower().encode() for name in renamed)}
-    lines = []
-    line = 1
-    counted_to = 0
-    for position in sorted(_positions_in(file.lowered, words)):
-        line += file.lowered.count(b"\n", counted_to, position)
-        counted_to = position
-        lines.append(line)
-    return lines
+    return list(lines_at(sorted(_positions_in(file.lowered, words)), file.lowered))
 
 
 def _positions_in(lowered: bytes, words: Iterable[bytes]) -> Iterator[int]:

@@ -3,8 +3,10 @@
 import functools
 import linecache
 import re
+from collections.abc import Iterator
+from types import FrameType
 
-from opcheck.core.guards import DEVICE_ERRORS, guards_call, guards_import
+from opcheck.core.guards import DEVICE_ERRORS, guards_call, guards_import, may_catch
 from opcheck.tracer.places import Owner, Places, syntax_of
 
 _STARTS_A_GUARD = re.compile(r"\btry *:|suppress|[rR]aises")
@@ -30,13 +32,25 @@ def is_call_guarded(places: Places, error: type[Exception] | None = None) -> boo
 
 def is_import_guarded(places: Places) -> bool:
     """Return whether an import may fail: the user's code goes on without it, or a library that this code calls does."""
+    return any(
+        guards_import(syntax_of(frame.f_code.co_filename), frame.f_lineno or 0, owner is not Owner.USER)
+        for owner, frame in _callers_that_may_guard(places)
+    )
+
+
+def may_be_caught(places: Places, errors: frozenset[str]) -> bool:
+    """Return whether a `try` of any length may catch one of these errors from here."""
+    frames = (frame for owner, frame in _callers_that_may_guard(places) if owner is not Owner.TORCH)
+    return any(may_catch(syntax_of(frame.f_code.co_filename), frame.f_lineno or 0, errors) for frame in frames)
+
+
+def _callers_that_may_guard(places: Places) -> Iterator[tuple[Owner, FrameType]]:
+    """A library that has called the user's code does not count."""
     has_passed_the_user = False
     for owner, frame in places.callers():
         has_passed_the_user = has_passed_the_user or owner is Owner.USER
-        counts = owner is Owner.USER or not has_passed_the_user
-        if counts and guards_import(syntax_of(frame.f_code.co_filename), frame.f_lineno or 0, owner is not Owner.USER):
-            return True
-    return False
+        if owner is Owner.USER or not has_passed_the_user:
+            yield owner, frame
 
 
 @functools.cache

@@ -14,7 +14,7 @@ from opcheck.core.trace import Coverage, Line, Trace, Use
 from opcheck.devices import CUDA
 from opcheck.gate.coverage.reading import FileCoverage, LoadedFile, read_loaded_file
 from opcheck.gate.job_facts import JobFacts
-from opcheck.gate.records import in_order
+from opcheck.gate.records import in_order, line_at
 from opcheck.gate.scan.reading import in_parallel
 from opcheck.source.files import files_that_name_torch, name_of
 
@@ -25,9 +25,8 @@ def with_source(trace: Trace, said: JobFacts) -> Trace:
     """Return the trace of a run with its coverage, and with the uses that no run can see."""
     loaded = _loaded_files(trace, said)
     read = in_parallel(read_loaded_file, loaded, _FILES_FOR_A_WORKER)
-    names = sorted({file.name for file in loaded})
     coverage = Coverage(
-        files=tuple(names),
+        files=tuple(file.name for file in loaded),
         other_files=_files_not_loaded(loaded),
         functions=tuple(function for file in read for function in file.functions),
         uses=in_order(use for file in read for use in file.unreached_uses),
@@ -43,16 +42,16 @@ def _loaded_files(trace: Trace, said: JobFacts) -> list[LoadedFile]:
     """Return the user's files that any process has loaded. A notebook is one file, with its cells."""
     files: dict[str, LoadedFile] = {}
     for fact in said.of(facts.UserFileLoaded):
-        name, cell = _name_and_cell(fact.file)
+        start = line_at((fact.file, 0))
+        name = start.file
         path = fact.path.partition(CELL_MARK)[0]
         file = files.setdefault(name, LoadedFile(name, path, trace.porting, defaultdict(set), defaultdict(set)))
-        file.functions_run[cell].update(fact.functions_run)
+        file.functions_run[start.cell].update(fact.functions_run)
     calls = (fact.call["user"] for fact in said.of(facts.CallCounted))
     uses = (fact.user for fact in said.of(facts.ApiUsed))
-    for place in itertools.chain(calls, uses):
-        name, cell = _name_and_cell(place[0])
-        if name in files:
-            files[name].lines_seen[cell].add(place[1])
+    for place in map(line_at, itertools.chain(calls, uses)):
+        if place.file in files:
+            files[place.file].lines_seen[place.cell].add(place.line)
     return [files[name] for name in sorted(files)]
 
 
@@ -64,11 +63,6 @@ def _files_not_loaded(loaded: list[LoadedFile]) -> tuple[str, ...]:
     folder = Path(os.path.commonpath(list(map(os.path.dirname, paths))))
     files = files_that_name_torch(Path() if Path.cwd().is_relative_to(folder) else folder)
     return tuple(sorted(name_of(file) for file in files if os.path.realpath(file) not in paths))
-
-
-def _name_and_cell(file: str) -> tuple[str, int]:
-    name, _, cell = file.partition(CELL_MARK)
-    return name, int(cell) if cell.isdecimal() else 0
 
 
 def _with_device_names(uses: tuple[Use, ...], read: list[FileCoverage]) -> list[Use]:

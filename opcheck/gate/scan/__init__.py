@@ -33,7 +33,8 @@ def scan_folder(folder: Path, excluded: Sequence[str] = (), choice: PortingChoic
     not_judged = {*map(_module_name, project_paths.values()), *frameworks, NPU.porting_tool}
     needs = needs_of([listing for content in contents for listing in content.requirements])
     products = [use for use in reached if use.name in FLOAT8_PRODUCTS]
-    uses = [use for use in reached if use not in products and (use.kind == "api" or use.name not in not_judged)]
+    others = [use for use in reached if use.name not in FLOAT8_PRODUCTS]
+    uses = [use for use in others if use.kind == "api" or use.name not in not_judged]
     needed = [use for use in reached if use.name in frameworks and use.area == "core" and not use.guarded]
     return Trace(
         program=name_of(folder),

@@ -10,6 +10,7 @@ import linecache
 import os
 import runpy
 import sys
+import traceback
 import warnings
 from collections.abc import Iterator
 from types import CodeType, FrameType
@@ -50,7 +51,7 @@ class UserCode:
     def watch_running_files(self) -> None:
         """Follow the files that are running now. No loader is asked for the script."""
         for innermost in sys._current_frames().values():
-            for frame in _stack_from(innermost):
+            for frame, _ in traceback.walk_stack(innermost):
                 if frame.f_code.co_name == "<module>":
                     self.watch(frame.f_code)
 
@@ -117,12 +118,6 @@ def _run_in_place_of_the_script(code: CodeType, frame: FrameType, event: str, _:
         sys.setprofile(None)
         sys.call_tracing(exec, (code, frame.f_globals))
         sys.exit()
-
-
-def _stack_from(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame:
-        yield frame
-        frame = frame.f_back
 
 
 def _functions_in(code: CodeType) -> Iterator[CodeType]:

@@ -9,7 +9,6 @@ from typing import Any
 import torch
 
 from opcheck.core.circumstances import Given
-from opcheck.core.facts import MadeUp
 from opcheck.devices import NPU
 from opcheck.torch_tools import modes, scripts
 from opcheck.tracer.guards import is_call_guarded
@@ -17,7 +16,7 @@ from opcheck.tracer.handover import hand_over, refuse
 from opcheck.tracer.loading import Load, around_loading
 from opcheck.tracer.patches import argument
 from opcheck.tracer.places import Owner
-from opcheck.tracer.profiles.stubs import Stub
+from opcheck.tracer.profiles.stubs import Stub, note_stand_in
 from opcheck.tracer.profiles.translator import Translator
 
 _BUILDER = "torch.utils.cpp_extension"
@@ -164,8 +163,5 @@ def _built(translator: Translator, api: str, product: str, real: Any, args: Any,
         return real(*args, **kwargs)
     if guarded:
         refuse(RuntimeError(f"Error building {product}: there is no CUDA compiler"))
-    translator.run.log.say(MadeUp())
-    if translator.cards.shown == "cuda":
-        translator.run.log.note(f"{product} needs a real card, so what it does was not checked")
-    translator.run.blame.stand_ins.note_result(api)
+    note_stand_in(translator, api, product)
     return Stub(translator, product.rpartition(" ")[2], api)

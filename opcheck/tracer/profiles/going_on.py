@@ -13,9 +13,10 @@ from opcheck.core import answer_uses
 from opcheck.core.answer_uses import ERRORS_OF_NONE, Choice
 from opcheck.core.circumstances import Given
 from opcheck.core.facts import ApiUsed, HostChosen, MadeUp
-from opcheck.core.guards import DEVICE_ERRORS, IMPORT_ERRORS, may_catch
+from opcheck.core.guards import DEVICE_ERRORS, IMPORT_ERRORS
 from opcheck.core.syntax_tree import SourceFile, last_name
 from opcheck.core.use_names import DEMAND
+from opcheck.tracer.guards import may_be_caught
 from opcheck.tracer.odd_answers import IS_NONE
 from opcheck.tracer.places import Owner, Places, syntax_of
 from opcheck.tracer.profiles.demand_rewrite import ASKS_FOR_CUDA
@@ -39,7 +40,7 @@ def is_a_demand(translator: "Translator", test: str) -> bool:
 def passes_demand(translator: "Translator", test: str, line: int) -> bool:
     """Return whether the run goes on past a failed test. A program whose porting is open starts again with CUDA."""
     places = translator.run.places
-    if translator.porting.is_open or not is_a_demand(translator, test) or _may_be_caught(places, _USUAL_ERRORS):
+    if translator.porting.is_open or not is_a_demand(translator, test) or may_be_caught(places, _USUAL_ERRORS):
         return False
     user, library = places.here()
     if places.caller_is_user():
@@ -57,7 +58,7 @@ def none_or(translator: "Translator", on_cuda: T, api: str, name: str) -> T | No
     `name` is the end of the function or the attribute that the line spells.
     """
     places = translator.run.places
-    if _caller_answers(places, answer_uses.fails_on_none, name) and not _may_be_caught(places, ERRORS_OF_NONE):
+    if _caller_answers(places, answer_uses.fails_on_none, name) and not may_be_caught(places, ERRORS_OF_NONE):
         translator.note(api, Given.COMPUTED_WITH)
         translator.run.log.say(MadeUp())
         return on_cuda
@@ -104,14 +105,3 @@ def _answer_at(question: Callable[[SourceFile, ast.AST], int], file: str, line: 
     named = (node for node in source.nodes_on([line]) if isinstance(node, ast.Name | ast.Attribute))
     spelled = (node for node in named if f".{source.full_name(node) or last_name(node)}".endswith(f".{name}"))
     return max((question(source, source.call_of(node) or node) for node in spelled), default=0)
-
-
-def _may_be_caught(places: Places, errors: frozenset[str]) -> bool:
-    """Return whether a `try` may catch an error from here. A library that has called the user's code does not count."""
-    has_passed_the_user = False
-    for owner, frame in places.callers():
-        has_passed_the_user = has_passed_the_user or owner is Owner.USER
-        counts = owner is Owner.USER or (owner is Owner.LIBRARY and not has_passed_the_user)
-        if counts and may_catch(syntax_of(frame.f_code.co_filename), frame.f_lineno or 0, errors):
-            return True
-    return False

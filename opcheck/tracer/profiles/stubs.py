@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from opcheck.core.facts import MadeUp
 from opcheck.torch_tools.tensors import tensors_in
 from opcheck.tracer.card.shapes import made_up
 from opcheck.tracer.handover import give_up, refuse
@@ -136,6 +137,15 @@ class Stub(StandIn):
         if step and step.opname == "UNPACK_SEQUENCE":
             return tuple(result() for _ in range(step.argval))
         return result()
+
+
+def note_stand_in(translator: Translator, api: str, thing: str) -> None:
+    """Note that a call of an API gets something made up in place of this thing."""
+    run = translator.run
+    run.log.say(MadeUp())
+    run.blame.stand_ins.note_result(api)
+    if translator.cards.shown == "cuda":
+        run.log.note(f"{thing} needs a real card, so what it does was not checked")
 
 
 def _start_module(module: torch.nn.Module, *_: Any, **options: Any) -> None:

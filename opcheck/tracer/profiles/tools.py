@@ -6,14 +6,13 @@ import subprocess
 from typing import Any
 
 from opcheck.core.circumstances import Given
-from opcheck.core.facts import MadeUp
 from opcheck.core.tools import ONNX_PROVIDERS, STARTS_NVIDIA_SMI
 from opcheck.core.use_names import HUB_KERNEL, NVIDIA_SMI, ONNX_SESSION
 from opcheck.tracer.guards import is_call_guarded
 from opcheck.tracer.handover import refuse
 from opcheck.tracer.patches import argument, with_argument
 from opcheck.tracer.places import Owner
-from opcheck.tracer.profiles.stubs import Stub
+from opcheck.tracer.profiles.stubs import Stub, note_stand_in
 from opcheck.tracer.profiles.translator import Translator
 
 
@@ -43,7 +42,7 @@ def _start_process(translator: Translator, real: Any, process: Any, *args: Any, 
             translator.note(NVIDIA_SMI, Given.COMMAND, guarded=True)
         else:
             translator.note(NVIDIA_SMI, Given.COMMAND)
-            _stand_in_for(translator, NVIDIA_SMI, NVIDIA_SMI)
+            note_stand_in(translator, NVIDIA_SMI, NVIDIA_SMI)
             args, kwargs = with_argument(args, kwargs, 0, "args", ["true"])
     real(process, *args, **kwargs)
 
@@ -68,7 +67,7 @@ def _get_kernel(translator: Translator, real: Any, *args: Any, **kwargs: Any) ->
     translator.note(HUB_KERNEL, Given.OPTION, f"repository={repository}", guarded=guarded)
     if guarded:
         refuse(FileNotFoundError(f"the kernel {repository} has no build for this device"))
-    _stand_in_for(translator, HUB_KERNEL, f"the kernel {repository}")
+    note_stand_in(translator, HUB_KERNEL, f"the kernel {repository}")
     return Stub(translator, repository.rpartition("/")[2], HUB_KERNEL)
 
 
@@ -77,11 +76,3 @@ def _start_session(translator: Translator, real: Any, session: Any, *args: Any, 
     if any(provider in providers for provider in ONNX_PROVIDERS):
         translator.uses.note("api", ONNX_SESSION, Given.CUDA_PROVIDER, is_asked_by_user=True)
     real(session, *args, **kwargs)
-
-
-def _stand_in_for(translator: Translator, api: str, thing: str) -> None:
-    run = translator.run
-    run.log.say(MadeUp())
-    run.blame.stand_ins.note_result(api)
-    if translator.cards.shown == "cuda":
-        run.log.note(f"{thing} needs a real card, so what it does was not checked")
