@@ -71,6 +71,7 @@ def test_code_that_did_not_run_never_blocks_but_a_low_share_does():
     assert [(cause["line"], cause["says"]) for cause in verdict["causes"] if cause["blocking"]] == [
         (9, "only 1 of 2 functions that use torch ran, which is less than 50.1%")
     ]
+    assert {finding["evidence"] for finding in verdict["findings"]} == {"documented"}
     assert "needs the coverage" in opcheck("gate", ".", "-t", "910B", "--fail-under", 1, code=2).stdout
     for share in (101, -1, "nan"):
         opcheck("gate", "t.json", "-t", "910B", "--fail-under", share, code=2)

@@ -21,7 +21,7 @@ def check(subject: Subject) -> Iterator[Remark]:
             kind="coverage",
             op="coverage",
             status=Status.UNKNOWN,
-            evidence="measured",
+            evidence=subject.resolver.target.evidence,  # "measured" would read as a run on the target
             detail=f"only {ran} functions that use torch ran, which is less than {subject.fail_under:g}%",
             fix="Save a trace of each mode of the program, such as training and evaluation, and gate them together.",
             rule="the functions that the run started were counted",
